@@ -51,7 +51,8 @@ export async function startTemporal(options: TemporalOptions): Promise<EmbeddedT
       args: [...subcommand, ...flags(options, ports)],
       env: { ...serviceEnvironment(), TEMPORAL_VERSION_CHECK_DISABLED: 'true' },
     },
-    stopSignal: 'SIGTERM',
+    // SQLite loses nothing by it, and an orderly exit idles for over two seconds.
+    stopSignal: 'SIGKILL',
     startTimeoutMs: 60_000,
     stopTimeoutMs: 3_000,
     clearLeftovers,
