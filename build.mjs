@@ -1,0 +1,62 @@
+// Installs and builds, skipping whatever is up to date. It is plain JavaScript because it runs before anything is installed.
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+process.chdir(dirname(fileURLToPath(import.meta.url)));
+
+const sourcesIn = (folders) =>
+  folders
+    .filter((folder) => existsSync(folder))
+    .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
+    .filter((file) => file.endsWith('.ts'))
+    .sort();
+
+/** Standard output is left to the program that follows. */
+function run(program, ...args) {
+  const { status } = spawnSync(program, args, {
+    stdio: ['ignore', 2, 2],
+    env: { ...process.env, INSIDE_TRUNKLINE_BUILD: '1' },
+  });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+async function unlessUpToDate(stamp, inputs, work) {
+  const hash = createHash('sha256');
+  for (const file of inputs) hash.update(`${file}\0`).update(readFileSync(file));
+  const digest = hash.digest('hex');
+  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === digest) return;
+  rmSync(stamp, { force: true });
+  await work();
+  writeFileSync(stamp, digest);
+}
+
+// `npm ci` runs this file again, as the `prepare` script.
+if (process.env.INSIDE_TRUNKLINE_BUILD) process.exit(0);
+
+await unlessUpToDate('node_modules/.installed', ['package-lock.json'], () => {
+  if (process.env.npm_lifecycle_event !== 'prepare') run('npm', 'ci', '--include=dev', '--no-audit', '--no-fund');
+});
+
+const { include } = JSON.parse(readFileSync('tsconfig.json', 'utf8'));
+await unlessUpToDate('dist/.compiled', ['package-lock.json', 'tsconfig.json', ...sourcesIn(include)], () => {
+  console.error('Compiling');
+  run(process.execPath, 'node_modules/typescript/bin/tsc', '--noCheck', '--noResolve', '--incremental', 'false');
+  chmodSync('dist/cli/main.js', 0o755);
+});
+
+await unlessUpToDate(
+  'dist/.bundled',
+  ['package-lock.json', ...sourcesIn(['workflows', 'core/contracts'])],
+  async () => {
+    console.error('Bundling the workflows');
+    const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
+    const { code } = await bundleWorkflowCode({
+      workflowsPath: resolve('workflows/index.ts'),
+      logger: new DefaultLogger('ERROR'),
+    });
+    writeFileSync('dist/workflow-bundle.js', code);
+  },
+);

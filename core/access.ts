@@ -1,0 +1,48 @@
+import { covers, type RepoPath } from './paths';
+import { refusal, type Refusal } from './refusal';
+
+export const ROLES = ['push', 'review', 'worktree', 'admin'] as const;
+export const TOKEN_KINDS = ['user', 'agent', 'service'] as const;
+export const TOKEN_NAME = /^[A-Za-z0-9][\w.@-]{0,63}$/;
+
+export type Role = (typeof ROLES)[number];
+
+/** Who is asking: a token, less its secret. A commit's author proves nothing. */
+export interface Requester {
+  name: string;
+  kind: (typeof TOKEN_KINDS)[number];
+  paths: RepoPath[];
+  roles: Role[];
+}
+
+export function hasRole(requester: Requester, role: Role): boolean {
+  return requester.roles.includes(role) || requester.roles.includes('admin');
+}
+
+export function inScope(requester: Requester, path: RepoPath): boolean {
+  return requester.paths.some((scope) => covers(scope, path));
+}
+
+/** Refuses a requester that lacks the role or, when a path is given, may not use it there. */
+export function deny(requester: Requester, role: Role, path?: RepoPath): Refusal | undefined {
+  if (!hasRole(requester, role)) {
+    return refusal(
+      'ROLE_REQUIRED',
+      `Token ${requester.name} lacks the ${role} role.`,
+      `Ask an admin for one that has it: trunkline token create NAME --role ${role}`,
+    );
+  }
+  return path === undefined || inScope(requester, path) ? undefined : outOfScope(requester, path);
+}
+
+export function outOfScope(requester: Requester, path: string): Refusal {
+  return refusal(
+    'OUT_OF_SCOPE',
+    `Token ${requester.name} may not write to ${path}, only inside ${requester.paths.join(', ')}.`,
+    'Work inside those paths, or ask an admin for a wider token: trunkline token create NAME --path PATH',
+  );
+}
+
+export function tokenRevoked(name: string): Refusal {
+  return refusal('TOKEN_REVOKED', `Token ${name} has expired or was revoked.`, 'Try again with a valid token.');
+}

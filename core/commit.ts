@@ -1,0 +1,48 @@
+import type { Oid } from './oid';
+import { oneLine, type ByteString } from './text';
+
+export interface Signature {
+  /** `Name <email>` */
+  identity: ByteString;
+  seconds: number;
+  /** `+0100` */
+  zone: string;
+}
+
+/** The parts of a commit that Trunkline reads or writes. Other headers, such as signatures, are never copied. */
+export interface Commit {
+  tree: Oid;
+  parents: Oid[];
+  author: Signature;
+  committer: Signature;
+  encoding?: ByteString;
+  message: ByteString;
+}
+
+export interface StoredCommit extends Commit {
+  id: Oid;
+}
+
+/** Some of a commit's bytes as text, by its `encoding` header. Like git, it reads an unknown encoding as UTF-8. */
+export function decode(commit: Commit, bytes: ByteString): string {
+  const buffer = Buffer.from(bytes, 'latin1');
+  try {
+    return new TextDecoder(commit.encoding).decode(buffer);
+  } catch {
+    return buffer.toString('utf8');
+  }
+}
+
+/** The first paragraph on one line, as `git log --format=%s` gives it. */
+export function subjectOf(commit: Commit): string {
+  const [paragraph = ''] = commit.message.replace(/^[ \t\r\n]+/, '').split(/\n[ \t\r]*\n/, 1);
+  return oneLine(decode(commit, paragraph));
+}
+
+/** Strict ISO 8601 in the signer's own zone. A date past the year 9999 stays in seconds, as git stores it. */
+export function isoDate({ seconds, zone }: Signature): string {
+  const offsetMinutes = Number(zone.slice(0, 3)) * 60 + Number(zone.slice(0, 1) + zone.slice(3));
+  const local = new Date((seconds + offsetMinutes * 60) * 1000);
+  if (!(local.getUTCFullYear() <= 9999)) return `@${seconds}`;
+  return `${local.toISOString().slice(0, 19)}${zone.slice(0, 3)}:${zone.slice(3)}`;
+}

@@ -1,0 +1,84 @@
+import { decode, isoDate, subjectOf, type Commit, type Signature, type StoredCommit } from './commit';
+import { ZERO, type Oid } from './oid';
+import type { RepoPath } from './paths';
+import { oneLine, toBytes } from './text';
+
+/** What a commit made by the server says, and in whose name. Its tree, parents and date come from the landing. */
+export type Wording = Pick<Commit, 'author' | 'committer' | 'encoding' | 'message'>;
+
+/** The commits of a direct push, oldest first. */
+export interface Chain {
+  path: RepoPath;
+  oldId: Oid;
+  commits: StoredCommit[];
+  tip: StoredCommit;
+}
+
+const DAY_SECONDS = 86_400;
+
+/** A message in UTF-8 in the name of a commit, which may be in another encoding. */
+export function inNameOf(commit: Commit, ...paragraphs: string[]): Wording {
+  const inUtf8 = (who: Signature): Signature => ({ ...who, identity: toBytes(oneLine(decode(commit, who.identity))) });
+  return { author: inUtf8(commit.author), committer: inUtf8(commit.committer), message: messageOf(paragraphs) };
+}
+
+/** A message in the server's own name. */
+export function inOwnName(seconds: number, ...paragraphs: string[]): Wording {
+  const server: Signature = { identity: 'Trunkline <trunkline@localhost>', seconds, zone: '+0000' };
+  return { author: server, committer: server, message: messageOf(paragraphs) };
+}
+
+/** A commit's own words, byte for byte. */
+export function unchanged({ author, committer, encoding, message }: Commit): Wording {
+  return { author, committer, encoding, message };
+}
+
+/** The one commit that lists every original. The other views point at it. */
+export function squashWording(chain: Chain): Wording {
+  const { path, commits, tip } = chain;
+  const list = commits.map((c) => `${c.id} ${isoDate(c.author)} ${authorOf(c)}\n    ${subjectOf(c)}`.trimEnd());
+  return inNameOf(
+    tip,
+    `Squash ${commits.length} commits at ${path}`,
+    `One push brought the ${commits.length} commits listed below, oldest first, and\n` +
+      'Trunkline landed them as this single commit. The originals are kept.\n' +
+      `To read them: git fetch origin ${tip.id}`,
+    list.join('\n'),
+    trailers(chain, path, []),
+  );
+}
+
+export function rollUpWording(chain: Chain, view: RepoPath, squash: Oid): Wording {
+  return inNameOf(
+    chain.tip,
+    `Land ${chain.commits.length} commits at ${chain.path}`,
+    `    ${subjectOf(chain.tip)}`.trimEnd(),
+    trailers(chain, view, [`Mono-Squash-Commit: ${squash}`]),
+  );
+}
+
+function trailers({ path, oldId, commits, tip }: Chain, view: RepoPath, more: string[]): string {
+  const others = new Set(commits.map(authorOf));
+  others.delete(authorOf(tip));
+  const dates = commits.map((commit) => commit.author).sort((a, b) => a.seconds - b.seconds);
+  const [first = tip.author, last = tip.author] = [dates[0], dates.at(-1)];
+  return [
+    `Mono-Path: ${path}`,
+    `Mono-Ref-Path: ${view}`,
+    ...more,
+    ...(oldId === ZERO ? [] : [`Mono-Squash-Range: ${oldId}..${tip.id}`]),
+    `Mono-Squash-Count: ${commits.length}`,
+    ...(last.seconds - first.seconds > DAY_SECONDS
+      ? [`Mono-Author-Date-Range: ${isoDate(first)}..${isoDate(last)}`]
+      : []),
+    ...[...others].map((author) => `Co-authored-by: ${author}`),
+  ].join('\n');
+}
+
+function authorOf(commit: Commit): string {
+  return oneLine(decode(commit, commit.author.identity));
+}
+
+function messageOf(paragraphs: string[]): string {
+  return toBytes(`${paragraphs.filter(Boolean).join('\n\n')}\n`);
+}

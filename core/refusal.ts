@@ -1,0 +1,25 @@
+import type { Refusal, Refused } from './contracts/operations';
+
+export type { Refusal };
+
+export function refusal(code: string, message: string, ...hint: string[]): Refusal {
+  return { code, message, hint: hint.join('\n') };
+}
+
+export function isRefusal(value: unknown): value is Refusal {
+  return typeof value === 'object' && value !== null && 'code' in value && 'hint' in value;
+}
+
+export function failed(reason: Refusal): Refused {
+  return { state: 'failed', refusal: reason };
+}
+
+/** A refusal as a terminal shows it. */
+export function refusalLines({ code, message, hint }: Refusal): string[] {
+  return [`${message} (${code})`, ...hint.split('\n').map((line) => `  ${line}`)];
+}
+
+/** Names the setting, so that an operator knows what to raise. */
+export function overLimit(code: string, what: string, setting: string, limit: number, ...hint: string[]): Refusal {
+  return refusal(code, `${what}: the limit is ${limit} (limits.${setting}).`, ...hint);
+}

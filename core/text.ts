@@ -1,0 +1,25 @@
+/** Bytes held one to a character (Latin-1). Git's names and messages need not be UTF-8, and this loses none of them. */
+export type ByteString = string;
+
+export function toBytes(text: string): ByteString {
+  return Buffer.from(text, 'utf8').toString('latin1');
+}
+
+export function fromBytes(bytes: ByteString): string {
+  return Buffer.from(bytes, 'latin1').toString('utf8');
+}
+
+/** Makes users' text safe for a terminal, a trailer or a database: one line, with no control characters. */
+export function oneLine(text: string): string {
+  return text.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ').trim();
+}
+
+/** A name from Git as a message shows it. */
+export function printable(bytes: ByteString): string {
+  return oneLine(fromBytes(bytes));
+}
+
+/** Quotes a word for a command that the reader will paste into a shell. */
+export function shellWord(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,0 +1,98 @@
+import type { Attempt, Verdict } from '../core/contracts/operations';
+import type { Oid } from '../core/oid';
+import type { RepoPath } from '../core/paths';
+import { all, json, maybe, one, run, sql, type Db } from './sql';
+
+export interface NewOperation<Request = unknown> {
+  operationId: string;
+  /** Also the name of its workflow. */
+  kind: string;
+  path: RepoPath;
+  requester: string;
+  fingerprint: string;
+  /** All that its steps need. Never a secret. */
+  request: Request;
+  /** GC keeps this commit while the operation is unfinished, and for good once it is done. */
+  pushedCommit?: Oid | null;
+}
+
+/** One attempt. It stays `prepared` while its row is in the queue. */
+export interface Operation<Request = unknown> extends NewOperation<Request>, Attempt {
+  state: 'prepared' | 'blocked' | Verdict['state'];
+  verdict: Verdict | null;
+  /** By the database's clock. */
+  isLate: boolean;
+  createdAt: Date;
+  finishedAt: Date | null;
+}
+
+/** Undefined if this attempt exists, or an earlier one is unfinished. */
+export function insertAttempt<Request>(
+  db: Db,
+  operation: NewOperation<Request>,
+  attempt: number,
+  waitSeconds: number,
+): Promise<Operation<Request> | undefined> {
+  const { operationId, kind, path, requester, fingerprint, request, pushedCommit } = operation;
+  return maybe(
+    db,
+    sql`INSERT INTO operations (id, attempt, kind, path, requester, fingerprint, request, pushed_commit, deadline)
+        VALUES (${operationId}, ${attempt}, ${kind}, ${path}, ${requester}, ${fingerprint}, ${json(request)},
+                ${pushedCommit}, clock_timestamp() + make_interval(secs => ${waitSeconds}))
+        ON CONFLICT DO NOTHING RETURNING id AS operation_id, *, false AS is_late`,
+  );
+}
+
+export function readAttempt<Request>(db: Db, { operationId, attempt }: Attempt): Promise<Operation<Request>> {
+  return one(
+    db,
+    sql`SELECT id AS operation_id, *, deadline <= clock_timestamp() AS is_late
+        FROM operations WHERE id = ${operationId} AND attempt = ${attempt}`,
+  );
+}
+
+export function findLatestAttempt<Request>(db: Db, operationId: string): Promise<Operation<Request> | undefined> {
+  return maybe(
+    db,
+    sql`SELECT id AS operation_id, *, deadline <= clock_timestamp() AS is_late
+        FROM operations WHERE id = ${operationId} ORDER BY attempt DESC LIMIT 1`,
+  );
+}
+
+/** In id order, from just after `after`. */
+export function pageOfUnfinished(db: Db, after: string, limit: number): Promise<Operation[]> {
+  return all(
+    db,
+    sql`SELECT id AS operation_id, *, deadline <= clock_timestamp() AS is_late
+        FROM operations WHERE verdict IS NULL AND id > ${after} ORDER BY id LIMIT ${limit}`,
+  );
+}
+
+/** Gives each attempt its verdict, unless it has one. Gives how many it changed. */
+export function saveVerdicts(db: Db, verdicts: (Attempt & { verdict: Verdict })[]): Promise<number> {
+  return run(
+    db,
+    sql`UPDATE operations SET verdict = given.verdict, state = given.verdict->>'state', finished_at = clock_timestamp()
+        FROM jsonb_to_recordset(${json(verdicts)}) AS given ("operationId" text, attempt integer, verdict jsonb)
+        WHERE id = ANY (${verdicts.map(({ operationId }) => operationId)}) AND id = given."operationId"
+          AND operations.attempt = given.attempt AND operations.verdict IS NULL`,
+  );
+}
+
+/** A blocked attempt has no place in the queue, and waits until its new deadline. */
+export async function markBlocked(db: Db, { operationId, attempt }: Attempt, lifeSeconds: number): Promise<void> {
+  await run(
+    db,
+    sql`UPDATE operations SET state = 'blocked', deadline = created_at + make_interval(secs => ${lifeSeconds})
+        WHERE id = ${operationId} AND attempt = ${attempt} AND verdict IS NULL`,
+  );
+}
+
+/** For long work that is making progress. A deadline that has passed stays passed. */
+export async function extendDeadline(db: Db, { operationId, attempt }: Attempt, waitSeconds: number): Promise<void> {
+  await run(
+    db,
+    sql`UPDATE operations SET deadline = greatest(deadline, clock_timestamp() + make_interval(secs => ${waitSeconds}))
+        WHERE id = ${operationId} AND attempt = ${attempt} AND verdict IS NULL AND deadline > clock_timestamp()`,
+  );
+}

@@ -1,0 +1,3 @@
+import type { Route } from '../route';
+
+export const CONTENT_ROUTES: Route[] = [];

@@ -1,0 +1,31 @@
+import { OPERATOR_ROUTES } from './operator';
+import { CONTENT_ROUTES } from './content';
+import { STORAGE_ROUTES } from './storage';
+import { WORKTREE_ROUTES } from './worktrees';
+import { PROPOSAL_ROUTES } from './proposals';
+import { openApiDocument } from './openapi';
+import { route, type Route } from './route';
+
+export const ROUTES: Route[] = [
+  route({
+    method: 'GET',
+    path: '/openapi.json',
+    summary: 'Describe this API',
+    access: 'public',
+    response: 'application/json',
+    handle: (): object => openApiDocument(ROUTES),
+  }),
+  route({
+    method: 'GET',
+    path: '/signing-key',
+    summary: "Get the OpenPGP key that verifies the server's commits",
+    access: 'public',
+    response: 'text/plain',
+    handle: ({ repo }) => repo.signer.publicKey,
+  }),
+  ...OPERATOR_ROUTES,
+  ...CONTENT_ROUTES,
+  ...STORAGE_ROUTES,
+  ...WORKTREE_ROUTES,
+  ...PROPOSAL_ROUTES,
+];

@@ -1,0 +1,3 @@
+import type { Route } from '../route';
+
+export const OPERATOR_ROUTES: Route[] = [];

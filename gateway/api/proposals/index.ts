@@ -1,0 +1,3 @@
+import type { Route } from '../route';
+
+export const PROPOSAL_ROUTES: Route[] = [];

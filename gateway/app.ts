@@ -1,0 +1,36 @@
+import type { RequestListener } from 'node:http';
+import Koa from 'koa';
+import { refusal } from '../core/refusal';
+import type { Monorepo } from '../monorepo/monorepo';
+import { ROUTES } from './api';
+import { apiRouter } from './api/router';
+import { Authenticator } from './auth';
+import { refuseForgeries } from './forgery';
+import { smartHttp } from './git';
+import { lfs } from './lfs';
+import { probeRouter } from './probes';
+import { answerProblems, notFound, Problem } from './problem';
+
+const SHUTTING_DOWN = refusal('SHUTTING_DOWN', 'This server is shutting down.', 'Try again in a moment.');
+
+export async function createGateway(repo: Monorepo, stopping: AbortSignal): Promise<RequestListener> {
+  const gateway = { repo, auth: await Authenticator.create(repo), stopping };
+  const app = new Koa();
+  app.on('error', (error) => repo.log.debug({ err: error }, 'a connection broke'));
+  app.use(answerProblems(repo.log));
+  app.use((ctx, next) => {
+    ctx.set('X-Content-Type-Options', 'nosniff');
+    if (stopping.aborted) throw new Problem(503, SHUTTING_DOWN);
+    return next();
+  });
+  app.use(refuseForgeries(repo.settings));
+  app.use(smartHttp(gateway));
+  app.use(lfs(gateway));
+  app.use(probeRouter(repo).routes());
+  app.use(apiRouter(gateway, ROUTES).routes());
+  app.use((ctx) => {
+    throw notFound(`Nothing answers ${ctx.method} here.`, 'Clone a directory with git, or see /api/v1/openapi.json.');
+  });
+  const handle = app.callback();
+  return (request, response) => void handle(request, response);
+}

@@ -1,0 +1,68 @@
+import type { Requester } from '../../core/access';
+import type { RepoPath } from '../../core/paths';
+import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { holdingOffGc } from '../../db/locks';
+import type { Operation } from '../../db/operations';
+import type { Db } from '../../db/sql';
+import type { ByteReader } from '../../git/byte-reader';
+import { receivePack, type Strictness } from '../../git/ingest';
+import type { PushRequest } from '../../git/push-request';
+import type { Monorepo } from '../../monorepo/monorepo';
+import { awaitOperation, type AwaitOptions } from '../../monorepo/operations/await';
+import type { PushReport } from './report';
+
+/** A push whose commands have been read, and whose pack has not. A handler answers on `report`, or gives a refusal. */
+export interface IncomingPush extends PushRequest {
+  repo: Monorepo;
+  path: RepoPath;
+  requester: Requester;
+  body: ByteReader;
+  report: PushReport;
+  /** Fires if the client hangs up. */
+  signal: AbortSignal;
+}
+
+/** Stores the pack, then runs `record`, with GC held off throughout: what `record` writes keeps the objects alive. */
+export function storePack<T>(
+  { repo, body }: IncomingPush,
+  strictness: Strictness,
+  record: (db: Db) => Promise<T | Refusal>,
+): Promise<T | Refusal> {
+  return receivePack(repo.store, body, strictness, (unpack) =>
+    holdingOffGc(repo.uploadDb, async (db) => (await unpack()) ?? record(db)),
+  );
+}
+
+/** Names the operation to the client, and shows its progress. If the outcome is unknown, it says so and gives undefined. */
+export async function follow<Request>(
+  { repo, report, signal }: IncomingPush,
+  operation: Operation<Request>,
+  until?: AwaitOptions['until'],
+): Promise<Operation<Request> | undefined> {
+  report.say(`operation ${operation.operationId}`);
+  const found = await awaitOperation(repo, operation, { signal, until, onWaiting: (place) => report.waiting(place) });
+  if (!found) report.fail(outcomeUnknown(operation.operationId));
+  return found;
+}
+
+/** Follows an operation to its verdict, and answers with that. */
+export async function answerWith(
+  push: IncomingPush,
+  recorded: { operation: Operation } | Refusal,
+): Promise<Refusal | undefined> {
+  if (isRefusal(recorded)) return recorded;
+  const verdict = (await follow(push, recorded.operation))?.verdict;
+  if (verdict?.state !== 'done') return verdict?.refusal;
+  push.report.say(...(verdict.notes ?? []));
+  push.report.accept();
+  return undefined;
+}
+
+export function outcomeUnknown(operationId: string): Refusal {
+  return refusal(
+    'OUTCOME_UNKNOWN',
+    `The outcome of operation ${operationId} is unknown: it may still take effect.`,
+    `find out:  trunkline op show ${operationId}`,
+    'or repeat the request, which never takes effect twice',
+  );
+}

@@ -1,0 +1,64 @@
+import type { Context } from 'koa';
+import { outOfScope, type Requester } from '../../core/access';
+import { covers, isBelow, type RepoPath } from '../../core/paths';
+import { IMPORT_REF, MAIN, soleCommand, unknownRef } from '../../core/push-rules';
+import { isRefusal, type Refusal } from '../../core/refusal';
+import { advertisePush } from '../../git/advertisement';
+import { ByteReader } from '../../git/byte-reader';
+import { readPushRequest } from '../../git/push-request';
+import { refsOf } from '../../monorepo/views/refs';
+import type { Gateway } from '../gateway';
+import { Problem } from '../problem';
+import { bodyStream, closeSignal } from '../request';
+import { pushImport, pushToMain } from './direct';
+import type { IncomingPush } from './incoming';
+import { pushToMount } from './mount';
+import { PushReport } from './report';
+
+/** Git reads no answer until it has sent everything, so the rest of a refused pack is discarded, up to this much. */
+const MOST_DISCARDED_BYTES = 4 * 1024 ** 3;
+
+/** A token for a directory further down may still propose here, so only one with nothing to do here gets 403. */
+async function requirePusher({ auth }: Gateway, ctx: Context, path: RepoPath): Promise<Requester> {
+  const requester = await auth.require(ctx, ['push']);
+  const overlaps = requester.paths.some((scope) => covers(scope, path) || covers(path, scope));
+  if (!overlaps) throw new Problem(403, outOfScope(requester, path));
+  return requester;
+}
+
+export async function advertiseForPush(gateway: Gateway, ctx: Context, path: RepoPath): Promise<void> {
+  await requirePusher(gateway, ctx, path);
+  const { refs } = await refsOf(gateway.repo, path, isBelow(gateway.repo.settings.importDir, path) ? undefined : []);
+  ctx.body = Buffer.from(advertisePush(refs, []), 'latin1');
+}
+
+export async function servePush(gateway: Gateway, ctx: Context, path: RepoPath): Promise<void> {
+  const { repo } = gateway;
+  const requester = await requirePusher(gateway, ctx, path);
+  const body = new ByteReader(bodyStream(ctx));
+  const request = await readPushRequest(body, repo.settings.limits.bodyBytes);
+  if (request.commands.length === 0) {
+    ctx.body = Buffer.alloc(0);
+    return;
+  }
+  const report = new PushReport(ctx, request);
+  const refused = await route({ ...request, repo, path, requester, body, report, signal: closeSignal(ctx) });
+  if (!refused) return;
+  await discard(body);
+  repo.log.debug({ path, requester: requester.name, code: refused.code }, 'refused a push');
+  report.refuse(refused);
+}
+
+async function route(push: IncomingPush): Promise<Refusal | undefined> {
+  if (isBelow(push.repo.settings.importDir, push.path)) return pushToMount(push);
+  const command = soleCommand(push.commands);
+  if (isRefusal(command)) return command;
+  if (command.ref === MAIN) return pushToMain(push, command);
+  if (command.ref === IMPORT_REF) return pushImport(push, command);
+  return unknownRef(command.ref);
+}
+
+async function discard(body: ByteReader): Promise<void> {
+  let discarded = 0;
+  for await (const chunk of body.rest()) if ((discarded += chunk.length) > MOST_DISCARDED_BYTES) return;
+}

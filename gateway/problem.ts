@@ -1,0 +1,69 @@
+import { STATUS_CODES } from 'node:http';
+import type { Context, Middleware } from 'koa';
+import { isRefusal, refusal, refusalLines, type Refusal } from '../core/refusal';
+import { hasCode } from '../runtime/files';
+import type { Logger } from '../runtime/log';
+
+/** A refusal on its way out as an HTTP error. `more` adds fields to the problem document. */
+export class Problem extends Error {
+  constructor(
+    readonly status: number,
+    readonly refusal: Refusal,
+    readonly more: object = {},
+  ) {
+    super(refusal.message);
+  }
+}
+
+/** Gives the value, unless it is a refusal. */
+export function orProblem<T>(status: number, value: T | Refusal): T {
+  if (isRefusal(value)) throw new Problem(status, value);
+  return value;
+}
+
+export function badRequest(message: string, hint = 'See GET /api/v1/openapi.json.'): Problem {
+  return new Problem(400, refusal('INVALID_REQUEST', message, hint));
+}
+
+export function notFound(message: string, hint: string): Problem {
+  return new Problem(404, refusal('NOT_FOUND', message, hint));
+}
+
+export const INTERNAL_ERROR = refusal(
+  'INTERNAL_ERROR',
+  'The server could not answer.',
+  "Try again. If it happens again, the server's log has the cause.",
+);
+
+/** PostgreSQL's codes for a NUL or half a surrogate pair in text or JSON. */
+const UNSTORABLE_TEXT = ['22021', '22P05', '22P02'];
+
+/** Git shows the body of a plain-text error to its user; other clients get an RFC 9457 document. */
+export function answerProblems(log: Logger): Middleware {
+  return async (ctx, next) => {
+    try {
+      await next();
+    } catch (error) {
+      const hungUp = ctx.req.socket.destroyed;
+      const unstorable = hasCode(error, ...UNSTORABLE_TEXT) && badRequest('Text must be valid Unicode, with no NUL.');
+      const problem = error instanceof Problem ? error : unstorable;
+      if (!problem && !hungUp) log.error({ err: error, method: ctx.method, path: ctx.path }, 'a request failed');
+      if (ctx.headerSent) ctx.res.end();
+      else send(ctx, problem || new Problem(500, INTERNAL_ERROR));
+    }
+  };
+}
+
+function send(ctx: Context, { status, refusal: reason, more }: Problem): void {
+  ctx.respond = true;
+  ctx.status = status;
+  if (status === 401) ctx.set('WWW-Authenticate', 'Basic realm="Trunkline"');
+  if (ctx.state.speaksGit) {
+    ctx.type = 'text/plain; charset=utf-8';
+    ctx.body = `${refusalLines(reason).join('\n')}\n`;
+    return;
+  }
+  const { code, message, hint } = reason;
+  ctx.body = { type: 'about:blank', title: STATUS_CODES[status], status, detail: message, code, hint, ...more };
+  ctx.type = 'application/problem+json';
+}

@@ -1,0 +1,62 @@
+import { isOid, type Oid } from '../core/oid';
+import { ByteReader } from './byte-reader';
+import type { GitObject, ObjectType } from './object';
+import { GitError, startGit, type Started } from './process';
+
+export interface ObjectInfo {
+  type: ObjectType;
+  size: number;
+}
+
+/** One long-lived `git cat-file`. Requests are written at once and answered in order. */
+export class CatFile {
+  /** False once the process has failed or been told to end. */
+  usable = true;
+  private readonly git: Started;
+  private readonly output: ByteReader;
+  private lastAnswer: Promise<unknown> = Promise.resolve();
+
+  constructor(gitDir: string) {
+    this.git = startGit(['cat-file', '--batch-command'], { gitDir });
+    this.output = new ByteReader(this.git.child.stdout);
+    void this.git.exited.then(() => (this.usable = false));
+  }
+
+  info(id: Oid): Promise<ObjectInfo | undefined> {
+    return this.ask('info', id, () => this.readInfo());
+  }
+
+  contents(id: Oid): Promise<GitObject | undefined> {
+    return this.ask('contents', id, async () => {
+      const info = await this.readInfo();
+      if (!info) return undefined;
+      // A copy, so that a cached object does not keep the whole chunk it came in.
+      const body = Buffer.allocUnsafeSlow(info.size);
+      (await this.output.read(info.size + 1)).copy(body);
+      return { type: info.type, body };
+    });
+  }
+
+  /** Ends the process once it has answered what it was asked. */
+  close(): void {
+    this.usable = false;
+    void this.lastAnswer.then(() => this.git.child.stdin.end());
+  }
+
+  private ask<T>(command: string, id: Oid, readAnswer: () => Promise<T>): Promise<T> {
+    if (!isOid(id)) return Promise.reject(new Error('not an object id'));
+    this.git.child.stdin.write(`${command} ${id}\n`);
+    const answer = this.lastAnswer.then(readAnswer).catch(async () => {
+      this.usable = false;
+      this.git.child.kill();
+      throw new GitError(`cat-file ${id}`, await this.git.exited);
+    });
+    this.lastAnswer = answer.catch(() => undefined);
+    return answer;
+  }
+
+  private async readInfo(): Promise<ObjectInfo | undefined> {
+    const [, type, size] = (await this.output.readLine()).split(' ');
+    return size === undefined ? undefined : { type: type as ObjectType, size: Number(size) };
+  }
+}

@@ -1,0 +1,133 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
+import { mkdir, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { deflateSync } from 'node:zlib';
+import { LRUCache } from 'lru-cache';
+import pLimit, { type Limit } from 'p-limit';
+import type { Oid } from '../core/oid';
+import { hasCode } from '../runtime/files';
+import type { Settings } from '../runtime/settings';
+import { CatFile, type ObjectInfo } from './cat-file';
+import { install, type Arrival } from './durable';
+import { headerOf, type Drafts, type GitObject, type ObjectReader } from './object';
+import { runGit, tryGit, type GitInput, type GitOptions, type GitResult } from './process';
+import { Unpackers } from './unpackers';
+
+const CACHE_ENTRY_OVERHEAD_BYTES = 400;
+
+/** Every Git object, in one bare repository that has no refs: PostgreSQL holds those. */
+export class ObjectStore implements ObjectReader {
+  readonly gitDir: string;
+  readonly objectsDir: string;
+  /** Work in progress. It shares the store's file system, so that a rename moves an object in. */
+  readonly scratchDir: string;
+  /** Run each git process inside this: it bounds how many there are. */
+  readonly slots: Limit;
+  readonly unpackers: Unpackers;
+  private readonly cache: LRUCache<Oid, GitObject>;
+  private reader?: CatFile;
+  private packsChangedAt = 0;
+
+  private constructor(readonly settings: Settings) {
+    this.gitDir = join(settings.data, 'store.git');
+    this.objectsDir = join(this.gitDir, 'objects');
+    this.scratchDir = join(settings.data, 'scratch');
+    this.slots = pLimit(settings.limits.gitProcesses);
+    this.unpackers = new Unpackers(this.gitDir, settings.limits);
+    this.cache = new LRUCache({
+      maxSize: settings.cacheBytes,
+      maxEntrySize: Math.ceil(settings.cacheBytes / 8),
+      sizeCalculation: ({ body }) => body.length + CACHE_ENTRY_OVERHEAD_BYTES,
+    });
+  }
+
+  static async open(settings: Settings): Promise<ObjectStore> {
+    const store = new ObjectStore(settings);
+    await mkdir(store.scratchDir, { recursive: true });
+    if (!existsSync(store.gitDir)) await store.withScratch((directory) => store.create(join(directory, 'store.git')));
+    return store;
+  }
+
+  async read(id: Oid): Promise<GitObject | undefined> {
+    const cached = this.cache.get(id);
+    if (cached) return cached;
+    const object = await this.catFile().contents(id);
+    if (object && object.type !== 'blob') this.cache.set(id, object);
+    return object;
+  }
+
+  /** Asks the disk, never the cache, so an answer proves that the object is stored. */
+  info(ids: Oid[]): Promise<(ObjectInfo | undefined)[]> {
+    // A reader keeps deleted packs open, and would vouch for objects that GC has removed.
+    const { mtimeMs } = statSync(join(this.objectsDir, 'pack'));
+    if (mtimeMs !== this.packsChangedAt) this.reader?.close();
+    this.packsChangedAt = mtimeMs;
+    const reader = this.catFile();
+    return Promise.all(ids.map((id) => reader.info(id)));
+  }
+
+  /** Puts new objects on stable storage, starting no process. One already stored is written again, which renews it. */
+  async write(drafts: Drafts): Promise<void> {
+    const prefix = join(this.scratchDir, randomUUID());
+    const arrivals: Arrival[] = [];
+    try {
+      for (const [id, object] of drafts.objects) {
+        const from = `${prefix}-${id}`;
+        arrivals.push({ from, name: `${id.slice(0, 2)}/${id.slice(2)}` });
+        writeFileSync(from, deflateSync(Buffer.concat([headerOf(object), object.body]), { level: 1 }), { mode: 0o444 });
+      }
+      await install(this.objectsDir, arrivals);
+    } catch (error) {
+      for (const { from } of arrivals) rmSync(from, { force: true });
+      throw error;
+    }
+    for (const [id, object] of drafts.objects) if (object.type !== 'blob') this.cache.set(id, object);
+  }
+
+  /** Runs git on the store when a slot is free. */
+  git(args: string[], options: GitOptions = {}, input?: GitInput): Promise<Buffer> {
+    return this.slots(() => runGit(args, { gitDir: this.gitDir, ...options }, input));
+  }
+
+  /** The same, for a command whose exit code is an answer. */
+  tryGit(args: string[], options: GitOptions = {}, input?: GitInput): Promise<GitResult> {
+    return this.slots(() => tryGit(args, { gitDir: this.gitDir, ...options }, input));
+  }
+
+  async withScratch<T>(work: (directory: string) => Promise<T>): Promise<T> {
+    const directory = join(this.scratchDir, randomUUID());
+    mkdirSync(directory);
+    try {
+      return await work(directory);
+    } finally {
+      rmSync(directory, { recursive: true, force: true });
+    }
+  }
+
+  freeBytes(): number {
+    const { bavail, bsize } = statfsSync(this.objectsDir);
+    return bavail * bsize;
+  }
+
+  close(): void {
+    this.reader?.close();
+    this.unpackers.close();
+  }
+
+  private catFile(): CatFile {
+    if (!this.reader?.usable) this.reader = new CatFile(this.gitDir);
+    return this.reader;
+  }
+
+  private async create(draft: string): Promise<void> {
+    await runGit(['init', '--bare', '--template=', '--object-format=sha1', '--', draft], {});
+    // With no refs here, a `git gc` run by hand would otherwise delete everything.
+    const config = { 'core.repositoryFormatVersion': '1', 'extensions.preciousObjects': 'true', 'gc.auto': '0' };
+    for (const [key, value] of Object.entries(config)) await runGit(['config', key, value], { gitDir: draft });
+    await rename(draft, this.gitDir).catch(async (error: unknown) => {
+      if (!hasCode(error, 'ENOTEMPTY', 'EEXIST')) throw error;
+      await rm(draft, { recursive: true }); // Another process made the store first.
+    });
+  }
+}

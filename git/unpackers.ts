@@ -1,0 +1,71 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { basename, join } from 'node:path';
+import pLimit, { type Limit } from 'p-limit';
+import type { Limits } from '../runtime/settings';
+import { ByteReader } from './byte-reader';
+import { startProgram, type GitOptions, type GitResult, type Started } from './process';
+
+/** Reads "<scratch directory's name> <strictness>", and answers with git's exit code. Neither word comes from a user. */
+const LOOP = `
+cd "$GIT_DIR/../scratch" || exit
+while read -r name strictness; do
+  GIT_OBJECT_DIRECTORY="$name" git unpack-objects -q "$strictness" <"$name/incoming" >/dev/null 2>"$name/errors"
+  echo $?
+done`;
+
+interface Shell extends Started {
+  answers: ByteReader;
+}
+
+/** Makes git refuse an oversized object as soon as it reads its size, before inflating it. */
+export function sizeGuard(limits: Limits): Required<Pick<GitOptions, 'config' | 'env'>> {
+  const room = limits.objectBytes + 1;
+  return { config: { 'core.bigFileThreshold': String(2 ** 40) }, env: { GIT_ALLOC_LIMIT: String(room) } };
+}
+
+/** Finds the store from a quarantine in the scratch directory, whatever characters the data directory's path has. */
+export function alternatesOf(gitDir: string): string {
+  return JSON.stringify(join(gitDir, 'objects'));
+}
+
+/**
+ * Long-lived shells that run `git unpack-objects` for small pushes. Forking the server itself would block its event
+ * loop for milliseconds at each push. They have their own slots, so slow clones cannot hold up landings.
+ */
+export class Unpackers {
+  readonly slots: Limit;
+  private readonly idle: Shell[] = [];
+
+  constructor(
+    private readonly gitDir: string,
+    private readonly limits: Limits,
+  ) {
+    this.slots = pLimit(Math.min(limits.gitProcesses, 2 * availableParallelism()));
+  }
+
+  /** Call it inside `slots`. */
+  async unpack(quarantine: string, pack: Buffer, strictness: string): Promise<Omit<GitResult, 'stdout'>> {
+    writeFileSync(join(quarantine, 'incoming'), pack);
+    const shell = this.take();
+    shell.child.stdin.write(`${basename(quarantine)} ${strictness}\n`);
+    const exitCode = Number(await shell.answers.readLine());
+    this.idle.push(shell);
+    return { exitCode, stderr: exitCode === 0 ? '' : readFileSync(join(quarantine, 'errors'), 'utf8') };
+  }
+
+  close(): void {
+    for (const shell of this.idle.splice(0)) shell.child.stdin.end();
+  }
+
+  private take(): Shell {
+    for (let shell = this.idle.pop(); shell; shell = this.idle.pop()) if (shell.child.stdin.writable) return shell;
+    const { config, env } = sizeGuard(this.limits);
+    const started = startProgram('sh', ['-c', LOOP], {
+      gitDir: this.gitDir,
+      config: { ...config, 'core.fsync': 'none' },
+      env: { ...env, GIT_ALTERNATE_OBJECT_DIRECTORIES: alternatesOf(this.gitDir) },
+    });
+    return { ...started, answers: new ByteReader(started.child.stdout) };
+  }
+}

@@ -1,0 +1,68 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { readAttempt, type Operation } from '../../db/operations';
+import { findPlace, type Place } from '../../db/queue';
+import { failpoint } from '../../runtime/failpoints';
+import type { Monorepo } from '../monorepo';
+import { expire } from './conclude';
+
+export interface AwaitOptions {
+  /** The caller has gone. That cancels nothing: it only ends the wait. */
+  signal?: AbortSignal;
+  /** Called about once a second while the wait goes on. */
+  onWaiting?: (place: Place | undefined) => void;
+  /** Ends the wait before there is a verdict. By default a blocked operation does. */
+  until?: (operation: Operation) => boolean;
+}
+
+const POLL_MS = 1000;
+const RESTART_MS = 250;
+
+/**
+ * Starts or joins the attempt's workflow, and waits for PostgreSQL to show how it went: an error from Temporal says
+ * nothing about that. Gives undefined if the outcome is unknown, because the caller left or the database is away.
+ */
+export async function awaitOperation<Request>(
+  repo: Monorepo,
+  recorded: Operation<Request>,
+  { signal, onWaiting, until = ({ state }) => state === 'blocked' }: AwaitOptions = {},
+): Promise<Operation<Request> | undefined> {
+  if (recorded.verdict) return recorded;
+  await failpoint('operation.recorded');
+  const patienceMs = repo.settings.limits.waitSeconds * 1000;
+  const watch = repo.notifier.watch(recorded.operationId);
+  const waiting = new AbortController();
+  void keepStarting(repo, recorded, waiting.signal);
+  try {
+    // An attempt that was joined may have ended before the watch began, so the first look is at once.
+    let hadNews = true;
+    for (let lastReadAt = Date.now(); !signal?.aborted && Date.now() - lastReadAt < patienceMs;) {
+      try {
+        const operation = await readAttempt<Request>(repo.db, recorded);
+        lastReadAt = Date.now();
+        if (operation.verdict ?? until(operation)) return operation;
+        if (operation.isLate) await expire(repo, operation);
+        if (!hadNews) onWaiting?.(await findPlace(repo.db, operation));
+      } catch (error) {
+        repo.log.warn({ err: error, operationId: recorded.operationId }, 'cannot read the operation');
+        onWaiting?.(undefined);
+      }
+      hadNews = await watch.next(POLL_MS);
+    }
+    return undefined;
+  } finally {
+    watch.close();
+    waiting.abort();
+  }
+}
+
+/** Temporal may be restarting. If it stays away, the deadline ends the attempt; if the caller leaves, reap starts it. */
+async function keepStarting({ workflows, log }: Monorepo, operation: Operation, signal: AbortSignal): Promise<void> {
+  for (let tries = 0; !signal.aborted; tries++) {
+    try {
+      return await workflows.start(operation);
+    } catch (error) {
+      if (tries === 0) log.warn({ err: error, operationId: operation.operationId }, 'cannot start the workflow yet');
+      await sleep(RESTART_MS);
+    }
+  }
+}

@@ -1,0 +1,67 @@
+import type { StoredCommit } from '../../core/commit';
+import type { Change } from '../../core/contracts/queue';
+import { EMPTY_TREE, ZERO, type Oid } from '../../core/oid';
+import type { RepoPath } from '../../core/paths';
+import type { Chain } from '../../core/provenance';
+import { mergeCommit, notFastForward, tooManyCommits } from '../../core/push-rules';
+import { isRefusal, type Refusal } from '../../core/refusal';
+import type { Operation } from '../../db/operations';
+import { readCommit } from '../../git/commit';
+import { MissingObjectError, type ObjectReader } from '../../git/object';
+import type { Monorepo } from '../monorepo';
+import { missingObject, surveyOffer } from './survey';
+
+export interface PushRequest {
+  oldId: Oid;
+  newId: Oid;
+  /** The fencing token of a lease. */
+  fence?: number;
+}
+
+export interface PushChange extends Change, PushRequest {
+  type: 'push';
+  /** N: the first-parent steps from the pushed tip back to the old id. */
+  count: number;
+}
+
+/** The commits from the old id to the new, whatever the server held before, so that a retry counts the same. */
+export async function readChain(
+  objects: ObjectReader,
+  path: RepoPath,
+  { oldId, newId }: PushRequest,
+  limit: number,
+): Promise<Chain | Refusal> {
+  const tip = await readCommit(objects, newId);
+  const commits: StoredCommit[] = [];
+  for (let id = newId; id !== oldId;) {
+    if (id === ZERO) return notFastForward(path);
+    if (commits.length === limit) return tooManyCommits(path, oldId, limit);
+    const commit = await readCommit(objects, id);
+    if (commit.parents.length > 1) return mergeCommit(path, oldId, id);
+    commits.push(commit);
+    id = commit.parents[0] ?? ZERO;
+  }
+  return { path, oldId, commits: commits.reverse(), tip };
+}
+
+/** B0: no lock and no authority. It never decides that the base is stale; only the landing can. */
+export async function checkPush(
+  { store, settings }: Monorepo,
+  { path, request }: Operation<PushRequest>,
+): Promise<PushChange | Refusal> {
+  try {
+    const chain = await readChain(store, path, request, settings.limits.pushCommits);
+    if (isRefusal(chain)) return (await descends(store, request)) ? chain : notFastForward(path);
+    const before = request.oldId === ZERO ? EMPTY_TREE : (await readCommit(store, request.oldId)).tree;
+    const refused = await surveyOffer(store, { path, before, after: chain.tip.tree, commits: chain.commits });
+    return refused ?? { type: 'push', ...request, count: chain.commits.length };
+  } catch (error) {
+    if (error instanceof MissingObjectError) return missingObject(error.message);
+    throw error;
+  }
+}
+
+/** A forced push walks past its old id into landed history, where it may meet a merge or the limit first. */
+async function descends(store: Monorepo['store'], { oldId, newId }: PushRequest): Promise<boolean> {
+  return oldId === ZERO || (await store.tryGit(['merge-base', '--is-ancestor', oldId, newId])).exitCode === 0;
+}

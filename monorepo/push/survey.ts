@@ -1,0 +1,139 @@
+import type { StoredCommit } from '../../core/commit';
+import { EMPTY_TREE, type Oid } from '../../core/oid';
+import { namesOf, nestedTooDeep, ROOT, type RepoPath } from '../../core/paths';
+import { overLimit, refusal, type Refusal } from '../../core/refusal';
+import { climbOf } from '../../core/symlinks';
+import { printable, type ByteString } from '../../core/text';
+import { readCommit } from '../../git/commit';
+import { MissingObjectError, readBody, type ObjectReader, type ObjectType } from '../../git/object';
+import type { ObjectStore } from '../../git/store';
+import { kindOf, treeIdOf, type TreeEntry } from '../../git/tree';
+import { diffTrees } from '../../git/tree-paths';
+import type { Limits } from '../../runtime/settings';
+
+/** A change between two trees, measured without listing its paths: a few trees can name billions. */
+interface Measure {
+  files: number;
+  depth: number;
+  /** The new symlink that climbs furthest above these trees. */
+  link?: { climb: number; path: ByteString };
+}
+
+/** PATH_MAX: no system follows a longer one. */
+const LONGEST_LINK_BYTES = 4096;
+const OBJECTS_PER_LOOK_UP = 1000;
+
+class TooDeep extends Error {}
+
+/** Walks what changed between trees, each pair once, and notes the objects that the new side needs. */
+class Survey {
+  readonly needed = new Map<Oid, ObjectType>();
+  private readonly measured = new Map<string, Measure>();
+
+  constructor(
+    private readonly objects: ObjectReader,
+    private readonly readLink?: (id: Oid) => Promise<ByteString>,
+  ) {}
+
+  async measure(before: Oid, after: Oid, room: number): Promise<Measure> {
+    const key = before + after;
+    const measure = this.measured.get(key) ?? (await this.walk(before, after, room));
+    this.measured.set(key, measure);
+    if (measure.depth > room) throw new TooDeep();
+    return measure;
+  }
+
+  private async walk(before: Oid, after: Oid, room: number): Promise<Measure> {
+    const total: Measure = { files: 0, depth: 0 };
+    const noteLink = (climb: number, path: ByteString): void => {
+      if (climb > (total.link?.climb ?? 0)) total.link = { climb, path };
+    };
+    if (after !== EMPTY_TREE) this.needed.set(after, 'tree');
+    for (const change of await diffTrees(this.objects, before, after)) {
+      const { name, after: entry } = change;
+      const isFile = (side?: TreeEntry): boolean => side !== undefined && kindOf(side) !== 'tree';
+      const [old, fresh] = [treeIdOf(change.before), treeIdOf(entry)];
+      // An empty directory counts as a file, or billions of those would count as nothing.
+      if (isFile(change.before) || isFile(entry) || old === fresh) total.files++;
+      if (entry && ['file', 'symlink'].includes(kindOf(entry))) this.needed.set(entry.id, 'blob');
+      if (entry && kindOf(entry) === 'symlink' && this.readLink) noteLink(climbOf(await this.readLink(entry.id)), name);
+      if (old === fresh) continue;
+      // Removing what is too deep is always allowed, as when the limit was lowered.
+      if (room <= 0 && fresh !== EMPTY_TREE) throw new TooDeep();
+      const below = await this.measure(old, fresh, fresh === EMPTY_TREE ? Infinity : room - 1);
+      total.files += below.files;
+      if (fresh !== EMPTY_TREE) total.depth = Math.max(total.depth, below.depth + 1);
+      if (below.link) noteLink(below.link.climb - 1, `${name}/${below.link.path}`);
+    }
+    return total;
+  }
+}
+
+export interface Offer {
+  path: RepoPath;
+  /** The tree that the directory has, and the one that it is to have. */
+  before: Oid;
+  after: Oid;
+  /** The commits that come with it. Whatever else they descend from must be known to be whole. */
+  commits?: StoredCommit[];
+  /** Imported history keeps whatever symlinks it has. */
+  anySymlink?: boolean;
+}
+
+/** Checks that a change is within the limits, that its symlinks stay inside, and that all it needs is stored. */
+export async function surveyOffer(store: ObjectStore, offer: Offer): Promise<Refusal | undefined> {
+  const { limits } = store.settings;
+  const depth = namesOf(offer.path).length;
+  const survey = new Survey(store, offer.anySymlink ? undefined : (id) => readLink(store, id));
+  try {
+    const { files, link } = await survey.measure(offer.before, offer.after, limits.nesting - depth);
+    if (files > limits.changedFiles) return tooManyFiles(limits);
+    if (link && link.climb > depth) return symlinkEscapes(offer.path, link.path);
+    for (const { id, tree, parents } of offer.commits ?? []) {
+      survey.needed.set(id, 'commit');
+      const base = parents[0] === undefined ? EMPTY_TREE : (await readCommit(store, parents[0])).tree;
+      await survey.measure(base, tree, limits.nesting - depth);
+    }
+    await requireStored(store, [...survey.needed]);
+    return undefined;
+  } catch (error) {
+    if (error instanceof TooDeep) return nestedTooDeep(limits.nesting);
+    if (error instanceof MissingObjectError) return missingObject(error.message);
+    throw error;
+  }
+}
+
+async function readLink(store: ObjectStore, id: Oid): Promise<ByteString> {
+  const [info] = await store.info([id]);
+  if (info && info.size > LONGEST_LINK_BYTES) return '/';
+  return (await readBody(store, id, 'blob')).toString('latin1');
+}
+
+async function requireStored(store: ObjectStore, needed: [Oid, ObjectType][]): Promise<void> {
+  for (let start = 0; start < needed.length; start += OBJECTS_PER_LOOK_UP) {
+    const batch = needed.slice(start, start + OBJECTS_PER_LOOK_UP);
+    const found = await store.info(batch.map(([id]) => id));
+    const missing = batch.find(([, type], index) => found[index]?.type !== type);
+    if (missing) throw new MissingObjectError(...missing);
+  }
+}
+
+export function missingObject(cause: string): Refusal {
+  return refusal(
+    'MISSING_OBJECTS',
+    `The pushed history is not whole: ${cause}.`,
+    'If your clone is shallow, complete it and push again: git fetch --unshallow',
+  );
+}
+
+export function tooManyFiles({ changedFiles }: Limits): Refusal {
+  return overLimit('TOO_MANY_FILES', 'The change has too many files', 'changedFiles', changedFiles, 'Split it up.');
+}
+
+function symlinkEscapes(path: RepoPath, link: ByteString): Refusal {
+  return refusal(
+    'SYMLINK_ESCAPES',
+    `The symlink ${path === ROOT ? '' : path}/${printable(link)} is absolute, or could lead out of the monorepo.`,
+    'Give it a relative target that stays inside and has any ".." at its start, then: git commit -a --amend',
+  );
+}

@@ -1,0 +1,113 @@
+import type { Done } from '../../core/contracts/operations';
+import { EMPTY_TREE, type Oid } from '../../core/oid';
+import { fingerprint } from '../../core/operation-id';
+import { ancestorsOf, childOf, namesOf, type RepoPath } from '../../core/paths';
+import type { Wording } from '../../core/provenance';
+import { MAIN } from '../../core/push-rules';
+import { refusal, type Refusal } from '../../core/refusal';
+import { fromBytes, toBytes } from '../../core/text';
+import type { Tip } from '../../db/views';
+import { readCommit } from '../../git/commit';
+import { treeIdOf } from '../../git/tree';
+import { diffTrees, graft, subtreeAt } from '../../git/tree-paths';
+import { isStale } from '../views/stale';
+import type { Landing } from './round';
+
+/** How a row changes its own directory, once nothing is left that could refuse it. */
+export interface Advance {
+  /** The root's new tree, from `candidateRoot`. */
+  rootTree: Oid;
+  /** The directory's new tip. */
+  tip: Tip;
+  /** What the client asked for. */
+  requested: Oid;
+  /** The words of the commit that each other affected view gets. */
+  rollUp(view: RepoPath): Wording;
+  reason?: 'imported';
+  /** For a directory that keeps refs of its own in place of a view: the ref that moved, and from where. */
+  ownRef?: { name: string; oldId: Oid | undefined };
+}
+
+/** Refuses if the row's view breaks I3. The view becomes a tombstone, and that repair commits with the refusal. */
+export async function repairIfStale({ ledger, drafts, row }: Landing): Promise<Refusal | undefined> {
+  const { path, operationId, id } = row;
+  const view = ledger.view(path);
+  if (!view || !(await isStale(drafts, ledger.root.tree, { path, ...view }))) return undefined;
+  ledger.move({ path, reason: 'stale', operationId, rowId: id });
+  return refusal(
+    'STALE_VIEW',
+    `The view of ${path} did not match the monorepo, and has been repaired.`,
+    'git pull --rebase && git push',
+  );
+}
+
+/** The root's tree as it would be with `tree` at the row's directory. */
+export async function candidateRoot({ ledger, drafts, row }: Landing, tree: Oid): Promise<Oid | Refusal> {
+  return (
+    (await graft(drafts, ledger.root.tree, namesOf(row.path), tree)) ??
+    refusal('PATH_IS_FILE', `A file lies at or above ${row.path}.`, 'Push elsewhere, or remove it from its directory.')
+  );
+}
+
+/** Signs a commit of this landing. Its date is never before the root's, so the root's dates never fall (I6). */
+export async function addLandingCommit(landing: Landing, wording: Wording, tree: Oid, parents: Oid[]): Promise<Oid> {
+  const { repo, drafts, ledger } = landing;
+  const { committer: last } = await readCommit(drafts, ledger.root.commit);
+  const committer = { ...wording.committer, seconds: Math.max(Math.floor(Date.now() / 1000), last.seconds) };
+  return repo.signer.addSigned(drafts, { ...wording, committer, tree, parents });
+}
+
+/** Moves the row's view to its new tip, and every other view whose tree changes by exactly one commit (I2a). */
+export async function advance(landing: Landing, change: Advance): Promise<Done> {
+  const { ledger, drafts, row, repo } = landing;
+  const { path, operationId } = row;
+  const cause = { operationId, rowId: row.id };
+  const oldId = change.ownRef ? change.ownRef.oldId : ledger.view(path)?.commit;
+
+  const newTrees = await changedDescendants(landing, change.tip.tree);
+  for (const above of ancestorsOf(path).reverse()) {
+    if (ledger.view(above)) newTrees.set(above, await subtreeAt(drafts, change.rootTree, namesOf(above)));
+  }
+  for (const [other, tree] of newTrees) {
+    const view = ledger.view(other);
+    if (!view || view.tree === (tree ?? EMPTY_TREE)) continue;
+    if (tree === undefined) {
+      ledger.move({ ...cause, path: other, reason: 'deleted' });
+    } else {
+      const commit = await addLandingCommit(landing, change.rollUp(other), tree, [view.commit]);
+      ledger.move({ ...cause, path: other, to: { commit, tree }, reason: 'landed' });
+    }
+  }
+  if (!change.ownRef) ledger.move({ ...cause, path, to: change.tip, reason: change.reason ?? 'landed' });
+
+  const landed = { landedCommit: change.tip.commit, rootCommit: ledger.root.commit };
+  const ids = { oldCommit: oldId ?? null, requestedCommit: change.requested, ...landed };
+  landing.events.push({
+    id: fingerprint(repo.installationId, path, operationId, landed.landedCommit, row.attempt).slice(0, 32),
+    type: 'repo.push',
+    data: { queueId: row.id, operationId, requester: row.requester, path, ref: change.ownRef?.name ?? MAIN, ...ids },
+  });
+  return { state: 'done', ...landed };
+}
+
+/** The new tree of each view below the row's directory, or undefined if it is gone. Unchanged trees are not entered. */
+async function changedDescendants(landing: Landing, tree: Oid): Promise<Map<RepoPath, Oid | undefined>> {
+  const { ledger, drafts, row } = landing;
+  const changed = new Map<RepoPath, Oid | undefined>();
+  const views = ledger.viewsBelow(row.path);
+  if (views.length === 0) return changed;
+  const worthEntering = new Set(views.flatMap((view) => [view, ...ancestorsOf(view)]));
+
+  async function enter(directory: RepoPath, before: Oid, after: Oid): Promise<void> {
+    for (const entry of await diffTrees(drafts, before, after)) {
+      const child = childOf(directory, fromBytes(entry.name));
+      // A name that is not UTF-8 has no view, though it may decode to the name of one.
+      if (!worthEntering.has(child) || toBytes(fromBytes(entry.name)) !== entry.name) continue;
+      const subtree = treeIdOf(entry.after);
+      changed.set(child, subtree === EMPTY_TREE ? undefined : subtree);
+      await enter(child, treeIdOf(entry.before), subtree);
+    }
+  }
+  await enter(row.path, await subtreeAt(drafts, ledger.root.tree, namesOf(row.path)), tree);
+  return changed;
+}

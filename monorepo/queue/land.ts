@@ -1,0 +1,153 @@
+import { tokenRevoked, type Requester } from '../../core/access';
+import type { RowOutcome } from '../../core/contracts/queue';
+import { failed, isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { takeWriteLock } from '../../db/locks';
+import { transaction } from '../../db/pool';
+import { findRoundRows, putRoundBack, readControl, type Row } from '../../db/queue';
+import { run, sql, type Tx } from '../../db/sql';
+import { findValidTokens } from '../../db/tokens';
+import { readRootMark, saveMoves, swapRoot } from '../../db/views';
+import { DISK_FULL } from '../../git/ingest';
+import { Drafts } from '../../git/object';
+import { failpoint } from '../../runtime/failpoints';
+import { hasCode } from '../../runtime/files';
+import { counter, histogram } from '../../runtime/metrics';
+import type { Monorepo } from '../monorepo';
+import { Ledger } from '../views/ledger';
+import { expectedRoot, hardStop } from './hard-stop';
+import { COMMON_FACTS, LANDERS } from './landers';
+import type { Fact, Lander, Round } from './round';
+import { settleRows, type Announce, type Decided } from './settle';
+
+const lostClaims = counter('lost_claims_total', 'Rounds that were taken over before their worker began them');
+const waitTime = histogram('queue_wait_seconds', 'From admission to claim');
+const roundTime = histogram('round_seconds', 'From claim to commit');
+const lockTime = histogram('lock_hold_seconds', 'How long a round held the write lock');
+const roundSize = histogram('round_rows', 'Rows in a round', [1, 2, 4, 8, 16, 32, 64, 128, 256]);
+
+const TRIES_FOR_A_ROW = 3;
+const SYSTEM_ERROR = refusal(
+  'SYSTEM_ERROR',
+  'The server kept failing as it landed this change.',
+  "Try again. If it happens again, give the operation's id to the server's operator.",
+);
+
+/** Something went wrong that these rows may be to blame for. */
+class RowFault extends Error {
+  constructor(
+    readonly rows: Row[],
+    readonly verdict: Refusal,
+    cause: unknown,
+  ) {
+    super('a row could not be landed', { cause });
+  }
+}
+
+type Faults = Map<number, { count: number; verdict: Refusal }>;
+
+/** B3. A row that throws undoes the transaction, which starts again; one that keeps throwing fails, alone. */
+export async function landRound(repo: Monorepo, roundId: string): Promise<void> {
+  const endRound = roundTime.startTimer();
+  const faults: Faults = new Map();
+  for (;;) {
+    try {
+      const announce = await transaction(repo.db, (tx) => landRows(repo, tx, roundId, faults));
+      await failpoint('land.afterCommit');
+      announce();
+      endRound();
+      return;
+    } catch (error) {
+      if (!(error instanceof RowFault)) throw error;
+      for (const { id, operationId } of error.rows) {
+        repo.log.error({ err: error.cause, operationId }, error.message);
+        faults.set(id, { count: (faults.get(id)?.count ?? 0) + 1, verdict: error.verdict });
+      }
+    }
+  }
+}
+
+async function landRows(repo: Monorepo, tx: Tx, roundId: string, faults: Faults): Promise<Announce> {
+  const [, rows, control, mark] = await Promise.all([
+    takeWriteLock(tx),
+    findRoundRows(tx, roundId),
+    readControl(tx),
+    readRootMark(tx),
+    run(tx, sql`SAVEPOINT round`),
+  ]);
+  const endLock = lockTime.startTimer();
+  if (rows.length === 0) return () => lostClaims.inc();
+  if (control.hardStopped) return putRoundBack(tx, roundId).then(() => () => undefined);
+
+  const [round, tokens] = await Promise.all([openRound(repo, tx, rows), readTokens(tx, rows)]);
+  const { ledger } = round;
+  const oldRoot = ledger.root;
+  const expected = expectedRoot(oldRoot, mark, rows);
+  if (expected) return hardStop(repo, tx, rows, expected);
+  await failpoint('land.locked');
+
+  const drafts = new Drafts(repo.store);
+  const decided: Decided[] = [];
+  for (const row of rows) {
+    const fault = faults.get(row.id);
+    const hopeless = fault && fault.count >= TRIES_FOR_A_ROW && failed(fault.verdict);
+    decided.push({ row, outcome: hopeless || (await decide(round, drafts, row, tokens.get(row.requester))) });
+  }
+  await storeObjects(repo, drafts, rows);
+  await failpoint('land.objectsStored');
+
+  const [swapped, announce] = await Promise.all([
+    swapRoot(tx, oldRoot, ledger.root),
+    settleRows(repo, tx, decided, round),
+    saveMoves(tx, ledger.moves),
+  ]);
+  if (!swapped) {
+    await run(tx, sql`ROLLBACK TO SAVEPOINT round`);
+    return hardStop(repo, tx, rows, oldRoot);
+  }
+  await failpoint('land.beforeCommit');
+  return () => {
+    announce();
+    endLock();
+    roundSize.observe(rows.length);
+    for (const row of rows) waitTime.observe(row.waitedSeconds);
+  };
+}
+
+async function openRound(repo: Monorepo, tx: Tx, rows: Row[]): Promise<Round> {
+  const facts = new Map<Fact<unknown>, Promise<unknown>>();
+  const fact = <T>(read: Fact<T>): Promise<T> => {
+    if (!facts.has(read)) facts.set(read, read(tx, rows));
+    return facts.get(read) as Promise<T>;
+  };
+  const paths = rows.map(({ path }) => path);
+  const [ledger] = await Promise.all([Ledger.load(tx, paths), ...COMMON_FACTS.map(fact)]);
+  return { repo, tx, ledger, audit: [], events: [], fact };
+}
+
+async function readTokens(tx: Tx, rows: Row[]): Promise<Map<string, Requester>> {
+  const tokens = await findValidTokens(tx, [...new Set(rows.map(({ requester }) => requester))]);
+  return new Map(tokens.map((token) => [token.name, token]));
+}
+
+async function decide(round: Round, kept: Drafts, row: Row, requester: Requester | undefined): Promise<RowOutcome> {
+  if (!requester) return failed(tokenRevoked(row.requester));
+  try {
+    await failpoint(`land.row.${row.path.replaceAll('/', '_')}`);
+    const drafts = new Drafts(kept);
+    const land = LANDERS[row.change.type] as Lander<Row['change']>;
+    const outcome = await land({ ...round, row, requester, drafts });
+    if (isRefusal(outcome)) return failed(outcome);
+    kept.adopt(drafts);
+    return outcome;
+  } catch (error) {
+    throw new RowFault([row], SYSTEM_ERROR, error);
+  }
+}
+
+async function storeObjects({ store }: Monorepo, drafts: Drafts, rows: Row[]): Promise<void> {
+  try {
+    await store.write(drafts);
+  } catch (error) {
+    throw new RowFault(rows, hasCode(error, 'ENOSPC', 'EDQUOT') ? DISK_FULL : SYSTEM_ERROR, error);
+  }
+}

@@ -1,0 +1,55 @@
+import type { Verdict } from '../../core/contracts/operations';
+import type { RowOutcome } from '../../core/contracts/queue';
+import { appendAudit, appendEvents, type AuditEntry, type OutboxEvent } from '../../db/journal';
+import { TOPICS } from '../../db/notifier';
+import { saveVerdicts } from '../../db/operations';
+import { closeRows, findParkedHead, type Row } from '../../db/queue';
+import type { Tx } from '../../db/sql';
+import type { Monorepo } from '../monorepo';
+import { auditOf, reportVerdict, wakeWorkflows } from '../operations/conclude';
+
+export interface Decided {
+  row: Row;
+  outcome: RowOutcome;
+}
+
+/** Call it once the transaction has committed, and not before: only then is the answer true. */
+export type Announce = () => void;
+
+function isVerdict(outcome: RowOutcome): outcome is Verdict {
+  return outcome.state !== 'clash' && outcome.state !== 'blocked';
+}
+
+/** Writes how a round's rows ended, in a fixed number of statements whatever their number. */
+export async function settleRows(
+  repo: Monorepo,
+  tx: Tx,
+  decided: Decided[],
+  { audit = [], events = [] }: { audit?: AuditEntry[]; events?: OutboxEvent[] } = {},
+): Promise<Announce> {
+  const ended = decided.flatMap(({ row, outcome }) => (isVerdict(outcome) ? [{ row, verdict: outcome }] : []));
+  const topics = [
+    ...decided.map(({ row }) => row.operationId),
+    TOPICS.round,
+    ...(events.length > 0 ? [TOPICS.outbox] : []),
+  ];
+  const [asleep, head] = await Promise.all([
+    closeRows(
+      tx,
+      decided.map(({ row, outcome }) => ({ id: row.id, outcome })),
+    ),
+    findParkedHead(tx),
+    saveVerdicts(
+      tx,
+      ended.map(({ row: { operationId, attempt }, verdict }) => ({ operationId, attempt, verdict })),
+    ),
+    appendAudit(tx, [...ended.map(({ row, verdict }) => auditOf(row, verdict)), ...audit]),
+    appendEvents(tx, events),
+    repo.notifier.tellOthers(tx, topics),
+  ]);
+  return () => {
+    repo.notifier.tellHere(topics);
+    wakeWorkflows(repo, [...head, ...asleep]);
+    for (const { row, verdict } of ended) reportVerdict(repo, row, verdict);
+  };
+}

@@ -1,0 +1,79 @@
+import { EMPTY_TREE, type Oid } from '../../core/oid';
+import { ancestorsOf, namesOf, type RepoPath } from '../../core/paths';
+import { inOwnName } from '../../core/provenance';
+import { findHistorySource } from '../../db/imports';
+import { holdingOffGc, takeWriteLock } from '../../db/locks';
+import { transaction } from '../../db/pool';
+import type { Db, Tx } from '../../db/sql';
+import { findTombstones, findView, findViewToRead, readRoot, saveMoves, type Tip, type View } from '../../db/views';
+import { Drafts } from '../../git/object';
+import { subtreeAt } from '../../git/tree-paths';
+import { failpoint } from '../../runtime/failpoints';
+import type { Monorepo } from '../monorepo';
+import { carry, commitsChanging, commitsSince } from './history';
+
+/** A directory's past, copied from a view above it as that stood at the time. */
+interface Past {
+  source: View;
+  tip: Tip | undefined;
+}
+
+/** How far the source may have moved on while the past was copied, for each of its commits to be copied too. */
+const LONGEST_CATCH_UP = 1000;
+/** A view's last use is noted this many times in the period after which it expires. */
+const NOTES_PER_IDLE_PERIOD = 100;
+
+/** The directory's view, made now if need be. Undefined only if there is no such directory. */
+export async function openView(repo: Monorepo, path: RepoPath): Promise<View | undefined> {
+  const view = await findViewToRead(repo.db, path, repo.settings.views.idleSeconds / NOTES_PER_IDLE_PERIOD);
+  if (view) return view;
+  if ((await treeInRoot(repo, repo.db, path)) === EMPTY_TREE) return undefined;
+  return holdingOffGc(repo.uploadDb, async () => {
+    const [tombstone] = await findTombstones(repo.db, [path]);
+    const past = tombstone ? undefined : await copyPast(repo, path);
+    await failpoint('view.prepared');
+    return transaction(repo.db, (tx) => insertView(repo, tx, path, past));
+  });
+}
+
+async function treeInRoot({ store }: Monorepo, db: Db, path: RepoPath): Promise<Oid> {
+  return subtreeAt(store, (await readRoot(db)).tree, namesOf(path));
+}
+
+/** The slow part, outside the lock. Two requests that race make the very same commits. */
+async function copyPast({ db, store }: Monorepo, path: RepoPath): Promise<Past | undefined> {
+  const source = await findHistorySource(db, ancestorsOf(path));
+  if (!source) return undefined;
+  const drafts = new Drafts(store);
+  const commits = await commitsChanging(store, source, path);
+  const tip = await carry(drafts, commits, namesOf(path, source.path), undefined);
+  await store.write(drafts);
+  return { source, tip };
+}
+
+/** Whatever changed since `past` was copied, this catches up: a busy trunk never makes a clone fail. */
+async function insertView(repo: Monorepo, tx: Tx, path: RepoPath, past: Past | undefined): Promise<View | undefined> {
+  const [, winner, [tombstone], tree] = await Promise.all([
+    takeWriteLock(tx),
+    findView(tx, path),
+    findTombstones(tx, [path]),
+    treeInRoot(repo, tx, path),
+  ]);
+  if (winner || tree === EMPTY_TREE) return winner;
+  const drafts = new Drafts(repo.store);
+  let tip = tombstone ?? (past && (await catchUp(tx, drafts, path, past)));
+  if (tip?.tree !== tree) {
+    const wording = inOwnName(Math.floor(Date.now() / 1000), `Bring ${path} up to date with the monorepo`);
+    tip = { commit: await repo.signer.addSigned(drafts, { ...wording, tree, parents: tip ? [tip.commit] : [] }), tree };
+  }
+  await repo.store.write(drafts);
+  const to = { commit: tip.commit, tree };
+  await saveMoves(tx, [{ path, to, reason: 'created' }]);
+  return { path, ...to };
+}
+
+async function catchUp(tx: Tx, drafts: Drafts, path: RepoPath, { source, tip }: Past): Promise<Tip | undefined> {
+  const now = await findView(tx, source.path);
+  const missed = now && (await commitsSince(drafts, source.commit, now.commit, LONGEST_CATCH_UP));
+  return carry(drafts, missed ?? [], namesOf(path, source.path), tip);
+}

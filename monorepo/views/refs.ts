@@ -1,0 +1,19 @@
+import { isBelow, type RepoPath } from '../../core/paths';
+import { MAIN } from '../../core/push-rules';
+import type { ByteString } from '../../core/text';
+import { findRefs } from '../../db/refs';
+import type { RefList } from '../../git/refs';
+import type { Monorepo } from '../monorepo';
+import { mountedRefs } from '../mounts';
+import { openView } from './open';
+
+/** What a directory's URL serves: its view as main, and those of its other refs that begin with one of the prefixes. */
+export async function refsOf(repo: Monorepo, path: RepoPath, prefixes?: ByteString[]): Promise<RefList> {
+  const mounted = isBelow(repo.settings.importDir, path) && (await mountedRefs(repo, path, prefixes));
+  if (mounted) return mounted;
+  const [view, others] = await Promise.all([
+    openView(repo, path),
+    prefixes?.length === 0 ? [] : findRefs(repo.db, path, prefixes),
+  ]);
+  return { head: MAIN, refs: view ? [{ name: MAIN, id: view.commit }, ...others] : others };
+}

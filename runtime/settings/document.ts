@@ -1,0 +1,53 @@
+import { readFileSync } from 'node:fs';
+import { LineCounter, parseDocument } from 'yaml';
+import type { z } from 'zod';
+import { UserError } from '../../core/user-error';
+import { messageOf } from '../files';
+
+export type Tree = Record<string, unknown>;
+
+function isTree(value: unknown): value is Tree {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Reads a YAML mapping. Errors give a line number and never quote the line, which might hold a secret. */
+export function readYaml(file: string): Tree {
+  try {
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+    const lineCounter = new LineCounter();
+    const document = parseDocument(text, { prettyErrors: false, lineCounter });
+    const [error] = document.errors;
+    if (error) throw new Error(`line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}`);
+    const value: unknown = document.toJS() ?? {};
+    if (!isTree(value)) throw new Error('it must hold "key: value" lines');
+    return value;
+  } catch (error) {
+    throw new UserError(`Cannot read ${file}: ${messageOf(error)}`);
+  }
+}
+
+/** Later layers win, key by key. A key with no value changes nothing. */
+export function overlay(...layers: Tree[]): Tree {
+  const merged: Tree = {};
+  for (const [key, value] of layers.flatMap((layer) => Object.entries(layer))) {
+    if (value === undefined || value === null) continue;
+    const below = merged[key];
+    merged[key] = isTree(value) ? overlay(isTree(below) ? below : {}, value) : value;
+  }
+  return merged;
+}
+
+/** Each issue as "key: what it takes". */
+export function describeIssues(error: z.ZodError): string[] {
+  return error.issues.flatMap((issue) => {
+    const keyOf = (...more: string[]): string => [...issue.path.map(String), ...more].join('.');
+    if (issue.code === 'unrecognized_keys') return issue.keys.map((key) => `${keyOf(key)}: unknown key`);
+    return [issue.path.length > 0 ? `${keyOf()}: ${issue.message}` : issue.message];
+  });
+}
+
+export function validate<Schema extends z.ZodType>(schema: Schema, value: Tree, what: string): z.output<Schema> {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  throw new UserError(`Wrong ${what}: ${describeIssues(result.error).join('; ')}`);
+}

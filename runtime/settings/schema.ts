@@ -1,0 +1,98 @@
+import { availableParallelism } from 'node:os';
+import { resolve } from 'node:path';
+import { z } from 'zod';
+import { ROLES, TOKEN_KINDS, TOKEN_NAME } from '../../core/access';
+import { ROOT } from '../../core/paths';
+import { contentSettings } from './content';
+import { storageSettings } from './storage';
+import { worktreeSettings } from './worktrees';
+import { count, DAY_SECONDS, GIB, MIB, repoPath, seconds, secret } from './fields';
+
+const token = z.strictObject({
+  name: z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -'),
+  secret,
+  kind: z.enum(TOKEN_KINDS).default('user'),
+  paths: z.array(repoPath).min(1).default([ROOT]),
+  roles: z.array(z.enum(ROLES)).default(['push']),
+});
+
+const distinct = (values: string[]): boolean => new Set(values).size === values.length;
+
+const auth = z.strictObject({
+  mode: z.enum(['token', 'none']).default('token'),
+  anonymousRead: z.boolean().default(false),
+  tokens: z
+    .array(token)
+    .refine((tokens) => distinct(tokens.map(({ name }) => name)), 'two tokens have the same name')
+    .refine((tokens) => distinct(tokens.map(({ secret }) => secret)), 'two tokens have the same secret')
+    .default([]),
+});
+
+const limits = z.strictObject({
+  pushCommits: count(250),
+  proposalCommits: count(1000),
+  queueDepth: count(256),
+  waitSeconds: seconds(60),
+  packBytes: count(2 * GIB),
+  // Git enforces this on all its allocations, and needs some room of its own.
+  objectBytes: z
+    .int()
+    .min(MIB)
+    .default(512 * MIB),
+  changedFiles: count(1_000_000),
+  nesting: count(256),
+  pathBytes: count(1024),
+  bodyBytes: count(16 * MIB),
+  gitProcesses: count(4 * availableParallelism()),
+  silenceSeconds: seconds(120),
+  freeDiskBytes: z
+    .int()
+    .min(0)
+    .default(128 * MIB),
+});
+
+const queue = z.strictObject({
+  // One NOTIFY names every operation of a round, and holds 8,000 bytes.
+  batchSize: z.int().min(1).max(256).default(64),
+  graceSeconds: seconds(1),
+  stuckTimeoutSeconds: seconds(60),
+  watchdog: z.boolean().default(false),
+});
+
+const views = z.strictObject({
+  historyCommits: count(1000),
+  idleSeconds: seconds(30 * DAY_SECONDS),
+});
+
+export const settingsSchema = z.strictObject({
+  data: z
+    .string()
+    .min(1)
+    .transform((path) => resolve(path))
+    .prefault('.trunkline'),
+  host: z.string().min(1).default('127.0.0.1'),
+  port: z.int().min(0).max(65_535).default(7420),
+  logLevel: z.enum(['debug', 'info', 'warn', 'error']).default('info'),
+  pushPolicy: z.enum(['trunk', 'review']).default('trunk'),
+  importDir: repoPath.refine((path) => path !== ROOT, 'takes a directory below /').prefault('/third-party'),
+  cacheBytes: count(32 * MIB),
+  temporalConfig: z.string().optional(),
+  database: z
+    .strictObject({
+      url: z.string().optional(),
+      connections: count(10),
+      idleTransactionSeconds: seconds(30),
+    })
+    .prefault({}),
+  programs: z.strictObject({ postgres: z.string().optional(), temporal: z.string().optional() }).prefault({}),
+  auth: auth.prefault({}),
+  limits: limits.prefault({}),
+  queue: queue.prefault({}),
+  views: views.prefault({}),
+  ...worktreeSettings,
+  ...storageSettings,
+  ...contentSettings,
+});
+
+export type Settings = z.output<typeof settingsSchema>;
+export type Limits = Settings['limits'];

@@ -1,0 +1,90 @@
+import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { defineSearchAttributeKey } from '@temporalio/common';
+import { WAKE_SIGNAL, type Attempt } from '../core/contracts/operations';
+import type { TemporalSettings } from './settings/temporal';
+
+export const SEARCH_ATTRIBUTES = {
+  kind: defineSearchAttributeKey('TrunklineKind', 'KEYWORD'),
+  path: defineSearchAttributeKey('TrunklinePath', 'KEYWORD'),
+  requester: defineSearchAttributeKey('TrunklineRequester', 'KEYWORD'),
+};
+
+/** What Temporal is told about an operation. Its kind is the name of its workflow. */
+export interface Startable extends Attempt {
+  kind: string;
+  path: string;
+  requester: string;
+}
+
+const CALL_TIMEOUT_MS = 5000;
+/** Temporal's visibility stores keep no longer keyword, and it refuses a summary past 400 bytes. */
+const LONGEST_LABEL_BYTES = 240;
+
+/** Starts, joins and wakes the workflows of operations. No outcome is ever read from Temporal. */
+export class Workflows {
+  constructor(
+    readonly client: Client,
+    readonly settings: TemporalSettings,
+    /** Set when the client shares a worker's connection: that worker then gets the first task with no polling. */
+    private readonly eager: boolean,
+  ) {}
+
+  /** Resolves once a workflow is running for this attempt. It throws if the last attempt's is slow to close. */
+  async start(operation: Startable): Promise<void> {
+    await this.startOrJoin(operation);
+    if (operation.attempt === 1) return;
+    const handle = this.client.workflow.getHandle(operation.operationId);
+    const { memo, runId } = await this.call(() => handle.describe());
+    if (Number(memo?.attempt) >= operation.attempt) return;
+    await this.wake(operation.operationId);
+    await this.call(() => this.client.workflow.getHandle(operation.operationId, runId).result());
+    await this.startOrJoin(operation);
+  }
+
+  async wake(operationId: string): Promise<void> {
+    try {
+      await this.call(() => this.client.workflow.getHandle(operationId).signal(WAKE_SIGNAL));
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    }
+  }
+
+  /** Whether some worker is polling the task queue. It throws if Temporal cannot be reached. */
+  async hasWorker(): Promise<boolean> {
+    const { namespace, taskQueue } = this.settings;
+    const { pollers } = await this.call(() =>
+      this.client.workflowService.describeTaskQueue({ namespace, taskQueue: { name: taskQueue }, taskQueueType: 1 }),
+    );
+    return pollers.length > 0;
+  }
+
+  /** Bounds a call, which the SDK would otherwise retry for as long as Temporal is down. */
+  call<T>(request: () => Promise<T>): Promise<T> {
+    return this.client.withDeadline(Date.now() + CALL_TIMEOUT_MS, request);
+  }
+
+  private async startOrJoin({ operationId, attempt, kind, path, requester }: Startable): Promise<void> {
+    const { taskQueue, worker, steps, searchAttributes } = this.settings;
+    const label = Buffer.from(path).subarray(0, LONGEST_LABEL_BYTES).toString();
+    await this.call(() =>
+      this.client.workflow.start(kind, {
+        workflowId: operationId,
+        workflowIdConflictPolicy: 'USE_EXISTING',
+        args: [{ operationId, attempt }, steps],
+        taskQueue,
+        workflowTaskTimeout: worker.workflowTaskTimeout,
+        requestEagerStart: this.eager,
+        memo: attempt > 1 ? { attempt } : undefined,
+        // The UI renders Markdown, so names go in code spans.
+        staticSummary: `${kind} by \`${requester}\` at \`${label.replaceAll('`', "'")}\``,
+        typedSearchAttributes: searchAttributes
+          ? [
+              { key: SEARCH_ATTRIBUTES.kind, value: kind },
+              { key: SEARCH_ATTRIBUTES.path, value: label },
+              { key: SEARCH_ATTRIBUTES.requester, value: requester },
+            ]
+          : [],
+      }),
+    );
+  }
+}

@@ -1,0 +1,4 @@
+export * from './basics';
+export * from './clone';
+export * from './process';
+export * from './server';

@@ -1,0 +1,7 @@
+// An operation's kind, and a schedule's name, is the name of its workflow.
+export * from './push';
+export * from './recovery';
+export * from './content';
+export * from './storage';
+export * from './worktrees';
+export * from './proposals';

@@ -1,0 +1,27 @@
+import { proxyLocalActivities } from '@temporalio/workflow';
+import type { QueueActivities } from '../activities/queue';
+import type { Attempt, StepOptions, Verdict } from '../core/contracts/operations';
+import type { Change, RowOutcome, Ticket } from '../core/contracts/queue';
+import { wakeableSleep, type Sleep } from './wake';
+
+/** These timers only make a lost signal harmless. The head's is short, since everyone else waits for it. */
+const HEAD_SLEEP_MS = 250;
+const TAIL_SLEEP_MS = 2000;
+
+/** B2 and B3: claims and lands rounds, or waits for whoever does, until this row has its outcome. */
+export async function awaitTurn(ticket: Ticket, steps: StepOptions, sleep: Sleep): Promise<RowOutcome> {
+  const { claimAndLand } = proxyLocalActivities<QueueActivities>(steps.local);
+  for (;;) {
+    const turn = await claimAndLand(ticket);
+    if (turn.outcome) return turn.outcome;
+    await sleep(Math.round((turn.position === 1 ? HEAD_SLEEP_MS : TAIL_SLEEP_MS) * (1 + Math.random())));
+  }
+}
+
+/** B1 to B3, for a change whose row either lands or is refused. */
+export async function landThroughQueue(attempt: Attempt, change: Change, steps: StepOptions): Promise<Verdict> {
+  const { admit } = proxyLocalActivities<QueueActivities>(steps.local);
+  const sleep = wakeableSleep();
+  const admitted = await admit(attempt, change);
+  return admitted.verdict ?? ((await awaitTurn(admitted.next, steps, sleep)) as Verdict);
+}
