@@ -3,6 +3,7 @@ import { contentActivities } from './content';
 import { storageActivities } from './storage';
 import { worktreeActivities } from './worktrees';
 import { proposalActivities } from './proposals';
+import { outboxActivities } from './outbox';
 import { queueActivities } from './queue';
 import { recoveryActivities } from './recovery';
 
@@ -16,6 +17,7 @@ export function createActivities(repo: Monorepo): object {
     ...proposalActivities(repo),
     ...worktreeActivities(repo),
     ...storageActivities(repo),
+    ...outboxActivities(repo),
     ...contentActivities(repo),
   };
 }

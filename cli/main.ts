@@ -9,6 +9,7 @@ import { addStorageCommands } from './commands/storage';
 import { addWorktreeCommands } from './commands/worktrees';
 import { addProposalCommands } from './commands/proposals';
 import { addServerCommands } from './commands/server';
+import { addTagCommand } from './commands/tag';
 import { EXIT, RefusedError } from './exit';
 
 const program = new Command('trunkline')
@@ -23,6 +24,7 @@ addServerCommands(program);
 addImportCommand(program);
 addProposalCommands(program);
 addWorktreeCommands(program);
+addTagCommand(program);
 addStorageCommands(program);
 addContentCommands(program);
 addOperatorCommands(program);

@@ -5,3 +5,4 @@ export * from './content';
 export * from './storage';
 export * from './worktrees';
 export * from './proposals';
+export * from './outbox';

@@ -35,13 +35,15 @@ export async function ownServices(
   );
   const options = { ...temporal.embedded, namespace: temporal.namespace, searchAttributes, program: programs.temporal };
   const starting = [
-    database.url ? { url: database.url } : lifetime.own(startPostgres({ dataDir, log, program: programs.postgres })),
+    database.url
+      ? Promise.resolve({ url: database.url })
+      : lifetime.own(startPostgres({ dataDir, log, program: programs.postgres })),
     temporal.address
-      ? { address: temporal.address, uiUrl: undefined }
+      ? Promise.resolve({ address: temporal.address, uiUrl: undefined })
       : lifetime.own(startTemporal({ dataDir, log, ...options })),
   ] as const;
   // If one fails, the other must still come up far enough to be stopped.
-  await Promise.allSettled(starting.map((service) => Promise.resolve(service)));
+  await Promise.allSettled(starting);
   const [{ url }, { address, uiUrl }] = await Promise.all(starting);
   return { databaseUrl: url, temporal: { ...temporal, address }, uiUrl };
 }

@@ -3,6 +3,9 @@ import { CONTENT_ROUTES } from './content';
 import { STORAGE_ROUTES } from './storage';
 import { WORKTREE_ROUTES } from './worktrees';
 import { PROPOSAL_ROUTES } from './proposals';
+import { EVENT_ROUTES } from './events';
+import { READ_ROUTES } from './reads';
+import { TAG_ROUTES } from './tags';
 import { openApiDocument } from './openapi';
 import { route, type Route } from './route';
 
@@ -25,6 +28,9 @@ export const ROUTES: Route[] = [
   }),
   ...OPERATOR_ROUTES,
   ...CONTENT_ROUTES,
+  ...READ_ROUTES,
+  ...TAG_ROUTES,
+  ...EVENT_ROUTES,
   ...STORAGE_ROUTES,
   ...WORKTREE_ROUTES,
   ...PROPOSAL_ROUTES,

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { ROLES, TOKEN_KINDS, TOKEN_NAME } from '../../core/access';
 import { ROOT } from '../../core/paths';
 import { contentSettings } from './content';
+import { eventSettings } from './events';
 import { storageSettings } from './storage';
 import { worktreeSettings } from './worktrees';
 import { count, DAY_SECONDS, GIB, MIB, repoPath, seconds, secret } from './fields';
@@ -91,6 +92,7 @@ export const settingsSchema = z.strictObject({
   views: views.prefault({}),
   ...worktreeSettings,
   ...storageSettings,
+  ...eventSettings,
   ...contentSettings,
 });
 

@@ -1,0 +1,5 @@
+import type { Command } from 'commander';
+
+export function addTagCommand(program: Command): void {
+  void program;
+}
