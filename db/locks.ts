@@ -1,6 +1,6 @@
 import type { ClientBase, Pool } from 'pg';
 import { withConnection } from './pool';
-import { one, run, sql, type Tx } from './sql';
+import { maybe, one, run, sql, type Db, type Tx } from './sql';
 
 // Lock order: GC lock, write lock, control row, queue rows, proposals.
 
@@ -17,6 +17,34 @@ export async function takeWriteLock(tx: Tx): Promise<void> {
 export async function tryWriteLock(tx: Tx): Promise<boolean> {
   const query = sql`SELECT pg_try_advisory_xact_lock(${LOCK_SPACE}, ${WRITE_LOCK}) AS taken`;
   return (await one<{ taken: boolean }>(tx, query)).taken;
+}
+
+export interface LockHolder {
+  /** Its backend in PostgreSQL. */
+  pid: number;
+  /** The client, as it names itself. */
+  process: string;
+  /** The age of its transaction. */
+  heldSeconds: number;
+}
+
+/** Who has the write lock now. */
+export function findLockHolder(db: Db): Promise<LockHolder | undefined> {
+  return maybe(
+    db,
+    sql`SELECT pid, application_name AS process,
+               coalesce(extract(epoch FROM clock_timestamp() - xact_start), 0)::float8 AS held_seconds
+        FROM pg_locks JOIN pg_stat_activity USING (pid)
+        WHERE locktype = 'advisory' AND granted AND datname = current_database()
+          AND classid = ${LOCK_SPACE} AND objid = ${WRITE_LOCK} AND objsubid = 2`,
+  );
+}
+
+/** Ends the holder's backend, unless it has gone on to another transaction. All that it had written is undone. */
+export async function endLockHolder(db: Db, { pid, heldSeconds }: LockHolder): Promise<boolean> {
+  const query = sql`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                    WHERE pid = ${pid} AND xact_start <= clock_timestamp() - make_interval(secs => ${heldSeconds})`;
+  return (await run(db, query)) > 0;
 }
 
 /**

@@ -7,6 +7,7 @@ import type { Settings } from '../runtime/settings';
 import type { Tx } from './sql';
 
 const CONNECT_TIMEOUT_MS = 30_000;
+const PULSE_MS = 500;
 
 export function connectionConfig(url: string, settings: Settings): ClientConfig {
   const session = {
@@ -86,9 +87,28 @@ export async function withConnection<T>(pool: Pool, work: (client: PoolClient) =
 
 export function transaction<T>(pool: Pool, work: (tx: Tx) => Promise<T>): Promise<T> {
   return withConnection(pool, async (client) => {
-    const [, result] = await Promise.all([client.query('BEGIN'), work(client)]);
+    const [, result] = await withPulse(client, () => Promise.all([client.query('BEGIN'), work(client)]));
     // COMMIT of a failed transaction is not an error: it answers ROLLBACK.
     if ((await client.query('COMMIT')).command !== 'COMMIT') throw new Error('the transaction was rolled back');
     return result;
   });
+}
+
+/** PostgreSQL ends a transaction that falls silent. That is meant for a frozen process, and not for slow work. */
+async function withPulse<T>(client: PoolClient, work: () => Promise<T>): Promise<T> {
+  let answered = true;
+  const pulse = setInterval(() => {
+    if (!answered) return;
+    answered = false;
+    // A broken connection fails the work's own next query.
+    client.query('SELECT').then(
+      () => (answered = true),
+      () => undefined,
+    );
+  }, PULSE_MS);
+  try {
+    return await work();
+  } finally {
+    clearInterval(pulse);
+  }
 }

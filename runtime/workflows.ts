@@ -17,6 +17,7 @@ export interface Startable extends Attempt {
 }
 
 const CALL_TIMEOUT_MS = 5000;
+const MOST_EARLIER_WORKFLOWS = 4;
 /** Temporal's visibility stores keep no longer keyword, and it refuses a summary past 400 bytes. */
 const LONGEST_LABEL_BYTES = 240;
 
@@ -31,14 +32,17 @@ export class Workflows {
 
   /** Resolves once a workflow is running for this attempt. It throws if the last attempt's is slow to close. */
   async start(operation: Startable): Promise<void> {
-    await this.startOrJoin(operation);
-    if (operation.attempt === 1) return;
-    const handle = this.client.workflow.getHandle(operation.operationId);
-    const { memo, runId } = await this.call(() => handle.describe());
-    if (Number(memo?.attempt) >= operation.attempt) return;
-    await this.wake(operation.operationId);
-    await this.call(() => this.client.workflow.getHandle(operation.operationId, runId).result());
-    await this.startOrJoin(operation);
+    const { operationId, attempt } = operation;
+    // Each turn sees off one workflow of an earlier attempt, which a late caller may have started only now.
+    for (let turn = 0; turn < MOST_EARLIER_WORKFLOWS; turn++) {
+      await this.startOrJoin(operation);
+      if (attempt === 1) return;
+      const { memo, runId } = await this.call(() => this.client.workflow.getHandle(operationId).describe());
+      if (Number(memo?.attempt) >= attempt) return;
+      await this.wake(operationId);
+      await this.call(() => this.client.workflow.getHandle(operationId, runId).result());
+    }
+    throw new Error(`earlier attempts at operation ${operationId} keep starting`);
   }
 
   async wake(operationId: string): Promise<void> {

@@ -3,6 +3,7 @@ import { readAttempt, type Operation } from '../../db/operations';
 import { findPlace, type Place } from '../../db/queue';
 import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
+import { takeOverDeadRound } from '../queue/takeover';
 import { expire } from './conclude';
 
 export interface AwaitOptions {
@@ -35,15 +36,17 @@ export async function awaitOperation<Request>(
   try {
     // An attempt that was joined may have ended before the watch began, so the first look is at once.
     let hadNews = true;
-    for (let lastReadAt = Date.now(); !signal?.aborted && Date.now() - lastReadAt < patienceMs;) {
+    for (let awaySince: number | undefined; !signal?.aborted;) {
       try {
         const operation = await readAttempt<Request>(repo.db, recorded);
-        lastReadAt = Date.now();
+        awaySince = undefined;
         if (operation.verdict ?? until(operation)) return operation;
-        if (operation.isLate) await expire(repo, operation);
+        // A late row that is running may be in a dead round, with no worker left to notice.
+        if (operation.isLate && !(await expire(repo, operation))) await takeOverDeadRound(repo);
         if (!hadNews) onWaiting?.(await findPlace(repo.db, operation));
       } catch (error) {
         repo.log.warn({ err: error, operationId: recorded.operationId }, 'cannot read the operation');
+        if (Date.now() - (awaySince ??= Date.now()) >= patienceMs) break;
         onWaiting?.(undefined);
       }
       hadNews = await watch.next(POLL_MS);

@@ -3,7 +3,7 @@ import { appendAudit, SERVER_ACTOR } from '../../db/journal';
 import { takeWriteLock } from '../../db/locks';
 import { TOPICS } from '../../db/notifier';
 import { transaction } from '../../db/pool';
-import { findParkedHead, lockControl, setHardStop, type Row } from '../../db/queue';
+import { findParkedHead, findRunningRound, lockControl, putRoundBack, setHardStop, type Row } from '../../db/queue';
 import type { Tx } from '../../db/sql';
 import { pageOfViews, readRoot, readRootMark, saveMoves, swapRoot, type Tip } from '../../db/views';
 import { ROOT, type RepoPath } from '../../core/paths';
@@ -68,6 +68,9 @@ export async function clearHardStop(repo: Monorepo, actor: string): Promise<{ re
       repaired.push(...(await buryStale(tx, repo.store, root.tree, views)).map(({ path }) => path));
       views = await pageOfViews(tx, views.at(-1)?.path ?? '', VIEWS_PER_PAGE);
     }
+    // A round that was claimed before the stop recorded the old root, and would stop the queue again.
+    const running = await findRunningRound(tx);
+    if (running) await putRoundBack(tx, running.round);
     await setHardStop(tx, null);
     await appendAudit(tx, [{ actor, action: 'queue.hard-stop-cleared', detail: { rootCommit: root.commit } }]);
     await repo.notifier.tellAll(tx, [TOPICS.round]);

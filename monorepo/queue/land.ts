@@ -43,12 +43,17 @@ class RowFault extends Error {
   }
 }
 
-type Faults = Map<number, { count: number; verdict: Refusal }>;
+/** What went wrong in a round's earlier tries. */
+interface Faults {
+  byRow: Map<number, { count: number; verdict: Refusal }>;
+  /** A fault could have been any row's. The first row then goes alone, and the others go back to their places. */
+  shared: boolean;
+}
 
 /** B3. A row that throws undoes the transaction, which starts again; one that keeps throwing fails, alone. */
 export async function landRound(repo: Monorepo, roundId: string): Promise<void> {
   const endRound = roundTime.startTimer();
-  const faults: Faults = new Map();
+  const faults: Faults = { byRow: new Map(), shared: false };
   for (;;) {
     try {
       const announce = await transaction(repo.db, (tx) => landRows(repo, tx, roundId, faults));
@@ -58,16 +63,27 @@ export async function landRound(repo: Monorepo, roundId: string): Promise<void> 
       return;
     } catch (error) {
       if (!(error instanceof RowFault)) throw error;
-      for (const { id, operationId } of error.rows) {
-        repo.log.error({ err: error.cause, operationId }, error.message);
-        faults.set(id, { count: (faults.get(id)?.count ?? 0) + 1, verdict: error.verdict });
-      }
+      noteFault(repo, faults, error);
     }
   }
 }
 
+/** Throws once even the row's refusal cannot be written. The round is then taken over like a dead one. */
+function noteFault({ log }: Monorepo, faults: Faults, { rows, verdict, cause, message }: RowFault): void {
+  const [row] = rows;
+  if (!row || rows.length > 1) {
+    log.error({ err: cause, operationIds: rows.map(({ operationId }) => operationId) }, message);
+    faults.shared = true;
+    return;
+  }
+  log.error({ err: cause, operationId: row.operationId }, message);
+  const count = (faults.byRow.get(row.id)?.count ?? 0) + 1;
+  if (count > TRIES_FOR_A_ROW) throw cause;
+  faults.byRow.set(row.id, { count, verdict });
+}
+
 async function landRows(repo: Monorepo, tx: Tx, roundId: string, faults: Faults): Promise<Announce> {
-  const [, rows, control, mark] = await Promise.all([
+  const [, claimed, control, mark] = await Promise.all([
     takeWriteLock(tx),
     findRoundRows(tx, roundId),
     readControl(tx),
@@ -75,35 +91,38 @@ async function landRows(repo: Monorepo, tx: Tx, roundId: string, faults: Faults)
     run(tx, sql`SAVEPOINT round`),
   ]);
   const endLock = lockTime.startTimer();
-  if (rows.length === 0) return () => lostClaims.inc();
+  // The fence: a round that was taken over has no rows any more.
+  if (claimed.length === 0) return () => lostClaims.inc();
   if (control.hardStopped) return putRoundBack(tx, roundId).then(() => () => undefined);
 
+  const rows = faults.shared ? claimed.slice(0, 1) : claimed;
   const [round, tokens] = await Promise.all([openRound(repo, tx, rows), readTokens(tx, rows)]);
   const { ledger } = round;
   const oldRoot = ledger.root;
   const expected = expectedRoot(oldRoot, mark, rows);
-  if (expected) return hardStop(repo, tx, rows, expected);
+  if (expected) return hardStop(repo, tx, claimed, expected);
   await failpoint('land.locked');
 
   const drafts = new Drafts(repo.store);
   const decided: Decided[] = [];
   for (const row of rows) {
-    const fault = faults.get(row.id);
+    const fault = faults.byRow.get(row.id);
     const hopeless = fault && fault.count >= TRIES_FOR_A_ROW && failed(fault.verdict);
     decided.push({ row, outcome: hopeless || (await decide(round, drafts, row, tokens.get(row.requester))) });
   }
-  await storeObjects(repo, drafts, rows);
+  await repo.store.write(drafts).catch(blame(rows));
   await failpoint('land.objectsStored');
 
   const [swapped, announce] = await Promise.all([
     swapRoot(tx, oldRoot, ledger.root),
     settleRows(repo, tx, decided, round),
     saveMoves(tx, ledger.moves),
-  ]);
+  ]).catch(blame(rows));
   if (!swapped) {
     await run(tx, sql`ROLLBACK TO SAVEPOINT round`);
-    return hardStop(repo, tx, rows, oldRoot);
+    return hardStop(repo, tx, claimed, oldRoot);
   }
+  if (rows.length < claimed.length) await putRoundBack(tx, roundId);
   await failpoint('land.beforeCommit');
   return () => {
     announce();
@@ -140,14 +159,12 @@ async function decide(round: Round, kept: Drafts, row: Row, requester: Requester
     kept.adopt(drafts);
     return outcome;
   } catch (error) {
-    throw new RowFault([row], SYSTEM_ERROR, error);
+    return blame([row])(error);
   }
 }
 
-async function storeObjects({ store }: Monorepo, drafts: Drafts, rows: Row[]): Promise<void> {
-  try {
-    await store.write(drafts);
-  } catch (error) {
+function blame(rows: Row[]): (error: unknown) => never {
+  return (error) => {
     throw new RowFault(rows, hasCode(error, 'ENOSPC', 'EDQUOT') ? DISK_FULL : SYSTEM_ERROR, error);
-  }
+  };
 }

@@ -25,14 +25,16 @@ export async function takeOverDeadRound(repo: Monorepo): Promise<boolean> {
 
 async function takeOver(repo: Monorepo, tx: Tx): Promise<Announce | undefined> {
   if (!(await tryWriteLock(tx))) return undefined;
-  const [, running] = await Promise.all([lockControl(tx), findRunningRound(tx)]);
+  const [control, running] = await Promise.all([lockControl(tx), findRunningRound(tx)]);
   if (!running || running.runningSeconds < repo.settings.queue.graceSeconds) return undefined;
   const [rows, root, mark] = await Promise.all([findRoundRows(tx, running.round), readRoot(tx), readRootMark(tx)]);
-  const expected = expectedRoot(root, mark, rows);
-  if (expected) return hardStop(repo, tx, rows, expected);
-
-  const paths = rows.map(({ path }) => path);
-  await buryStale(tx, repo.store, root.tree, await findViewsAround(tx, paths, []));
+  // Once the queue has stopped, the rows wait like any others, and a root in doubt condemns no view.
+  if (!control.hardStopped) {
+    const expected = expectedRoot(root, mark, rows);
+    if (expected) return hardStop(repo, tx, rows, expected);
+    const paths = rows.map(({ path }) => path);
+    await buryStale(tx, repo.store, root.tree, await findViewsAround(tx, paths, []));
+  }
   await putRoundBack(tx, running.round);
   const detail = { round: running.round, operationIds: rows.map(({ operationId }) => operationId) };
   await appendAudit(tx, [{ actor: SERVER_ACTOR, action: 'round.taken-over', detail }]);

@@ -1,4 +1,6 @@
-import { pageOfUnfinished } from '../../db/operations';
+import { endLockHolder, findLockHolder, type LockHolder } from '../../db/locks';
+import { pageOfUnfinished, readAttempt } from '../../db/operations';
+import { counter } from '../../runtime/metrics';
 import type { Monorepo } from '../monorepo';
 import { expire } from '../operations/conclude';
 import { takeOverDeadRound } from '../queue/takeover';
@@ -9,19 +11,26 @@ export interface Reaped {
   /** Unfinished operations that now have a workflow, whether or not they had one before. */
   resumed: number;
   expired: number;
+  /** Whoever has held the write lock past `queue.stuckTimeoutSeconds`, and whether the watchdog ended it. */
+  stuck?: LockHolder & { ended: boolean };
 }
+
+const stuckRounds = counter('stuck_rounds_total', 'Times the write lock was found held past the stuck timeout');
 
 const OPERATIONS_PER_PAGE = 200;
 
 /** Settles whatever a crash left unfinished. It needs nothing from Temporal's state, which may have been lost. */
 export async function reap(repo: Monorepo): Promise<Reaped> {
-  const reaped = { tookOver: await takeOverDeadRound(repo), resumed: 0, expired: 0 };
+  const stuck = await raiseAlarmIfStuck(repo);
+  const reaped = { tookOver: await takeOverDeadRound(repo), resumed: 0, expired: 0, stuck };
   for (let page = await pageOfUnfinished(repo.db, '', OPERATIONS_PER_PAGE); page.length > 0;) {
     for (const operation of page) {
       if (operation.isLate && (await expire(repo, operation))) {
         reaped.expired++;
         continue;
       }
+      // Most of a busy server's page finishes meanwhile, and a start would run each one's workflow again.
+      if ((await readAttempt(repo.db, operation)).verdict) continue;
       try {
         await repo.workflows.start(operation);
         reaped.resumed++;
@@ -32,4 +41,13 @@ export async function reap(repo: Monorepo): Promise<Reaped> {
     page = await pageOfUnfinished(repo.db, page.at(-1)?.operationId ?? '', OPERATIONS_PER_PAGE);
   }
   return reaped;
+}
+
+async function raiseAlarmIfStuck({ db, log, settings: { queue } }: Monorepo): Promise<Reaped['stuck']> {
+  const holder = await findLockHolder(db);
+  if (!holder || holder.heldSeconds < queue.stuckTimeoutSeconds) return undefined;
+  const stuck = { ...holder, ended: queue.watchdog && (await endLockHolder(db, holder)) };
+  stuckRounds.inc();
+  log.error({ stuck }, 'a round is stuck: the write lock has been held past queue.stuckTimeoutSeconds');
+  return stuck;
 }

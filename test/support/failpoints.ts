@@ -1,4 +1,4 @@
-import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scratch, until } from './basics';
 
@@ -6,7 +6,7 @@ import { scratch, until } from './basics';
 export class Failpoints {
   readonly dir = scratch('failpoints');
 
-  arm(name: string, action: 'kill' | 'throw' | 'throw-always' | 'hold') {
+  arm(name: string, action: 'kill' | 'freeze' | 'throw' | 'throw-always' | 'hold') {
     this.release(name);
     writeFileSync(join(this.dir, 'draft'), action);
     renameSync(join(this.dir, 'draft'), join(this.dir, name));
@@ -14,6 +14,16 @@ export class Failpoints {
 
   reached(name: string) {
     return until(() => existsSync(join(this.dir, `${name}.hit`)));
+  }
+
+  /** The failpoints that any process passes while `action` runs, sorted. */
+  async passedBy(action: () => Promise<unknown>) {
+    const trace = join(this.dir, 'trace');
+    writeFileSync(trace, '');
+    await action();
+    const names = readFileSync(trace, 'utf8').split('\n').filter(Boolean);
+    rmSync(trace);
+    return [...new Set(names)].sort();
   }
 
   /** Lets a held process go on, and disarms a failpoint that was not reached. */

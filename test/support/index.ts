@@ -1,4 +1,0 @@
-export * from './basics';
-export * from './clone';
-export * from './process';
-export * from './server';
