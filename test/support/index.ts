@@ -1,0 +1,5 @@
+export * from './basics';
+export * from './clone';
+export * from './crash';
+export * from './process';
+export * from './server';
