@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
+import { addViewCommand } from './view';
 
 export function addContentCommands(program: Command): void {
-  void program;
+  addViewCommand(program);
 }
