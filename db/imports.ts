@@ -15,12 +15,14 @@ export async function setImportSource(db: Db, path: RepoPath, source: Oid): Prom
   );
 }
 
-/** The deepest view among `paths` that holds imported history, else the root. */
+/** The deepest view among `paths` that holds imported history, even if it has expired; else the root. */
 export function findHistorySource(db: Db, paths: RepoPath[]): Promise<View | undefined> {
   return maybe(
     db,
-    sql`SELECT path, commit, tree FROM views
-        WHERE path = ANY (${paths}) AND (path = '/' OR EXISTS (SELECT FROM imports WHERE imports.path = views.path))
+    sql`SELECT * FROM (
+          SELECT path, commit, tree FROM views UNION ALL SELECT path, commit, tree FROM tombstones WHERE reason = 'idle'
+        ) source
+        WHERE path = ANY (${paths}) AND (path = '/' OR EXISTS (SELECT FROM imports WHERE imports.path = source.path))
         ORDER BY path DESC LIMIT 1`,
   );
 }

@@ -23,6 +23,18 @@ export class Api {
     return this.json('GET', path, { query });
   }
 
+  /** The items of every page of a list. */
+  async all<Item>(path: string, query?: RequestOptions['query']): Promise<Item[]> {
+    const items: Item[] = [];
+    let cursor: string | null = null;
+    do {
+      const page: { items: Item[]; next: string | null } = await this.get(path, { ...query, cursor, limit: 1000 });
+      items.push(...page.items);
+      cursor = page.next;
+    } while (cursor !== null);
+    return items;
+  }
+
   post<T>(path: string, body: unknown = {}, idempotencyKey?: string): Promise<T> {
     return this.json('POST', path, { body, idempotencyKey });
   }

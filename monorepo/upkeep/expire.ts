@@ -28,7 +28,10 @@ export async function expireViews({ db, settings }: Monorepo, signal: AbortSigna
 async function buryIdle(tx: Tx, idleSeconds: number, after: string): Promise<View[]> {
   await takeWriteLock(tx);
   const idle = await lockIdleViews(tx, idleSeconds, after, VIEWS_PER_LOCK);
-  await saveMoves(tx, idle.map((view) => ({ path: view.path, from: view, reason: 'idle' })));
+  await saveMoves(
+    tx,
+    idle.map((view) => ({ path: view.path, from: view, reason: 'idle' })),
+  );
   await appendAudit(
     tx,
     idle.map(({ path, commit }) => ({ actor: SERVER_ACTOR, action: 'view.expired', path, detail: { commit } })),
@@ -41,7 +44,10 @@ export async function expireTokens({ db }: Monorepo): Promise<number> {
   await failpoint('expireTokens.before');
   const count = await transaction(db, async (tx) => {
     const expired = await closeExpiredTokens(tx);
-    await appendAudit(tx, expired.map((detail) => ({ actor: SERVER_ACTOR, action: 'token.expired', detail })));
+    await appendAudit(
+      tx,
+      expired.map((detail) => ({ actor: SERVER_ACTOR, action: 'token.expired', detail })),
+    );
     return expired.length;
   });
   await failpoint('expireTokens.after');

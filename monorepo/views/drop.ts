@@ -11,7 +11,8 @@ export function dropTombstone({ db }: Monorepo, path: RepoPath, actor: string): 
   return transaction(db, async (tx) => {
     await takeWriteLock(tx);
     const dropped = await deleteTombstone(tx, path);
-    if (dropped) await appendAudit(tx, [{ actor, action: 'tombstone.dropped', path, detail: { commit: dropped.commit } }]);
+    if (dropped)
+      await appendAudit(tx, [{ actor, action: 'tombstone.dropped', path, detail: { commit: dropped.commit } }]);
     return dropped;
   });
 }

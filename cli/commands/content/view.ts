@@ -20,7 +20,11 @@ export function addViewCommand(program: Command): void {
       );
     });
 
-  clientCommand(view, 'drop <path>', "discard a tombstone: old clones will share no history with the directory's next view")
+  clientCommand(
+    view,
+    'drop <path>',
+    "discard a tombstone: old clones will share no history with the directory's next view",
+  )
     .addHelpText('after', '\nExample:\n  trunkline view drop /services/old')
     .action(async (path: string, flags: ClientFlags) => {
       const dropped = await connect(flags).json<ViewDocument>('DELETE', '/tombstones', { query: { path } });

@@ -41,7 +41,8 @@ export const VIEW_ROUTES: Route[] = [
       const directory = path(query.path);
       orProblem(403, deny(requester, 'admin', directory));
       const dropped = await dropTombstone(repo, directory, requester.name);
-      if (!dropped) throw notFound(`${directory} has no tombstone.`, 'To see those that do: trunkline view list --tombstones');
+      if (!dropped)
+        throw notFound(`${directory} has no tombstone.`, 'To see those that do: trunkline view list --tombstones');
       return dropped;
     },
   }),
