@@ -11,14 +11,14 @@ import { SEARCH_ATTRIBUTES } from '../../runtime/workflows';
 import { onCleanUp, scratch } from './cleanup';
 import { ServerProcess } from './process';
 
-const MAIN_JS = join(PACKAGE_ROOT, 'dist/cli/main.js');
-
 export interface TrunklineOptions {
   /** As in the settings file. */
   settings?: Record<string, unknown>;
   /** As in temporal.yaml. */
   temporal?: Record<string, unknown>;
   env?: NodeJS.ProcessEnv;
+  /** The built package to run, if not this one. */
+  packageRoot?: string;
 }
 
 /** One throwaway installation, and the real processes that run it. What is not given is at its default. */
@@ -29,10 +29,12 @@ export class Trunkline {
   /** Where the first gateway listens. A `serve` or `gateway` started later takes the same port unless told another. */
   url = '';
   private readonly env: NodeJS.ProcessEnv;
+  private readonly mainJs: string;
   private readonly config = join(this.home, 'settings.yaml');
   private readonly temporalConfig = join(this.home, 'temporal.yaml');
 
-  constructor({ settings, temporal = {}, env }: TrunklineOptions = {}) {
+  constructor({ settings, temporal = {}, env, packageRoot = PACKAGE_ROOT }: TrunklineOptions = {}) {
+    this.mainJs = join(packageRoot, 'dist/cli/main.js');
     this.env = { ...env };
     writeFileSync(this.temporalConfig, stringify(temporal));
     writeFileSync(this.config, stringify({ data: this.dataDir, temporalConfig: this.temporalConfig, ...settings }));
@@ -58,7 +60,7 @@ export class Trunkline {
   /** Resolves once the process is ready. Port 0 is a free one. `gateway` and `worker` need `shareServices` first. */
   async start(role: ProcessRole, port = this.url ? new URL(this.url).port : 0): Promise<ServerProcess> {
     const started = new ServerProcess(
-      [process.execPath, MAIN_JS, role, '--config', this.config, '--port', String(port)],
+      [process.execPath, this.mainJs, role, '--config', this.config, '--port', String(port)],
       join(this.home, `${role}-${this.processes.length}.log`),
       { env: this.env },
     );

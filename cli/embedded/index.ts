@@ -1,5 +1,5 @@
 export { findPostgres } from './find-postgres';
 export { lockDataDir } from './lock';
 export type { EmbeddedOptions } from './options';
-export { startPostgres } from './postgres';
+export { embeddedPostgresUrl, startPostgres } from './postgres';
 export { startTemporal } from './temporal';

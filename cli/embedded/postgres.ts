@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { readFile, rm, rmdir } from 'node:fs/promises';
+import { readFile, realpath, rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Client } from 'pg';
 import { findPostgres } from './find-postgres';
@@ -27,14 +27,11 @@ export interface EmbeddedPostgres {
 
 export async function startPostgres(options: EmbeddedOptions): Promise<EmbeddedPostgres> {
   const dataDir = await makeDataDir(options.dataDir);
-  const clusterDir = join(dataDir, 'postgres');
+  const { clusterDir, clusterName, socketDir } = placesUnder(dataDir);
   const binDir = await findPostgres(options.program, options.log, dataDir);
   const account = await chooseAccount(dataDir, binDir);
   await ensureCluster(clusterDir, account);
 
-  // Every backend shows the cluster's name in its title, which tells whose it is after its postmaster has died.
-  const clusterName = `trunkline-${createHash('sha256').update(clusterDir).digest('hex').slice(0, 16)}`;
-  const socketDir = socketDirFor(clusterDir, clusterName);
   const socketIsOutside = socketDir !== clusterDir;
   const settings = [`cluster_name=${clusterName}`, `unix_socket_directories=${socketDir}`, ...SETTINGS];
   const isOurs = (command: string): boolean =>
@@ -67,6 +64,19 @@ export async function startPostgres(options: EmbeddedOptions): Promise<EmbeddedP
       if (socketIsOutside) await rmdir(socketDir).catch(() => undefined);
     },
   };
+}
+
+/** Where the PostgreSQL of a data directory listens while its server runs. It starts nothing. */
+export async function embeddedPostgresUrl(dataDir: string): Promise<string> {
+  return urlOf(placesUnder(await realpath(dataDir)).socketDir, DATABASE);
+}
+
+function placesUnder(realDataDir: string): { clusterDir: string; clusterName: string; socketDir: string } {
+  const clusterDir = join(realDataDir, 'postgres');
+  // Every backend shows the cluster's name in its title, which tells whose it is after its postmaster has died.
+  const clusterName = `trunkline-${createHash('sha256').update(clusterDir).digest('hex').slice(0, 16)}`;
+  const socketDir = socketDirFor(clusterDir, clusterName);
+  return { clusterDir, clusterName, socketDir };
 }
 
 /** Both `pg` and libpq read this form. It leaves nothing for PGPORT or PGSSLMODE to decide. */

@@ -42,7 +42,7 @@ export async function awaitOperation<Request>(
         awaySince = undefined;
         if (operation.verdict ?? until(operation)) return operation;
         // A late row that is running may be in a dead round, with no worker left to notice.
-        if (operation.isLate && !(await expire(repo, operation))) await takeOverDeadRound(repo);
+        if (operation.isLate && !(await expire(repo, operation)) && (await takeOverDeadRound(repo))) continue;
         if (!hadNews) onWaiting?.(await findPlace(repo.db, operation));
       } catch (error) {
         repo.log.warn({ err: error, operationId: recorded.operationId }, 'cannot read the operation');
