@@ -6,9 +6,10 @@ import { hasCode } from '../runtime/files';
 import type { Limits } from '../runtime/settings';
 import type { ByteReader } from './byte-reader';
 import { install } from './durable';
-import { runGit, tryGit, type GitResult } from './process';
+import { tryGit, type GitResult } from './process';
+import { judgeSizes, objectTooLarge, sizeGuard, sizeOfLoose, sizesIn } from './sizes';
 import type { ObjectStore } from './store';
-import { alternatesOf, sizeGuard } from './unpackers';
+import { alternatesOf } from './unpackers';
 
 /** A pack up to this size is read whole before git starts, so a slow client holds no process and no lock. */
 const SMALL_PACK_BYTES = 4 * 1024 * 1024;
@@ -31,6 +32,7 @@ const OLD_QUIRKS = [
   'missingSpaceBeforeEmail',
   'missingTaggerEntry',
   'multipleAuthors',
+  'nulInCommit',
   'zeroPaddedDate',
   'zeroPaddedFilemode',
 ];
@@ -77,7 +79,7 @@ export async function receivePack<T>(
   return store.slots(() => proceed(() => quarantined(store, (area) => indexPack(store, area, pack, flag))));
 }
 
-type Checked = Omit<GitResult, 'stdout'> | Refusal;
+type Checked = Omit<GitResult, 'stdout'>;
 
 async function quarantined(store: ObjectStore, fill: (area: string) => Promise<Checked>): Promise<Refusal | undefined> {
   const { limits } = store.settings;
@@ -85,9 +87,13 @@ async function quarantined(store: ObjectStore, fill: (area: string) => Promise<C
   try {
     return await store.withScratch(async (area) => {
       const checked = await fill(area);
-      if ('code' in checked) return checked;
       if (checked.exitCode !== 0) return explain(checked, limits);
       const arrivals = filesIn(area).map((name) => ({ from: join(area, name), name }));
+      const sizes = arrivals.some(({ name }) => name.startsWith('pack/'))
+        ? await sizesIn(store.gitDir, area)
+        : arrivals.map(({ from }) => sizeOfLoose(from)).join('\n');
+      const oversized = judgeSizes(sizes, limits);
+      if (oversized) return oversized;
       await install(store.objectsDir, arrivals);
       return undefined;
     });
@@ -114,7 +120,7 @@ async function* bounded(start: Buffer, body: ByteReader, maxBytes: number): Asyn
   }
 }
 
-async function indexPack(
+function indexPack(
   store: ObjectStore,
   area: string,
   pack: Buffer | AsyncIterable<Buffer>,
@@ -124,20 +130,12 @@ async function indexPack(
   const guard = sizeGuard(settings.limits);
   mkdirSync(join(area, 'pack'));
   const env = { ...guard.env, GIT_OBJECT_DIRECTORY: area, GIT_ALTERNATE_OBJECT_DIRECTORIES: alternatesOf(gitDir) };
-  // In a large pack git streams big files, which keeps memory flat but passes the guard by: measure them afterwards.
-  const streams = !Buffer.isBuffer(pack);
-  const config = { ...(streams ? {} : guard.config), 'core.fsync': 'none' };
-  const result = await tryGit(['index-pack', '--stdin', '--fix-thin', flag], { gitDir, config, env }, pack);
-  if (result.exitCode !== 0 || !streams) return result;
-  const listing = ['cat-file', '--batch-all-objects', '--unordered', '--batch-check=%(objectsize)'];
-  const sizes = await runGit(listing, { gitDir, env: { GIT_OBJECT_DIRECTORY: area } });
-  for (const [size] of sizes.toString().matchAll(/\d{7,}/g)) {
-    if (Number(size) > settings.limits.objectBytes) return objectTooLarge(settings.limits);
-  }
-  return result;
+  // In a large pack git streams big files, which keeps memory flat but passes the guard by. They are measured later.
+  const config = { ...(Buffer.isBuffer(pack) ? guard.config : {}), 'core.fsync': 'none' };
+  return tryGit(['index-pack', '--stdin', '--fix-thin', flag], { gitDir, config, env }, pack);
 }
 
-function explain({ exitCode, stderr }: Omit<GitResult, 'stdout'>, limits: Limits): Refusal {
+function explain({ exitCode, stderr }: Checked, limits: Limits): Refusal {
   if (stderr.includes('over limit')) return objectTooLarge(limits);
   if (/No space left|Disk quota|Out of diskspace/.test(stderr)) return DISK_FULL;
   if (exitCode < 0 || exitCode > 128) throw new Error(`git was killed while it checked a pack: ${stderr}`);
@@ -159,9 +157,4 @@ function explain({ exitCode, stderr }: Omit<GitResult, 'stdout'>, limits: Limits
 function packTooLarge({ packBytes }: Limits): Refusal {
   const hint = 'Push fewer commits at a time, or keep large files in Git LFS: git lfs migrate import';
   return overLimit('PACK_TOO_LARGE', 'The pack has too many bytes', 'packBytes', packBytes, hint);
-}
-
-export function objectTooLarge({ objectBytes }: Limits): Refusal {
-  const hint = 'Keep large files in Git LFS: git lfs migrate import';
-  return overLimit('OBJECT_TOO_LARGE', 'An object has too many bytes', 'objectBytes', objectBytes, hint);
 }

@@ -4,7 +4,8 @@ import { basename, join } from 'node:path';
 import pLimit, { type Limit } from 'p-limit';
 import type { Limits } from '../runtime/settings';
 import { ByteReader } from './byte-reader';
-import { startProgram, type GitOptions, type GitResult, type Started } from './process';
+import { startProgram, type GitResult, type Started } from './process';
+import { sizeGuard } from './sizes';
 
 /** Reads "<scratch directory's name> <strictness>", and answers with git's exit code. Neither word comes from a user. */
 const LOOP = `
@@ -16,12 +17,6 @@ done`;
 
 interface Shell extends Started {
   answers: ByteReader;
-}
-
-/** Makes git refuse an oversized object as soon as it reads its size, before inflating it. */
-export function sizeGuard(limits: Limits): Required<Pick<GitOptions, 'config' | 'env'>> {
-  const room = limits.objectBytes + 1;
-  return { config: { 'core.bigFileThreshold': String(2 ** 40) }, env: { GIT_ALLOC_LIMIT: String(room) } };
 }
 
 /** Finds the store from a quarantine in the scratch directory, whatever characters the data directory's path has. */

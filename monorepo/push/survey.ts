@@ -24,6 +24,7 @@ const LONGEST_LINK_BYTES = 4096;
 const OBJECTS_PER_LOOK_UP = 1000;
 
 class TooDeep extends Error {}
+class TooMany extends Error {}
 
 /** Walks what changed between trees, each pair once, and notes the objects that the new side needs. */
 class Survey {
@@ -35,21 +36,27 @@ class Survey {
     private readonly readLink?: (id: Oid) => Promise<ByteString>,
   ) {}
 
-  async measure(before: Oid, after: Oid, room: number): Promise<Measure> {
+  /** `room` is the nesting that is left, and `budget` the files. It stops as soon as either is spent. */
+  async measure(before: Oid, after: Oid, room: number, budget: number): Promise<Measure> {
     const key = before + after;
-    const measure = this.measured.get(key) ?? (await this.walk(before, after, room));
+    const measure = this.measured.get(key) ?? (await this.walk(before, after, room, budget));
     this.measured.set(key, measure);
     if (measure.depth > room) throw new TooDeep();
+    if (measure.files > budget) throw new TooMany();
     return measure;
   }
 
-  private async walk(before: Oid, after: Oid, room: number): Promise<Measure> {
+  private async walk(before: Oid, after: Oid, room: number, budget: number): Promise<Measure> {
     const total: Measure = { files: 0, depth: 0 };
     const noteLink = (climb: number, path: ByteString): void => {
       if (climb > (total.link?.climb ?? 0)) total.link = { climb, path };
     };
     if (after !== EMPTY_TREE) this.needed.set(after, 'tree');
-    for (const change of await diffTrees(this.objects, before, after)) {
+    const changes = await diffTrees(this.objects, before, after);
+    for (const [index, change] of changes.entries()) {
+      // Each entry still to come will count for a file at least.
+      const left = budget - total.files - (changes.length - index - 1);
+      if (left <= 0) throw new TooMany();
       const { name, after: entry } = change;
       const isFile = (side?: TreeEntry): boolean => side !== undefined && kindOf(side) !== 'tree';
       const [old, fresh] = [treeIdOf(change.before), treeIdOf(entry)];
@@ -60,7 +67,7 @@ class Survey {
       if (old === fresh) continue;
       // Removing what is too deep is always allowed, as when the limit was lowered.
       if (room <= 0 && fresh !== EMPTY_TREE) throw new TooDeep();
-      const below = await this.measure(old, fresh, fresh === EMPTY_TREE ? Infinity : room - 1);
+      const below = await this.measure(old, fresh, fresh === EMPTY_TREE ? Infinity : room - 1, left);
       total.files += below.files;
       if (fresh !== EMPTY_TREE) total.depth = Math.max(total.depth, below.depth + 1);
       if (below.link) noteLink(below.link.climb - 1, `${name}/${below.link.path}`);
@@ -86,18 +93,18 @@ export async function surveyOffer(store: ObjectStore, offer: Offer): Promise<Ref
   const depth = namesOf(offer.path).length;
   const survey = new Survey(store, offer.anySymlink ? undefined : (id) => readLink(store, id));
   try {
-    const { files, link } = await survey.measure(offer.before, offer.after, limits.nesting - depth);
-    if (files > limits.changedFiles) return tooManyFiles(limits);
+    const { link } = await survey.measure(offer.before, offer.after, limits.nesting - depth, limits.changedFiles);
     if (link && link.climb > depth) return symlinkEscapes(offer.path, link.path);
     for (const { id, tree, parents } of offer.commits ?? []) {
       survey.needed.set(id, 'commit');
       const base = parents[0] === undefined ? EMPTY_TREE : (await readCommit(store, parents[0])).tree;
-      await survey.measure(base, tree, limits.nesting - depth);
+      await survey.measure(base, tree, limits.nesting - depth, limits.changedFiles);
     }
     await requireStored(store, [...survey.needed]);
     return undefined;
   } catch (error) {
     if (error instanceof TooDeep) return nestedTooDeep(limits.nesting);
+    if (error instanceof TooMany) return tooManyFiles(limits);
     if (error instanceof MissingObjectError) return missingObject(error.message);
     throw error;
   }

@@ -40,6 +40,8 @@ const limits = z.strictObject({
     .int()
     .min(MIB)
     .default(512 * MIB),
+  commitBytes: count(MIB),
+  treeBytes: count(64 * MIB),
   changedFiles: count(1_000_000),
   nesting: count(256),
   pathBytes: count(1024),
