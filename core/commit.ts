@@ -33,10 +33,24 @@ export function decode(commit: Commit, bytes: ByteString): string {
   }
 }
 
+/** A squash quotes the subject and author of each commit, so neither may be as long as a commit can be. */
+const LONGEST_QUOTE = 4096;
+
+function quote(commit: Commit, bytes: ByteString): string {
+  const cut = bytes.length > LONGEST_QUOTE ? '…' : '';
+  return oneLine(decode(commit, bytes.slice(0, LONGEST_QUOTE))) + cut;
+}
+
+/** `Name <email>` as text. Each part is decoded alone, so that no encoding can spoil the form that git requires. */
+export function identityOf(commit: Commit, { identity }: Signature): string {
+  const [name, email] = identity.split(/ ?<|>/, 2).map((part) => quote(commit, part).replace(/[<>]/g, ''));
+  return `${name} <${email}>`;
+}
+
 /** The first paragraph on one line, as `git log --format=%s` gives it. */
 export function subjectOf(commit: Commit): string {
   const [paragraph = ''] = commit.message.replace(/^[ \t\r\n]+/, '').split(/\n[ \t\r]*\n/, 1);
-  return oneLine(decode(commit, paragraph));
+  return quote(commit, paragraph);
 }
 
 /** Strict ISO 8601 in the signer's own zone. A date past the year 9999 stays in seconds, as git stores it. */

@@ -1,7 +1,7 @@
-import { decode, isoDate, subjectOf, type Commit, type Signature, type StoredCommit } from './commit';
+import { identityOf, isoDate, subjectOf, type Commit, type Signature, type StoredCommit } from './commit';
 import { ZERO, type Oid } from './oid';
 import type { RepoPath } from './paths';
-import { oneLine, toBytes } from './text';
+import { toBytes } from './text';
 
 /** What a commit made by the server says, and in whose name. Its tree, parents and date come from the landing. */
 export type Wording = Pick<Commit, 'author' | 'committer' | 'encoding' | 'message'>;
@@ -18,7 +18,7 @@ const DAY_SECONDS = 86_400;
 
 /** A message in UTF-8 in the name of a commit, which may be in another encoding. */
 export function inNameOf(commit: Commit, ...paragraphs: string[]): Wording {
-  const inUtf8 = (who: Signature): Signature => ({ ...who, identity: toBytes(oneLine(decode(commit, who.identity))) });
+  const inUtf8 = (who: Signature): Signature => ({ ...who, identity: toBytes(identityOf(commit, who)) });
   return { author: inUtf8(commit.author), committer: inUtf8(commit.committer), message: messageOf(paragraphs) };
 }
 
@@ -76,7 +76,7 @@ function trailers({ path, oldId, commits, tip }: Chain, view: RepoPath, more: st
 }
 
 function authorOf(commit: Commit): string {
-  return oneLine(decode(commit, commit.author.identity));
+  return identityOf(commit, commit.author).trimStart();
 }
 
 function messageOf(paragraphs: string[]): string {
