@@ -1,3 +1,4 @@
+import type { StoredCommit } from '../../core/commit';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import { ancestorsOf, namesOf, type RepoPath } from '../../core/paths';
 import { inOwnName } from '../../core/provenance';
@@ -28,9 +29,12 @@ export async function openView(repo: Monorepo, path: RepoPath): Promise<View | u
   const view = await findViewToRead(repo.db, path, repo.settings.views.idleSeconds / NOTES_PER_IDLE_PERIOD);
   if (view) return view;
   if ((await treeInRoot(repo, repo.db, path)) === EMPTY_TREE) return undefined;
+  const [tombstone] = await findTombstones(repo.db, [path]);
+  const source = tombstone ? undefined : await findHistorySource(repo.db, ancestorsOf(path));
+  // A push waits for the GC lock while it holds a git process, so nothing may wait for the two the other way round.
+  const commits = source ? await commitsChanging(repo.store, source, path) : [];
   return holdingOffGc(repo.uploadDb, async () => {
-    const [tombstone] = await findTombstones(repo.db, [path]);
-    const past = tombstone ? undefined : await copyPast(repo, path);
+    const past = source && (await copyPast(repo, path, source, commits));
     await failpoint('view.prepared');
     return transaction(repo.db, (tx) => insertView(repo, tx, path, past));
   });
@@ -41,11 +45,8 @@ async function treeInRoot({ store }: Monorepo, db: Db, path: RepoPath): Promise<
 }
 
 /** The slow part, outside the lock. Two requests that race make the very same commits. */
-async function copyPast({ db, store }: Monorepo, path: RepoPath): Promise<Past | undefined> {
-  const source = await findHistorySource(db, ancestorsOf(path));
-  if (!source) return undefined;
+async function copyPast({ store }: Monorepo, path: RepoPath, source: View, commits: StoredCommit[]): Promise<Past> {
   const drafts = new Drafts(store);
-  const commits = await commitsChanging(store, source, path);
   const tip = await carry(drafts, commits, namesOf(path, source.path), undefined);
   await store.write(drafts);
   return { source, tip };
