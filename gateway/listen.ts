@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type RequestListener } from 'node:http';
+import { createServer, type IncomingMessage, type RequestListener } from 'node:http';
 import { isIPv6, type AddressInfo } from 'node:net';
 import { UserError } from '../core/user-error';
 import { hasCode, messageOf } from '../runtime/files';
@@ -15,14 +15,24 @@ export interface Listener {
 
 const IDLE_SWEEP_MS = 50;
 
+/** A client that is only waiting for the server, as while git checks a large pack, is not to blame for the silence. */
+function hangUpIfClientIsSilent({ socket, complete, readableLength }: IncomingMessage, silenceMs: number): void {
+  const owesBytes = !complete && readableLength === 0;
+  if (owesBytes || socket.writableLength > 0) socket.destroy();
+  else socket.setTimeout(silenceMs);
+}
+
 /** Takes the port before anything slow is started, so that a taken one is reported at once. */
 export async function listen({ host, port, limits }: Settings): Promise<Listener> {
   let handle: RequestListener = (_request, response) =>
     response.writeHead(503, { 'Retry-After': 1 }).end('Starting.\n');
-  const silenceMs = limits.silenceSeconds * 1000;
+  const silenceMs = Math.ceil(limits.silenceSeconds * 1000);
   // An upload may take any time, as long as it keeps coming. Git may pause for long between two requests.
   const options = { requestTimeout: 0, headersTimeout: silenceMs, keepAliveTimeout: silenceMs, noDelay: true };
-  const server = createServer(options, (request, response) => handle(request, response));
+  const server = createServer(options, (request, response) => {
+    response.on('timeout', () => hangUpIfClientIsSilent(request, silenceMs));
+    handle(request, response);
+  });
   server.setTimeout(silenceMs);
   try {
     await once(server.listen(port, host), 'listening');

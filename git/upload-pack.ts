@@ -1,5 +1,7 @@
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import { oneLine } from '../core/text';
+import { ProtocolError } from './pkt-line';
 import { GitError, startGit } from './process';
 import { withRefs, type RefList } from './refs';
 import type { ObjectStore } from './store';
@@ -11,6 +13,10 @@ const CONFIG = {
   'pack.windowMemory': '32m',
   'pack.deltaCacheSize': '16m',
 };
+
+/** How git words a mistake of the client's. Anything else is a fault of the server's. */
+const BAD_REQUEST =
+  /not our ref|protocol error|expected|unknown|invalid|no command|hung up|deepen|no commits selected/i;
 
 /** Streams git's answer to one fetch request, and leaves `output` open. */
 export function uploadPack(
@@ -36,6 +42,7 @@ export function uploadPack(
         throw error;
       }
       const result = await exited;
+      if (result.exitCode === 128 && BAD_REQUEST.test(result.stderr)) throw new ProtocolError(oneLine(result.stderr));
       if (result.exitCode !== 0) throw new GitError('upload-pack', result);
     }),
   );

@@ -11,6 +11,8 @@ import type { Monorepo } from '../../monorepo/monorepo';
 import { awaitOperation, type AwaitOptions } from '../../monorepo/operations/await';
 import type { PushReport } from './report';
 
+const KEEP_ALIVE_MS = 5000;
+
 /** A push whose commands have been read, and whose pack has not. A handler answers on `report`, or gives a refusal. */
 export interface IncomingPush extends PushRequest {
   repo: Monorepo;
@@ -23,14 +25,19 @@ export interface IncomingPush extends PushRequest {
 }
 
 /** Stores the pack, then runs `record`, with GC held off throughout: what `record` writes keeps the objects alive. */
-export function storePack<T>(
-  { repo, body }: IncomingPush,
+export async function storePack<T>(
+  { repo, body, report }: IncomingPush,
   strictness: Strictness,
   record: (db: Db) => Promise<T | Refusal>,
 ): Promise<T | Refusal> {
-  return receivePack(repo.store, body, strictness, (unpack) =>
-    holdingOffGc(repo.uploadDb, async (db) => (await unpack()) ?? record(db)),
-  );
+  const keepingAlive = setInterval(() => report.keepAlive(), KEEP_ALIVE_MS);
+  try {
+    return await receivePack(repo.store, body, strictness, (unpack) =>
+      holdingOffGc(repo.uploadDb, async (db) => (await unpack()) ?? record(db)),
+    );
+  } finally {
+    clearInterval(keepingAlive);
+  }
 }
 
 /** Names the operation to the client, and shows its progress. If the outcome is unknown, it says so and gives undefined. */

@@ -3,6 +3,7 @@ import type { RepoPath } from '../../core/paths';
 import { refusal } from '../../core/refusal';
 import { TruncatedError } from '../../git/byte-reader';
 import { ProtocolError } from '../../git/pkt-line';
+import { hasCode, messageOf } from '../../runtime/files';
 import type { Gateway } from '../gateway';
 import { Problem } from '../problem';
 import { advertiseForFetch, serveFetch } from './fetch';
@@ -42,7 +43,8 @@ export function smartHttp(gateway: Gateway): Middleware {
     try {
       await handle(gateway, ctx, path);
     } catch (error) {
-      throw error instanceof ProtocolError || error instanceof TruncatedError ? protocolProblem(error.message) : error;
+      const isGarbled = error instanceof TruncatedError || hasCode(error, 'Z_DATA_ERROR', 'Z_BUF_ERROR');
+      throw isGarbled || error instanceof ProtocolError ? protocolProblem(messageOf(error)) : error;
     }
   };
 }

@@ -25,13 +25,18 @@ export class PushReport {
     if (this.hasSideband && text !== '') this.write(sideband(2, toBytes(text)));
   }
 
-  /** Shows the place in the queue when it changes. Otherwise an empty packet keeps the connection from timing out. */
+  /** Shows the place in the queue when it changes. */
   waiting(place: Place | undefined): void {
     let progress = 'waiting for a worker';
     if (place) progress = place.state === 'running' ? 'landing' : `waiting at position ${place.position} in the queue`;
     if (progress !== this.lastProgress) this.say(progress);
-    else if (this.hasSideband) this.write(sideband(1, ''));
+    else this.keepAlive();
     this.lastProgress = progress;
+  }
+
+  /** Keeps a proxy from timing out. Git reads nothing until it has sent everything. */
+  keepAlive(): void {
+    if (this.hasSideband && this.ctx.req.complete && !this.ctx.res.writableEnded) this.write(sideband(1, ''));
   }
 
   /** `actualRef` tells a client that speaks report-status-v2 where its one command really went. */
