@@ -43,6 +43,7 @@ await unlessUpToDate('node_modules/.installed', ['package-lock.json'], () => {
 const { include } = JSON.parse(readFileSync('tsconfig.json', 'utf8'));
 await unlessUpToDate('dist/.compiled', ['package-lock.json', 'tsconfig.json', ...sourcesIn(include)], () => {
   console.error('Compiling');
+  for (const folder of include) rmSync(join('dist', folder), { recursive: true, force: true });
   run(process.execPath, 'node_modules/typescript/bin/tsc', '--noCheck', '--noResolve', '--incremental', 'false');
   chmodSync('dist/cli/main.js', 0o755);
 });

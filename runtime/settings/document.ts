@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
 import { LineCounter, parseDocument } from 'yaml';
 import type { z } from 'zod';
@@ -13,7 +14,9 @@ function isTree(value: unknown): value is Tree {
 /** Reads a YAML mapping. Errors give a line number and never quote the line, which might hold a secret. */
 export function readYaml(file: string): Tree {
   try {
-    const text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+    const bytes = readFileSync(file);
+    if (!isUtf8(bytes) || bytes.includes(0)) throw new Error('it must be saved as UTF-8');
+    const text = new TextDecoder().decode(bytes);
     const lineCounter = new LineCounter();
     const document = parseDocument(text, { prettyErrors: false, lineCounter });
     const [error] = document.errors;

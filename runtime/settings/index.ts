@@ -45,7 +45,7 @@ function fromVariables(env: NodeJS.ProcessEnv, fromFile: Tree): Tree[] {
   return Object.keys(env)
     .sort()
     .flatMap((name) => {
-      const text = env[name];
+      const text = env[name]?.trim();
       const leaf = known.get(ALIASES[name] ?? name);
       if (!text) return [];
       if (leaf) return [leaf.keys.reduceRight((inner, key) => ({ [key]: inner }), valueOf(name, text, leaf)) as Tree];

@@ -21,6 +21,7 @@ const fileContent = z.string().transform((path, context): Buffer => {
   }
 });
 
+const schedule = z.union([z.literal('off'), duration], 'takes off, or a duration such as 30s, 5m or 1h');
 const retry = z.strictObject({ initialInterval: duration, maximumInterval: duration });
 const port = z.int().min(1).max(65_535).optional();
 
@@ -52,7 +53,7 @@ const schema = z.strictObject({
     local: z.strictObject({ startToCloseTimeout: duration, retry }),
     long: z.strictObject({ startToCloseTimeout: duration, heartbeatTimeout: duration, retry }),
   }),
-  schedules: z.partialRecord(z.enum(['reap', 'audit', 'expire', 'repack', 'gc']), z.literal('off').or(duration)),
+  schedules: z.partialRecord(z.enum(['reap', 'audit', 'expire', 'repack', 'gc']), schedule),
   embedded: z.strictObject({
     port,
     uiPort: port,
@@ -65,7 +66,7 @@ export type TemporalSettings = z.output<typeof schema>;
 
 /** The packaged temporal.yaml, then the operator's own, then the variables that Temporal's tools read. */
 export function loadTemporalSettings(file: string | undefined, env = process.env): TemporalSettings {
-  const read = (name: string): string | undefined => env[`TEMPORAL_${name}`] || undefined;
+  const read = (name: string): string | undefined => env[`TEMPORAL_${name}`]?.trim() || undefined;
   const fromVariables: Tree = {
     address: read('ADDRESS'),
     namespace: read('NAMESPACE'),
