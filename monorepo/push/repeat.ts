@@ -10,9 +10,11 @@ import type { Monorepo } from '../monorepo';
 export async function landingStands(
   { store }: Monorepo,
   db: Db,
-  { state, path, finishedAt }: Operation,
+  { kind, path, verdict, finishedAt }: Operation,
 ): Promise<boolean> {
-  if (state !== 'done' || !finishedAt || (await wasRemovedSince(db, path, finishedAt))) return false;
-  if (await findView(db, path)) return true;
+  if (verdict?.state !== 'done' || !finishedAt || (await wasRemovedSince(db, path, finishedAt))) return false;
+  const view = await findView(db, path);
+  // A directory that has been emptied since can take the same import again.
+  if (view && (kind !== 'import' || view.commit === verdict.landedCommit)) return true;
   return (await subtreeAt(store, (await readRoot(db)).tree, namesOf(path))) !== EMPTY_TREE;
 }
