@@ -1,0 +1,105 @@
+import { z } from 'zod';
+import { urlPathOf } from '../../core/paths';
+import { refusal, type Refusal } from '../../core/refusal';
+import { DISK_FULL } from '../../git/ingest';
+import { LFS_OID, LfsStore, wrongSize, type LfsObject } from '../../git/lfs-store';
+import { Problem } from '../problem';
+import { readJson } from '../request';
+import { messageFor, parsed, requireWriter, type LfsCall } from './call';
+
+/** git-lfs asks for 100 at a time. */
+const LARGEST_BATCH = 1000;
+
+const batchRequest = z.object({
+  operation: z.enum(['download', 'upload']),
+  objects: z
+    .array(z.object({ oid: z.string().regex(LFS_OID, 'takes a SHA-256'), size: z.int().min(0) }))
+    .max(LARGEST_BATCH),
+  transfers: z
+    .array(z.string())
+    .refine((names) => names.includes('basic'), 'must offer basic')
+    .nullish(),
+  hash_algo: z.literal('sha256').nullish(),
+});
+
+const uploadQuery = z.object({
+  size: z
+    .string()
+    .regex(/^\d{1,15}$/, 'takes a number of bytes')
+    .transform(Number),
+});
+
+function missing(oid: string): Refusal {
+  const hint = 'Upload it from a clone that has it: git lfs push --all origin';
+  return refusal('LFS_OBJECT_MISSING', `LFS object ${oid} was never uploaded.`, hint);
+}
+
+/** Says where to send or get each object. One that the server holds already needs no upload. */
+export async function batch(call: LfsCall): Promise<object> {
+  const { ctx, repo, auth, directory } = call;
+  await auth.require(ctx, 'read');
+  const { operation, objects } = parsed(batchRequest, await readJson(ctx, repo.settings.limits));
+  if (operation === 'upload') await requireWriter(call);
+
+  const store = new LfsStore(repo.store);
+  const scheme = /^https\b/i.test(ctx.get('X-Forwarded-Proto')) ? 'https' : 'http';
+  const base = `${scheme}://${ctx.get('Host')}${urlPathOf(directory)}/info/lfs/objects`;
+  const authorization = ctx.get('Authorization');
+  const action = (tail: string): object => ({
+    authenticated: true,
+    actions: {
+      [operation]: { href: `${base}/${tail}`, header: authorization ? { Authorization: authorization } : {} },
+    },
+  });
+  const error = (code: number, reason: Refusal): object => ({ error: { code, message: messageFor(reason) } });
+
+  async function answer({ oid, size }: LfsObject): Promise<object> {
+    const stored = await store.sizeOf(oid);
+    if (operation === 'download' && stored === undefined) return error(404, missing(oid));
+    if (operation === 'download') return stored === size ? action(oid) : error(422, wrongSize({ oid, size }));
+    if (stored === size) return {};
+    const refused = store.judgeSize(size);
+    return refused ? error(statusOf(refused), refused) : action(`${oid}?size=${size}`);
+  }
+  const answers = await Promise.all(objects.map(async (object) => ({ ...object, ...(await answer(object)) })));
+  return { transfer: 'basic', objects: answers, hash_algo: 'sha256' };
+}
+
+/** Never 422: git-lfs takes that for a complaint about Content-Type, and lets the push go on without the object. */
+function statusOf(reason: Refusal): number {
+  return reason === DISK_FULL ? 507 : 400;
+}
+
+export async function upload(call: LfsCall): Promise<object> {
+  const { ctx, repo, id: oid } = call;
+  await requireWriter(call);
+  const { size } = parsed(uploadQuery, ctx.query);
+  const store = new LfsStore(repo.store);
+  // The request must outlive a read that stops early, or the client would get no answer.
+  const content = ctx.req.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>;
+  const refused = store.judgeSize(size) ?? (await store.write({ oid, size }, content));
+  ctx.req.resume();
+  if (refused) throw new Problem(statusOf(refused), refused);
+  return { oid, size };
+}
+
+export async function download({ ctx, repo, auth, id: oid }: LfsCall): Promise<undefined> {
+  await auth.require(ctx, 'read');
+  const store = new LfsStore(repo.store);
+  const size = await store.sizeOf(oid);
+  if (size === undefined) throw new Problem(404, missing(oid));
+  // git-lfs resumes with one range. HTTP lets a server ignore any other kind.
+  const [, first, last] = /^bytes=(\d+)-(\d*)$/.exec(ctx.get('Range')) ?? [];
+  const [start, end] = [Number(first), Math.min(Number(last || Infinity), size - 1)];
+  const range = start <= end ? { start, end } : undefined;
+  ctx.status = range ? 206 : 200;
+  if (range) ctx.set('Content-Range', `bytes ${start}-${end}/${size}`);
+  ctx.set({
+    'Accept-Ranges': 'bytes',
+    'Content-Disposition': 'attachment',
+    'Content-Type': 'application/octet-stream',
+  });
+  ctx.body = store.read(oid, range);
+  ctx.length = range ? end - start + 1 : size;
+  return undefined;
+}
