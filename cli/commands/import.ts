@@ -3,49 +3,92 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Command } from 'commander';
-import { parsePath } from '../../core/paths';
-import { IMPORT_REF } from '../../core/push-rules';
+import { BRANCHES } from '../../core/mount-rules';
+import { isBelow, parsePath, type RepoPath } from '../../core/paths';
+import { IMPORT_REF, MAIN } from '../../core/push-rules';
 import { isRefusal } from '../../core/refusal';
 import { UserError } from '../../core/user-error';
-import { clientCommand, print, type ClientFlags } from '../client/command';
-import { gitUrl, pushTo, tryUserGit, userGit } from '../client/git';
-import { locateServer } from '../client/locate';
+import type { MountPage } from '../../gateway/api/content/mounts';
+import { clientCommand, connect, print, type ClientFlags } from '../client/command';
+import { gitUrl, pushTo, tryUserGit, userGit, type Pushed } from '../client/git';
 import { EXIT, RefusedError } from '../exit';
+import { importLfs } from './content/import-lfs';
 
 interface ImportFlags extends ClientFlags {
   at: string;
   branch: string;
+  skipLfs?: true;
 }
+
+const EXAMPLES = `
+Below the server's importDir, it makes or updates a mounted repository with all the source's branches and tags.
+
+Examples:
+  trunkline import ~/src/shop --at /services/shop
+  trunkline import ~/src/zlib --at /third-party/zlib`;
 
 export function addImportCommand(program: Command): void {
   clientCommand(program, 'import <source>', "bring in a repository's history whole, from a directory or a URL")
     .option('--at <path>', 'the directory to put it in, absent or empty', '/')
     .option('--branch <name>', 'the branch or commit to import', 'HEAD')
+    .option('--skip-lfs', "leave the source's Git LFS objects behind")
+    .addHelpText('after', EXAMPLES)
     .action(async (source: string, flags: ImportFlags) => {
-      if (existsSync(source)) return importFrom(source, flags);
+      const path = parsePath(flags.at, { pathBytes: Infinity, nesting: Infinity });
+      if (isRefusal(path)) throw new RefusedError(path);
+      if (existsSync(source)) return importFrom({ cwd: source, isCopy: false }, path, flags);
       const copy = await mkdtemp(join(tmpdir(), 'trunkline-import-'));
       try {
         await userGit(['clone', '--bare', '--', source, copy], { show: true });
-        await importFrom(copy, flags);
+        await importFrom({ cwd: copy, isCopy: true }, path, flags);
       } finally {
         await rm(copy, { recursive: true, force: true });
       }
     });
 }
 
-async function importFrom(cwd: string, flags: ImportFlags): Promise<void> {
-  const path = parsePath(flags.at, { pathBytes: Infinity, nesting: Infinity });
-  if (isRefusal(path)) throw new RefusedError(path);
-  const server = locateServer(flags);
+async function importFrom(
+  { cwd, isCopy }: { cwd: string; isCopy: boolean },
+  path: RepoPath,
+  flags: ImportFlags,
+): Promise<void> {
+  const api = connect(flags);
+  const server = api.location;
+  const url = gitUrl(server, path);
+  const commit = await findCommit(cwd, flags.branch);
+  const { importDir } = await api.get<MountPage>('/mounts', { limit: 1 });
+  const isMount = isBelow(importDir as RepoPath, path);
+  if (!flags.skipLfs) await importLfs({ cwd, isCopy, commit: isMount ? undefined : commit, server, url });
+  // Else the source's pre-push hook would upload them again, perhaps to another server.
+  process.env.GIT_LFS_SKIP_PUSH = '1';
+
+  const pushes: Pushed[] = [];
+  for (const refspec of isMount ? await mountRefspecs(cwd, flags.branch, commit) : [`${commit}:${IMPORT_REF}`]) {
+    if (pushes.every(({ ok }) => ok)) pushes.push(await pushTo(url, refspec, [], { cwd, server }));
+  }
+  const code = pushes.at(-1)?.code;
+  const [operationId] = pushes.flatMap(({ operationIds }) => operationIds);
+  print(flags, { imported: !code, path, commit, operationId, code }, () =>
+    code ? `The import did not succeed (${code}).` : `${isMount ? 'Mounted' : 'Imported'} ${commit} at ${path}.`,
+  );
+  if (code) process.exitCode = code === 'OUTCOME_UNKNOWN' ? EXIT.error : EXIT.refused;
+}
+
+async function findCommit(cwd: string, branch: string): Promise<string> {
   if ((await userGit(['rev-parse', '--is-shallow-repository'], { cwd })) === 'true') {
     throw new UserError('The source is a shallow clone. Complete it first: git fetch --unshallow');
   }
-  const tip = await tryUserGit(['rev-parse', '--verify', '--end-of-options', `${flags.branch}^{commit}`], { cwd });
-  if (!tip.ok) throw new UserError(`The source has no commit at ${flags.branch}. Name a branch with --branch.`);
-  const commit = tip.stdout.trim();
-  const { ok, operationIds, code } = await pushTo(gitUrl(server, path), `${commit}:${IMPORT_REF}`, [], { cwd, server });
-  print(flags, { imported: ok, path, commit, operationId: operationIds[0], code }, () =>
-    ok ? `Imported ${commit} at ${path}.` : `The import did not succeed (${code}).`,
-  );
-  if (!ok) process.exitCode = code === 'OUTCOME_UNKNOWN' ? EXIT.error : EXIT.refused;
+  const tip = await tryUserGit(['rev-parse', '--verify', '--end-of-options', `${branch}^{commit}`], { cwd });
+  if (!tip.ok) throw new UserError(`The source has no commit at ${branch}. Name a branch with --branch.`);
+  return tip.stdout.trim();
+}
+
+/** The chosen branch goes first and alone, which makes it the default. A tag or a bare commit becomes main. */
+async function mountRefspecs(cwd: string, branch: string, commit: string): Promise<string[]> {
+  const name = await userGit(['rev-parse', '--verify', '--symbolic-full-name', '--end-of-options', branch], { cwd });
+  const hasTags = (await userGit(['for-each-ref', '--count=1', 'refs/tags'], { cwd })) !== '';
+  return [
+    ...(name.startsWith(BRANCHES) ? [`${name}:${name}`, `${BRANCHES}*:${BRANCHES}*`] : [`${commit}:${MAIN}`]),
+    ...(hasTags ? ['refs/tags/*:refs/tags/*'] : []),
+  ];
 }
