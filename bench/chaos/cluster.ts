@@ -1,0 +1,86 @@
+import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { scratch, Trunkline, until, urlOf, type ServerProcess } from '../support';
+
+/** Short, so that faults outlast them and pushes really are refused, taken over and cut off. */
+export const WAIT_SECONDS = 3;
+export const IDLE_TRANSACTION_SECONDS = 6;
+
+const SETTINGS = {
+  logLevel: 'warn',
+  limits: { waitSeconds: WAIT_SECONDS },
+  queue: { graceSeconds: 0.5 },
+  database: { idleTransactionSeconds: IDLE_TRANSACTION_SECONDS },
+};
+const TEMPORAL = { worker: { workflowTaskTimeout: '1s' }, schedules: { reap: '5s', audit: '10s' } };
+
+/** Two gateways and two workers on one PostgreSQL and one Temporal, all on loopback and all started here. */
+export class Cluster {
+  readonly trunkline: Trunkline;
+  workers: ServerProcess[] = [];
+  /** Those that are up, each with its URL. */
+  readonly gateways = new Map<ServerProcess, string>();
+  private readonly failpoints = scratch('failpoints');
+
+  constructor(packageRoot: string | undefined) {
+    const env = { TRUNKLINE_FAILPOINTS: this.failpoints };
+    this.trunkline = new Trunkline({ settings: SETTINGS, temporal: TEMPORAL, env, packageRoot });
+  }
+
+  async start(): Promise<void> {
+    await this.trunkline.shareServices();
+    // The first founds the installation alone, since a build without the lock could found two.
+    await this.addGateway();
+    await Promise.all([this.addGateway(), this.addWorker(), this.addWorker()]);
+  }
+
+  /** The directory's URL at each gateway that is up. */
+  gitUrls(path: string): string[] {
+    return [...this.gateways.values()].map((url) => this.trunkline.gitUrl(path, url));
+  }
+
+  async killGateway(gateway: ServerProcess): Promise<void> {
+    // Its port is anyone's once it is dead, so nothing more is sent there.
+    this.gateways.delete(gateway);
+    this.trunkline.url = [...this.gateways.values()][0] ?? '';
+    await gateway.kill();
+    await this.addGateway();
+  }
+
+  /** Waits for a worker to be dead, and starts another. */
+  async replaceDeadWorker(): Promise<void> {
+    const dead = await until('a worker dies', () => this.workers.find(({ alive }) => !alive));
+    this.workers = this.workers.filter((worker) => worker !== dead);
+    await this.addWorker();
+  }
+
+  /** Its supervisor, which is the one that `trunkline serve` uses, starts it again. */
+  async killService(service: 'postgres' | 'temporal'): Promise<void> {
+    const pid = this.trunkline.pidOf(service);
+    process.kill(pid, 'SIGKILL');
+    await until(`${service} starts again`, () => ![pid, 0].includes(this.trunkline.pidOf(service)));
+  }
+
+  /** Resolves once some worker has reached the failpoint, and killed or frozen itself there. */
+  async strikeAt(failpoint: string, action: 'kill' | 'freeze'): Promise<void> {
+    const [draft, armed] = [join(this.failpoints, 'draft'), join(this.failpoints, failpoint)];
+    writeFileSync(draft, action);
+    renameSync(draft, armed);
+    await until(`a worker reaches ${failpoint}`, () => existsSync(`${armed}.hit`));
+    rmSync(`${armed}.hit`);
+  }
+
+  /** Processes that have ended though no fault ended them. */
+  casualties(): ServerProcess[] {
+    return [...this.gateways.keys(), ...this.workers].filter(({ alive }) => !alive);
+  }
+
+  private async addGateway(): Promise<void> {
+    const gateway = await this.trunkline.start('gateway', 0);
+    this.gateways.set(gateway, await urlOf(gateway));
+  }
+
+  private async addWorker(): Promise<void> {
+    this.workers.push(await this.trunkline.start('worker', 0));
+  }
+}

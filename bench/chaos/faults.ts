@@ -1,0 +1,64 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Random } from '../support';
+import { IDLE_TRANSACTION_SECONDS, WAIT_SECONDS, type Cluster } from './cluster';
+
+/** Strikes, and resolves once the cluster has all its processes again. Gives what it chose, if anything. */
+type Fault = (cluster: Cluster, random: Random) => Promise<string | void>;
+
+/** Chance alone would seldom hit these, which last a few milliseconds each. */
+const IN_ROUND = ['land.locked', 'land.objectsStored', 'land.beforeCommit'];
+const IN_PUSH = ['check.after', 'admit.before', 'admit.after', 'claim.after', ...IN_ROUND, 'land.afterCommit'];
+
+/** Past the deadline of every push that was under way, so that gateways refuse whichever they can. */
+const PAST_DEADLINE_MS = (WAIT_SECONDS + 1.5) * 1000;
+
+async function freezeAll(cluster: Cluster, failpoint: string): Promise<void> {
+  await cluster.strikeAt(failpoint, 'freeze');
+  for (const worker of cluster.workers) worker.freeze();
+  await thawAfter(cluster, PAST_DEADLINE_MS);
+}
+
+async function thawAfter(cluster: Cluster, ms: number): Promise<void> {
+  await sleep(ms);
+  for (const worker of cluster.workers) worker.thaw();
+}
+
+export const FAULTS = {
+  'kill-worker': async (cluster, random) => {
+    await random.pick(cluster.workers).kill();
+    await cluster.replaceDeadWorker();
+  },
+  'kill-worker-at-step': async (cluster, random) => {
+    const failpoint = random.pick(IN_PUSH);
+    await cluster.strikeAt(failpoint, 'kill');
+    await cluster.replaceDeadWorker();
+    return failpoint;
+  },
+  // The other worker goes on. The longer freeze makes PostgreSQL end whatever transaction this one has open.
+  'freeze-worker-at-step': async (cluster, random) => {
+    const [failpoint, seconds] = [random.pick(IN_PUSH), random.pick([2, 2, IDLE_TRANSACTION_SECONDS + 1])];
+    await cluster.strikeAt(failpoint, 'freeze');
+    await thawAfter(cluster, seconds * 1000);
+    return `${failpoint} for ${seconds} s`;
+  },
+  // The root stands still meanwhile, so its CAS cannot stop the worker that wakes: only fencing can.
+  'freeze-all-after-claim': (cluster) => freezeAll(cluster, 'claim.after'),
+  // Here the worker is past the fence too, and only the lock keeps its rows from being refused.
+  'freeze-all-in-round': (cluster) => freezeAll(cluster, 'land.objectsStored'),
+  'kill-gateway': (cluster, random) => cluster.killGateway(random.pick([...cluster.gateways.keys()])),
+  'kill-postgres': (cluster) => cluster.killService('postgres'),
+  'kill-temporal': (cluster) => cluster.killService('temporal'),
+} satisfies Record<string, Fault>;
+
+export type FaultName = keyof typeof FAULTS;
+export const FAULT_NAMES = Object.keys(FAULTS) as FaultName[];
+
+/** Deals the kinds like cards, so that each comes once before any comes again. */
+export function dealFaults(kinds: FaultName[], count: number, random: Random): FaultName[] {
+  const dealt: FaultName[] = [];
+  for (let deck: FaultName[] = []; dealt.length < count;) {
+    if (deck.length === 0) deck = [...kinds];
+    dealt.push(...deck.splice(random.between(0, deck.length - 1), 1));
+  }
+  return dealt;
+}

@@ -1,0 +1,85 @@
+import { CrashServer, expectLandedOnce, expectWhole, failpointsIn } from '../support';
+import { readyToPush } from './support';
+
+const IN_WORKER = [
+  'check.before',
+  'check.after',
+  'admit.before',
+  'admit.after',
+  'claim.before',
+  'claim.after',
+  'land.locked',
+  'land.row.PATH',
+  'land.objectsStored',
+  'land.beforeCommit',
+  'land.afterCommit',
+];
+const IN_TAKEOVER = 'takeover.beforeCommit';
+const IN_GATEWAY = 'operation.recorded';
+
+/** A server for each length of push, so that their waits for a new worker overlap. */
+const lanes = [1, 3].map((commits) => ({
+  commits,
+  server: new CrashServer(),
+}));
+beforeAll(() => Promise.all(lanes.map(({ server }) => server.create())));
+afterAll(() => Promise.all(lanes.map(({ server }) => server.stop())));
+
+const at = (name: string, path: string) => name.replace('PATH', path.replaceAll('/', '_'));
+
+async function expectOneLanding(server, clone, commits: number, operationId: string) {
+  await expectLandedOnce(server, operationId);
+  await clone.git('fetch', '--quiet');
+  expect(await clone.lines('rev-list', 'origin/main')).toEqual([
+    commits === 1 ? await clone.head() : expect.any(String),
+    clone.base,
+  ]);
+  expect(await clone.head('origin/main^{tree}')).toBe(await clone.head('HEAD^{tree}'));
+  await expectWhole(server);
+}
+
+async function survives(names: string[]) {
+  const path = `/${names.join('/')}`;
+  await Promise.all(
+    lanes.map(async ({ server, commits }) => {
+      const clone = await readyToPush(server, path, commits);
+      const failpoints = names.map((name) => at(name, path));
+      const { operationId } = await server.killWorkerAt(failpoints, () => clone.push());
+      await expectOneLanding(server, clone, commits, operationId);
+    }),
+  );
+}
+
+test('these tests name every failpoint that a push passes, and every one in the queue', async () => {
+  const { server } = lanes[0];
+  const clone = await readyToPush(server, '/traced');
+
+  const passed = await server.failpoints.passedBy(() => clone.push());
+
+  expect(passed).toEqual([IN_GATEWAY, ...IN_WORKER.map((name) => at(name, '/traced'))].sort());
+  const inSource = failpointsIn('monorepo/queue', 'monorepo/operations', 'monorepo/push', 'activities/queue.ts');
+  expect(inSource.filter((name) => !passed.includes(name))).toEqual([IN_TAKEOVER]);
+});
+
+test.each(IN_WORKER)('pushes of one commit and of three land once when the worker is killed at %s', (name) =>
+  survives([name]),
+);
+
+test('they land once when the worker that takes over a dead round is killed too', () =>
+  survives(['claim.after', IN_TAKEOVER]));
+
+test('they land once when the gateway is killed before it starts the workflow, and the client repeats', async () => {
+  await Promise.all(
+    lanes.map(async ({ server, commits }) => {
+      const clone = await readyToPush(server, '/gateway', commits);
+      server.failpoints.arm(IN_GATEWAY, 'kill');
+
+      const first = await clone.tryPush();
+      await server.restart();
+      const { operationId } = await clone.push();
+
+      expect(first).toMatchObject({ ok: false, refusal: undefined });
+      await expectOneLanding(server, clone, commits, operationId);
+    }),
+  );
+});
