@@ -10,8 +10,9 @@ export class TrunklineProcess {
   /** Gives `[exit code, signal]`. */
   readonly exited: Promise<unknown[]>;
 
-  constructor(args: string[], env: Record<string, string>) {
-    this.child = spawn(process.execPath, [MAIN_JS, ...args], { env: { ...CLEAN_ENV, ...env } });
+  constructor(args: string[], env: Record<string, string>, launcher: string[] = []) {
+    const [program, ...rest] = [...launcher, process.execPath, MAIN_JS, ...args];
+    this.child = spawn(program, rest, { env: { ...CLEAN_ENV, ...env } });
     for (const stream of [this.child.stdout, this.child.stderr])
       stream.setEncoding('utf8').on('data', (text) => (this.output += text));
     this.exited = once(this.child, 'exit');

@@ -18,6 +18,8 @@ export interface ServerOptions {
   /** Gives the server a PostgreSQL or a Temporal of its own, for a test that kills or deletes one. */
   embedded?: ('postgres' | 'temporal')[];
   env?: Record<string, string>;
+  /** A command that prepares each process's surroundings, then replaces itself with its arguments. */
+  launcher?: string[];
   /** What to start first. The default is `serve`. */
   role?: 'serve' | 'gateway';
 }
@@ -79,7 +81,7 @@ export class TestServer {
 
   /** Starts one more process of this server. Await its `ready()`. */
   spawn(role: 'serve' | 'gateway' | 'worker', ...flags: string[]) {
-    const { settings = {}, tokens, temporal = {}, embedded = [], env } = this.options;
+    const { settings = {}, tokens, temporal = {}, embedded = [], env, launcher } = this.options;
     const everyToken = Object.entries({ admin: { roles: ['admin'] }, ...tokens }).map(([name, token]) => {
       writeFileSync(join(this.home, `${name}.secret`), this.secret(name));
       return { name, secret: `\${file:${join(this.home, `${name}.secret`)}}`, ...token };
@@ -97,12 +99,14 @@ export class TestServer {
       config,
       stringify({ port: 0, temporalConfig, ...settings, auth: { tokens: everyToken, ...(settings.auth as object) } }),
     );
-    const started = new TrunklineProcess([role, '--config', config, '--data', this.dataDir, ...flags], {
+    const variables = {
       TRUNKLINE_FAILPOINTS: this.failpoints.dir,
       ...(embedded.includes('postgres') ? {} : { DATABASE_URL: this.databaseUrl }),
       ...(embedded.includes('temporal') ? {} : { TEMPORAL_ADDRESS: process.env.TEST_TEMPORAL_ADDRESS }),
       ...env,
-    });
+    };
+    const args = [role, '--config', config, '--data', this.dataDir, ...flags];
+    const started = new TrunklineProcess(args, variables, launcher);
     this.processes.push(started);
     return started;
   }
