@@ -5,6 +5,7 @@ import { inOwnName } from '../core/provenance';
 import { UserError } from '../core/user-error';
 import { findInstallation, insertInstallation, setPushPolicy, type Installation } from '../db/installation';
 import { takeWriteLock } from '../db/locks';
+import { findMountOutside } from '../db/mounts';
 import { Notifier } from '../db/notifier';
 import { connectionConfig, migrate, openPool, transaction } from '../db/pool';
 import { countActive, lockControl } from '../db/queue';
@@ -61,7 +62,7 @@ export async function openMonorepo(
 }
 
 async function openInstallation(tx: Tx, store: ObjectStore): Promise<Installation> {
-  const { pushPolicy, data } = store.settings;
+  const { pushPolicy, data, importDir } = store.settings;
   let installation = await findInstallation(tx);
   if (!installation) {
     await takeWriteLock(tx);
@@ -69,6 +70,12 @@ async function openInstallation(tx: Tx, store: ObjectStore): Promise<Installatio
   }
   if (!(await store.info([(await readRootMark(tx)).commit]))[0]) {
     throw new UserError(`${data} does not hold this database's objects. Every process needs the same --data.`);
+  }
+  const stranded = await findMountOutside(tx, importDir);
+  if (stranded) {
+    throw new UserError(
+      `importDir cannot be ${importDir} while a repository is mounted at ${stranded.path}. Start with the old value.`,
+    );
   }
   if (installation.pushPolicy !== pushPolicy) {
     await lockControl(tx);

@@ -5,6 +5,7 @@ import { mountFor, type RefUpdate } from '../../core/mount-rules';
 import { EMPTY_TREE, ZERO } from '../../core/oid';
 import { namesOf, type RepoPath } from '../../core/paths';
 import { inNameOf, type Wording } from '../../core/provenance';
+import { MAIN } from '../../core/push-rules';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { printable } from '../../core/text';
 import { findMountsAround, insertMount, saveRefUpdates } from '../../db/mounts';
@@ -27,6 +28,9 @@ export async function landMount(landing: Landing<MountChange>): Promise<Done | R
   if (isRefusal(mount)) return mount;
   const isNew = around.length === 0;
   if (isNew && (await subtreeAt(drafts, ledger.root.tree, namesOf(path))) !== EMPTY_TREE) return occupied(path);
+  // An emptied directory is absent but still has its view, which the client was shown as main.
+  const shown = isNew ? ledger.view(path)?.commit : undefined;
+  for (const update of updates) if (update.ref === MAIN && update.oldId === shown) update.oldId = ZERO;
   const stale = await compareRefs(tx, push);
   if (stale) return stale;
 

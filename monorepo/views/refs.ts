@@ -9,11 +9,15 @@ import { openView } from './open';
 
 /** What a directory's URL serves: its view as main, and those of its other refs that begin with one of the prefixes. */
 export async function refsOf(repo: Monorepo, path: RepoPath, prefixes?: ByteString[]): Promise<RefList> {
-  const mounted = isBelow(repo.settings.importDir, path) && (await mountedRefs(repo, path, prefixes));
+  const mayBeMount = isBelow(repo.settings.importDir, path);
+  const mounted = mayBeMount && (await mountedRefs(repo, path, prefixes));
   if (mounted) return mounted;
   const [view, others] = await Promise.all([
     openView(repo, path),
     prefixes?.length === 0 ? [] : findRefs(repo.db, path, prefixes),
   ]);
+  // The directory may be one that a first push mounted a moment ago.
+  const justMounted = mayBeMount && (await mountedRefs(repo, path, prefixes));
+  if (justMounted) return justMounted;
   return { head: MAIN, refs: view ? [{ name: MAIN, id: view.commit }, ...others] : others };
 }

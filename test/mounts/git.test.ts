@@ -134,6 +134,17 @@ test('an emptied mount leaves the root, keeps its place, and comes back', async 
   expect(await rootFile('/third-party/hollow/c')).toBe('back');
 });
 
+test('a directory that was emptied can become a mount', async () => {
+  const inner = await server.seed('/third-party/group/lib', { a: '1' });
+  const group = await server.clone('/third-party/group');
+  await inner.commitAndPush({ a: null });
+  await server.api('DELETE', '/mounts?path=/third-party/group/lib');
+  await group.git('pull', '--ff-only');
+  await group.commitAndPush({ b: 'mounted' });
+  expect(await rootFile('/third-party/group/b')).toBe('mounted');
+  expect((await server.api('GET', '/views?path=/third-party/group&state=live')).body.items).toEqual([]);
+});
+
 test('import mounts every branch and tag, and unmounting leaves ordinary files', async () => {
   const source = await Clone.init();
   await source.commit({ a: 'main' });
