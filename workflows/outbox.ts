@@ -1,1 +1,31 @@
-export {};
+import { continueAsNew, proxyActivities, sleep } from '@temporalio/workflow';
+import type { OutboxActivities } from '../activities/outbox';
+import type { StepOptions } from '../core/contracts/operations';
+import type { Shift } from '../core/contracts/outbox';
+
+const SHIFTS_IN_A_RUN = 50;
+
+/** Works shift after shift while there is work. A worker starts the workflow again when more comes. */
+async function follow(work: () => Promise<Shift>, ...args: unknown[]): Promise<void> {
+  for (let shifts = 0; shifts < SHIFTS_IN_A_RUN; shifts++) {
+    const shift = await work();
+    if (shift.idle) return;
+    if (shift.pauseMs > 0) await sleep(shift.pauseMs);
+  }
+  await continueAsNew(...args);
+}
+
+/** C: numbers the events in the outbox. */
+export function outbox(steps: StepOptions): Promise<void> {
+  return follow(proxyActivities<OutboxActivities>(steps.long).drainOutbox, steps);
+}
+
+/** C: keeps the file index up with the root. */
+export function fileIndex(steps: StepOptions): Promise<void> {
+  return follow(proxyActivities<OutboxActivities>(steps.long).indexFiles, steps);
+}
+
+/** C: delivers to one receiver, and waits out its failures. It knows only the name: no address and no secret. */
+export function webhook(steps: StepOptions, name: string): Promise<void> {
+  return follow(() => proxyActivities<OutboxActivities>(steps.long).deliverWebhooks(name), steps, name);
+}

@@ -1,0 +1,37 @@
+import { refusal, type Refusal } from './refusal';
+import { fromBytes, toBytes, type ByteString } from './text';
+
+/** A path from Git, as JSON shows it. */
+export interface ShownPath {
+  path: string;
+  /** The exact bytes, percent-encoded. Only a path that is not UTF-8 has it. */
+  encodedPath?: string;
+}
+
+export function showPath(bytes: ByteString): ShownPath {
+  const path = fromBytes(bytes);
+  if (toBytes(path) === bytes) return { path };
+  const escape = (byte: string): string => `%${Buffer.from(byte, 'latin1').toString('hex').toUpperCase()}`;
+  return { path, encodedPath: bytes.replace(/[^\w./~-]/g, escape) };
+}
+
+/** Percent-decodes to bytes, where the usual decoders would lose those that are not UTF-8. */
+export function decodeBytes(text: string): ByteString {
+  return text.replace(/%([0-9a-f]{2})/gi, (_, hex: string) => String.fromCharCode(parseInt(hex, 16)));
+}
+
+/** The names in a path that is only looked up, and so may be any that a tree can hold. */
+export function namesToRead(path: ByteString): ByteString[] | Refusal {
+  const names = path.split('/').filter(Boolean);
+  if (!names.some((name) => name === '.' || name === '..' || name.includes('\0'))) return names;
+  return refusal(
+    'INVALID_PATH',
+    'A path cannot hold ".", ".." or a NUL.',
+    'Give it in full, as in /app/web/index.html.',
+  );
+}
+
+/** Empty for the root. */
+export function joinNames(names: ByteString[]): ByteString {
+  return names.map((name) => `/${name}`).join('');
+}

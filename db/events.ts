@@ -1,0 +1,64 @@
+import type { NumberedEvent } from '../core/events';
+import { all, one, run, sql, type Db } from './sql';
+
+/** The notifier's topic for newly numbered events. `number_events` sends it. */
+export const EVENTS_TOPIC = 'events';
+
+export interface EventMarks {
+  numbered: number;
+  handled: number;
+  expired: number;
+}
+
+export function readEventMarks(db: Db): Promise<EventMarks> {
+  return one(db, sql`SELECT numbered, handled, expired FROM event_marks`);
+}
+
+export async function numberEvents(db: Db, limit: number): Promise<number> {
+  return (await one<{ moved: number }>(db, sql`SELECT moved FROM number_events(${limit})`)).moved;
+}
+
+export function findEventsAfter(db: Db, after: number, limit: number): Promise<NumberedEvent[]> {
+  return all(
+    db,
+    sql`SELECT number, id, type, created_at AS timestamp, data FROM events
+        WHERE number > ${after} ORDER BY number LIMIT ${limit}`,
+  );
+}
+
+/** Also removes a bounded number of the events that have outlived their retention, but never the newest. */
+export async function markHandled(db: Db, number: number, retentionSeconds: number): Promise<void> {
+  await run(
+    db,
+    sql`WITH old AS (
+          SELECT coalesce((
+            SELECT number FROM events WHERE numbered_at < now() - make_interval(secs => ${retentionSeconds})
+            ORDER BY numbered_at DESC, number DESC LIMIT 1
+          ), 0) AS last
+        ), marked AS (
+          UPDATE event_marks
+          SET handled = greatest(handled, ${number}),
+              expired = greatest(expired, least(old.last, handled, numbered - 1, expired + 10000))
+          FROM old RETURNING expired
+        )
+        DELETE FROM events WHERE number <= (SELECT expired FROM marked)`,
+  );
+}
+
+export async function outboxHasWork(db: Db): Promise<boolean> {
+  return (await run(db, sql`SELECT FROM event_marks WHERE handled < numbered OR EXISTS (SELECT FROM outbox)`)) > 0;
+}
+
+/** The age of the oldest event that has no number, and of the oldest that one of these receivers has yet to take. */
+export function readLag(db: Db, receivers: string[]): Promise<{ outbox: number; webhooks: number }> {
+  return one(
+    db,
+    sql`SELECT coalesce(extract(epoch FROM clock_timestamp() - (
+                 SELECT created_at FROM outbox ORDER BY id LIMIT 1
+               )), 0)::float8 AS outbox,
+               coalesce(extract(epoch FROM clock_timestamp() - (
+                 SELECT created_at FROM events
+                 WHERE number > (SELECT min(position) FROM webhooks WHERE name = ANY (${receivers})) ORDER BY number LIMIT 1
+               )), 0)::float8 AS webhooks`,
+  );
+}
