@@ -39,3 +39,43 @@ export async function mirrorTokens(db: Db, tokens: Requester[]): Promise<void> {
         SET kind = excluded.kind, paths = excluded.paths, roles = excluded.roles, revoked_at = NULL`,
   );
 }
+
+export interface TokenRecord extends Requester {
+  source: 'settings' | 'minted';
+  state: 'valid' | 'expired' | 'revoked';
+  createdAt: Date;
+  expiresAt: Date | null;
+}
+
+/** In name order, from `first` on. */
+export function pageOfTokens(db: Db, first: string, limit: number): Promise<TokenRecord[]> {
+  return all(
+    db,
+    sql`SELECT name, kind, paths, roles, created_at, expires_at,
+               CASE WHEN secret_hash IS NULL THEN 'settings' ELSE 'minted' END AS source,
+               CASE WHEN revoked_at IS NOT NULL THEN 'revoked' WHEN expires_at <= clock_timestamp() THEN 'expired'
+                    ELSE 'valid' END AS state
+        FROM tokens WHERE name >= ${first} ORDER BY name LIMIT ${limit}`,
+  );
+}
+
+export async function findToken(db: Db, name: string): Promise<TokenRecord | undefined> {
+  return (await pageOfTokens(db, name, 1)).find((token) => token.name === name);
+}
+
+/** False if the name was ever used. Rows are never deleted, so a name in the audit log means one holder. */
+export async function insertToken(db: Db, token: Requester, secretHash: Buffer, ttlSeconds: number): Promise<boolean> {
+  const inserted = await run(
+    db,
+    sql`INSERT INTO tokens (name, kind, paths, roles, secret_hash, expires_at)
+        VALUES (${token.name}, ${token.kind}, ${token.paths}, ${token.roles}, ${secretHash},
+                clock_timestamp() + make_interval(secs => ${ttlSeconds}))
+        ON CONFLICT (name) DO NOTHING`,
+  );
+  return inserted === 1;
+}
+
+/** False if it was revoked already. */
+export async function markRevoked(db: Db, name: string): Promise<boolean> {
+  return (await run(db, sql`UPDATE tokens SET revoked_at = now() WHERE name = ${name} AND revoked_at IS NULL`)) === 1;
+}

@@ -1,0 +1,18 @@
+import type { Command } from 'commander';
+import type { Reaped } from '../../../monorepo/upkeep/reap';
+import { clientCommand, connect, fields, print, type ClientFlags } from '../../client/command';
+import { examples } from './format';
+
+export function addRecoverCommand(program: Command): void {
+  clientCommand(program, 'recover', 'settle at once whatever a crash left unfinished, as the reap schedule would')
+    .addHelpText('after', examples('recover'))
+    .action(async (flags: ClientFlags) =>
+      print(flags, await connect(flags).post<Reaped>('/recover'), ({ tookOver, resumed, expired }) =>
+        fields({
+          'Dead rounds taken over': Number(tookOver),
+          'Unfinished operations that now have a workflow': resumed,
+          'Operations ended at their deadline': expired,
+        }),
+      ),
+    );
+}

@@ -1,0 +1,49 @@
+import type { Oid } from '../core/oid';
+import type { RepoPath } from '../core/paths';
+import type { StoredRef } from './refs';
+import { all, one, sql, type Db } from './sql';
+import type { View } from './views';
+
+export interface Snapshot {
+  views: View[];
+  tombstones: View[];
+  refs: (StoredRef & { path: RepoPath })[];
+  /** What done operations pushed, which stays retrievable (I4). */
+  pushed: Oid[];
+  /** Entries are written under the write lock, so every earlier one has committed too. */
+  lastReflogId: number;
+}
+
+/** One statement, and so one moment, with no lock and no open transaction. */
+export function takeSnapshot(db: Db): Promise<Snapshot> {
+  return one(
+    db,
+    sql`SELECT (SELECT coalesce(json_agg(v), '[]') FROM (SELECT path, commit, tree FROM views) v) AS views,
+               (SELECT coalesce(json_agg(t), '[]') FROM (SELECT path, commit, tree FROM tombstones) t) AS tombstones,
+               (SELECT coalesce(json_agg(r), '[]') FROM (SELECT path, name, id, peeled FROM refs) r) AS refs,
+               ARRAY(SELECT DISTINCT pushed_commit FROM operations WHERE state = 'done' AND pushed_commit IS NOT NULL) AS pushed,
+               (SELECT coalesce(max(id), 0) FROM reflog) AS last_reflog_id`,
+  );
+}
+
+export interface ReflogEntry {
+  id: number;
+  path: RepoPath;
+  oldCommit: Oid | null;
+  newCommit: Oid | null;
+  reason: string;
+}
+
+/** By path and then by age, from just after `after`. */
+export function pageOfReflog(
+  db: Db,
+  after: ReflogEntry | undefined,
+  lastId: number,
+  limit: number,
+): Promise<ReflogEntry[]> {
+  return all(
+    db,
+    sql`SELECT id, path, old_commit, new_commit, reason FROM reflog
+        WHERE (path, id) > (${after?.path ?? ''}, ${after?.id ?? 0}) AND id <= ${lastId} ORDER BY path, id LIMIT ${limit}`,
+  );
+}

@@ -1,0 +1,42 @@
+import type { Requester } from '../../core/access';
+import { refusal, type Refusal } from '../../core/refusal';
+import { appendAudit } from '../../db/journal';
+import { takeWriteLock } from '../../db/locks';
+import { transaction } from '../../db/pool';
+import { insertToken, markRevoked } from '../../db/tokens';
+import type { Monorepo } from '../monorepo';
+
+/** A later start may need these for itself. */
+const RESERVED_NAMES = ['admin', 'anonymous'];
+
+export interface NewToken {
+  token: Requester;
+  secretHash: Buffer;
+  ttlSeconds: number;
+}
+
+export function mintToken(
+  { db }: Monorepo,
+  actor: string,
+  { token, secretHash, ttlSeconds }: NewToken,
+): Promise<Refusal | undefined> {
+  return transaction(db, async (tx) => {
+    if (RESERVED_NAMES.includes(token.name) || !(await insertToken(tx, token, secretHash, ttlSeconds))) {
+      return refusal(
+        'TOKEN_NAME_TAKEN',
+        `The name ${token.name} is taken, and no name is used twice.`,
+        'Choose another. To see those in use: trunkline token list',
+      );
+    }
+    await appendAudit(tx, [{ actor, action: 'token.created', detail: { ...token, ttlSeconds } }]);
+    return undefined;
+  });
+}
+
+/** It waits for a round that is under way, so once it returns nothing more lands in that name. */
+export function revokeToken({ db }: Monorepo, actor: string, name: string): Promise<void> {
+  return transaction(db, async (tx) => {
+    await takeWriteLock(tx);
+    if (await markRevoked(tx, name)) await appendAudit(tx, [{ actor, action: 'token.revoked', detail: { name } }]);
+  });
+}
