@@ -34,7 +34,7 @@ export function addOpCommand(program: Command): Command {
     .option('--limit <count>', 'how many to show', wholeNumber, 20)
     .option('--cursor <cursor>', 'go on from an earlier page')
     .addHelpText('after', examples('op list --path /docs --state failed'))
-    .action((flags: ListFlags) => list(flags));
+    .action(async (flags: ListFlags) => void (await list(flags)));
   clientCommand(op, 'find <commit>', 'find the operations that pushed or made a commit: an id, or a name in this clone')
     .addHelpText('after', examples('op find HEAD'))
     .action(async (name: string, flags: ClientFlags) => {
