@@ -1,6 +1,29 @@
+import type { GcOptions, GcReport, RepackOptions, RepackReport } from '../core/contracts/storage';
+import { isRefusal, type Refusal } from '../core/refusal';
 import type { Monorepo } from '../monorepo/monorepo';
+import { collectGarbage } from '../monorepo/storage/gc';
+import { repack } from '../monorepo/storage/repack';
+import { counter } from '../runtime/metrics';
+import { withHeartbeats } from './support';
 
-export function storageActivities(repo: Monorepo): object {
-  void repo;
-  return {};
+const runs = counter('upkeep_runs_total', 'Runs of GC and repacking, by refusal code or OK', ['job', 'code']);
+
+export interface StorageActivities {
+  repackStore: (options: RepackOptions) => Promise<RepackReport | Refusal>;
+  collectGarbage: (options: GcOptions) => Promise<GcReport | Refusal>;
+}
+
+export function storageActivities(repo: Monorepo): StorageActivities {
+  /** Nobody waits for a scheduled run, so the log and the metric are where its refusal shows. */
+  async function reported<Report>(job: string, work: (signal: AbortSignal) => Promise<Report>): Promise<Report> {
+    const report = await withHeartbeats(work);
+    runs.inc({ job, code: isRefusal(report) ? report.code : 'OK' });
+    if (isRefusal(report)) repo.log.error({ job, code: report.code }, report.message);
+    else repo.log.debug({ job, report }, 'upkeep is done');
+    return report;
+  }
+  return {
+    repackStore: (options) => reported('repack', (signal) => repack(repo, options, signal)),
+    collectGarbage: (options) => reported('gc', (signal) => collectGarbage(repo, options, signal)),
+  };
 }

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
+import { addUpkeepCommands } from './upkeep';
 
 export function addStorageCommands(program: Command): void {
-  void program;
+  addUpkeepCommands(program);
 }
