@@ -11,6 +11,7 @@ export interface Pushed extends Ran {
 
 /** A clone, driven by stock git. Its name is the author of its commits. */
 export class Agent {
+  readonly identity: NodeJS.ProcessEnv;
   private readonly options: RunOptions;
 
   constructor(
@@ -18,13 +19,13 @@ export class Agent {
     readonly dir: string,
   ) {
     const email = `${name}@example.com`;
-    const env = {
+    this.identity = {
       GIT_AUTHOR_NAME: name,
       GIT_AUTHOR_EMAIL: email,
       GIT_COMMITTER_NAME: name,
       GIT_COMMITTER_EMAIL: email,
     };
-    this.options = { cwd: dir, env };
+    this.options = { cwd: dir, env: this.identity };
   }
 
   /** Clones into `parent/name`. */

@@ -21,6 +21,8 @@ export const CLEAN_ENV: NodeJS.ProcessEnv = {
 export interface RunOptions {
   cwd?: string;
   env?: NodeJS.ProcessEnv;
+  uid?: number;
+  gid?: number;
   input?: Iterable<string | Buffer>;
 }
 
@@ -31,9 +33,13 @@ export interface Ran {
 }
 
 /** Runs a program to its end, whatever its exit code. */
-export async function tryRun(program: string, args: string[], { cwd, env, input }: RunOptions = {}): Promise<Ran> {
+export async function tryRun(
+  program: string,
+  args: string[],
+  { env, input, ...options }: RunOptions = {},
+): Promise<Ran> {
   throwIfEnding();
-  const child = spawn(program, args, { cwd, env: { ...CLEAN_ENV, ...env } });
+  const child = spawn(program, args, { ...options, env: { ...CLEAN_ENV, ...env } });
   // A program that stops reading has failed, and its exit says why.
   if (input) pipeline(input, child.stdin).catch(() => undefined);
   else child.stdin.destroy();

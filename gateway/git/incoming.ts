@@ -9,9 +9,12 @@ import { receivePack, type Strictness } from '../../git/ingest';
 import type { PushRequest } from '../../git/push-request';
 import type { Monorepo } from '../../monorepo/monorepo';
 import { awaitOperation, type AwaitOptions } from '../../monorepo/operations/await';
+import { histogram } from '../../runtime/metrics';
 import type { PushReport } from './report';
 
 const KEEP_ALIVE_MS = 5000;
+const storeTime = histogram('pack_store_seconds', "From a push's first byte of pack to its recorded operation");
+const outcomeTime = histogram('outcome_wait_seconds', "From a push's recorded operation to its answer");
 
 /** A push whose commands have been read, and whose pack has not. A handler answers on `report`, or gives a refusal. */
 export interface IncomingPush extends PushRequest {
@@ -30,6 +33,7 @@ export async function storePack<T>(
   strictness: Strictness,
   record: (db: Db) => Promise<T | Refusal>,
 ): Promise<T | Refusal> {
+  const endStore = storeTime.startTimer();
   const keepingAlive = setInterval(() => report.keepAlive(), KEEP_ALIVE_MS);
   try {
     return await receivePack(repo.store, body, strictness, (unpack) =>
@@ -37,6 +41,7 @@ export async function storePack<T>(
     );
   } finally {
     clearInterval(keepingAlive);
+    endStore();
   }
 }
 
@@ -47,7 +52,9 @@ export async function follow<Request>(
   until?: AwaitOptions['until'],
 ): Promise<Operation<Request> | undefined> {
   report.say(`operation ${operation.operationId}`);
+  const endWait = outcomeTime.startTimer();
   const found = await awaitOperation(repo, operation, { signal, until, onWaiting: (place) => report.waiting(place) });
+  endWait();
   if (!found) report.fail(outcomeUnknown(operation.operationId));
   return found;
 }

@@ -1,0 +1,88 @@
+import { PrebuiltPushes, SENDERS } from '../load/prebuilt';
+import { metric, readMetrics } from '../measure/metrics';
+import { spread } from '../measure/samples';
+import { cpuUsage, difference, memoryUsage, SERVER, shareOf, whole, type Usage } from '../measure/usage';
+import { startBaseline } from '../peers/baseline';
+import { checkLanded } from '../peers/peer';
+import { startTrunkline } from '../peers/trunkline';
+import { rounded, timeRatio, usageTable, type Figure, type Result } from '../report/result';
+import type { Sizes } from '../sizes';
+import { smallMonorepo } from './arena';
+import { LonePair } from './lone';
+
+const MEMORY_SAMPLES = 100;
+/** Memory is compared between means over a tenth of the landings each, which end after these tenths. */
+const [EARLY, MIDDLE, LATE] = [2, 6, 10];
+
+function describeMemory(samples: Usage[], landings: number): Omit<Result, 'samples'> {
+  const inATenth = MEMORY_SAMPLES / 10;
+  const meanTo = (tenths: number): Usage =>
+    shareOf(samples.slice((tenths - 1) * inATenth, tenths * inATenth), inATenth);
+  const after = (tenths: number): string => `after ${rounded((landings * tenths) / 10)}`;
+  const growth = (what: string, amountOf: (usage: Usage) => number): Figure => {
+    const [early, late] = [amountOf(meanTo(EARLY)), amountOf(meanTo(LATE))];
+    const measure = `memory of ${what} ${after(LATE)} landings, against ${after(EARLY)}`;
+    const [measured, against] = [`${rounded(late)} MiB`, `${rounded(early)} MiB`];
+    return { measure, measured, against, value: late / early, unit: '×', target: ['at most', 1.2] };
+  };
+  const columns = Object.fromEntries([EARLY, MIDDLE, LATE].map((tenths) => [after(tenths), meanTo(tenths)]));
+  return {
+    figures: [growth('the server process', (usage) => usage[SERVER] ?? NaN), growth('it and its services', whole)],
+    tables: [usageTable('MiB of memory as landings add up', columns)],
+  };
+}
+
+function describeCeiling(count: number, tookMs: number, metrics: Usage): Figure[] {
+  const rowsInARound = metric(metrics, 'round_rows_sum') / metric(metrics, 'round_rows_count');
+  const lockedShare = (1000 * metric(metrics, 'lock_hold_seconds_sum')) / tookMs;
+  return [
+    {
+      measure: `landings with no git clients, from ${SENDERS} senders`,
+      measured: `${rounded(rowsInARound)} in a round, lock held ${Math.round(100 * lockedShare)}% of the time`,
+      value: (1000 * count) / tookMs,
+      unit: ' a second',
+    },
+  ];
+}
+
+/** One long run of prebuilt pushes shows the ceiling, and what past landings cost in time and in memory. */
+export async function history({ landings, lonePushes }: Sizes): Promise<Result> {
+  const fixture = await smallMonorepo();
+  const [trunkline, baseline] = [await startTrunkline(fixture), await startBaseline(fixture)];
+  const { pid, server } = trunkline;
+  const prebuilt = new PrebuiltPushes(server);
+  const memory: Usage[] = [];
+  const sampleMemory = (): void => {
+    if (prebuilt.marks.length % (landings / MEMORY_SAMPLES) === 0) memory.push(memoryUsage(pid));
+  };
+
+  const [first, rest] = [landings / 10, landings - landings / 10];
+  await prebuilt.land(first, sampleMemory);
+  const pair = await LonePair.clone(trunkline, baseline, lonePushes);
+  const [early, baselineEarly] = await pair.time();
+  const before = { metrics: await readMetrics(server.url), cpu: cpuUsage(pid, []) };
+  const tookMs = await prebuilt.land(rest, sampleMemory);
+  const cpuMs = shareOf([difference(cpuUsage(pid, []), before.cpu)], rest);
+  const metrics = difference(await readMetrics(server.url), before.metrics);
+  await pair.warmUp();
+  const [late, baselineLate] = await pair.time();
+  await checkLanded(baseline, pair.pushers[1].marks);
+  await checkLanded(trunkline, [...prebuilt.marks, ...pair.pushers[0].marks]);
+
+  const { figures, tables = [] } = describeMemory(memory, landings);
+  return {
+    figures: [
+      timeRatio(
+        `a lone push after ${rounded(landings)} landings, against after ${rounded(first)}`,
+        spread(late),
+        spread(early),
+        1.2,
+      ),
+      timeRatio("the machine's drift: the baseline at those two moments", spread(baselineLate), spread(baselineEarly)),
+      ...figures,
+      ...describeCeiling(rest, tookMs, metrics),
+    ],
+    tables: [...tables, usageTable('Milliseconds of CPU for each landing with no git clients', { Trunkline: cpuMs })],
+    samples: { early, late, baselineEarly, baselineLate, memory, cpuMs, metrics },
+  };
+}

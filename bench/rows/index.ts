@@ -1,0 +1,31 @@
+import type { Result } from '../report/result';
+import type { Sizes } from '../sizes';
+import type { Arena } from './arena';
+import { cloneDirectory, coldClone } from './clone';
+import { deepHistory } from './deep';
+import { failover } from './failover';
+import { againstGitea } from './gitea';
+import { history } from './history';
+import { lonePush } from './lone';
+import { largePack } from './pack';
+import { oneDirectory, ownDirectories } from './rate';
+import { scale } from './scale';
+
+export type Rows<Input> = Record<string, (input: Input) => Promise<Result>>;
+
+/** These share one Trunkline and one baseline. */
+export const ARENA_ROWS: Rows<Arena> = {
+  lone: lonePush,
+  'agents-1': (arena) => ownDirectories(arena, 1),
+  'agents-4': (arena) => ownDirectories(arena, 4),
+  'agents-16': (arena) => ownDirectories(arena, 16, 10),
+  'agents-64': (arena) => ownDirectories(arena, 64, 30),
+  'one-directory': oneDirectory,
+  clone: cloneDirectory,
+  gitea: againstGitea,
+  // Last, since the view that it makes costs later landings a commit.
+  'cold-clone': coldClone,
+};
+
+/** Each of these starts servers of its own. */
+export const SEPARATE_ROWS: Rows<Sizes> = { scale, deep: deepHistory, pack: largePack, failover, history };

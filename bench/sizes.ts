@@ -1,0 +1,39 @@
+export interface Window {
+  /** Agents start together, so the first moments are not counted. */
+  rampMs: number;
+  countedMs: number;
+}
+
+const MIB = 1024 ** 2;
+
+export const FULL = {
+  warmUpLandings: 384,
+  rounds: 3,
+  window: (agents: number): Window => ({ rampMs: 400 + 40 * agents, countedMs: Math.min(1500 + 250 * agents, 8000) }),
+  lonePushes: 100,
+  clones: 20,
+  worktrees: 15,
+  /** The smaller of the two monorepos; the larger has ten times the views. Each view has a hundred files. */
+  views: 100,
+  landings: 10_000,
+  deepCommits: 100_000,
+  packBytes: 1024 * MIB,
+  kills: 3,
+};
+
+export type Sizes = typeof FULL;
+
+/** Only for checking that the benchmark works. */
+export const QUICK: Sizes = {
+  warmUpLandings: 0,
+  rounds: 1,
+  window: (agents) => ({ rampMs: 0, countedMs: 500 + 60 * agents }),
+  lonePushes: 5,
+  clones: 2,
+  worktrees: 2,
+  views: 2,
+  landings: 200,
+  deepCommits: 2000,
+  packBytes: 16 * MIB,
+  kills: 1,
+};
