@@ -12,7 +12,10 @@ export interface GateTicket {
 }
 
 export async function noteHost(db: Db, name: string): Promise<void> {
-  await run(db, sql`INSERT INTO worktree_hosts VALUES (${name}, now()) ON CONFLICT (name) DO UPDATE SET seen_at = now()`);
+  await run(
+    db,
+    sql`INSERT INTO worktree_hosts VALUES (${name}, now()) ON CONFLICT (name) DO UPDATE SET seen_at = now()`,
+  );
 }
 
 export async function findLiveHosts(db: Db): Promise<string[]> {

@@ -104,7 +104,10 @@ export async function saveTombstone(db: Db, id: string, tombstone: WorktreeTombs
 
 /** For an archive that was refused before it removed anything. */
 export async function stopRetiring(db: Db, id: string): Promise<void> {
-  await run(db, sql`UPDATE worktrees SET state = 'active' WHERE id = ${id} AND state = 'retiring' AND tombstone IS NULL`);
+  await run(
+    db,
+    sql`UPDATE worktrees SET state = 'active' WHERE id = ${id} AND state = 'retiring' AND tombstone IS NULL`,
+  );
 }
 
 /** Takes or renews the lease. False if another holds it, or the worktree is not active. */

@@ -1,9 +1,4 @@
-import {
-  ActivityFailure,
-  proxyActivities,
-  proxyLocalActivities,
-  TimeoutFailure,
-} from '@temporalio/workflow';
+import { ActivityFailure, proxyActivities, proxyLocalActivities, TimeoutFailure } from '@temporalio/workflow';
 import type { HostActivities, WorktreeActivities } from '../activities/worktrees';
 import type { Attempt, StepOptions, Verdict } from '../core/contracts/operations';
 import type { Inspected, WorktreeChange } from '../core/contracts/worktrees';

@@ -44,7 +44,10 @@ export const archive: Change<UseRequest, Found> = {
 
 async function writeTombstone(turn: Archiving): Promise<WorktreeTombstone | Refusal> {
   const { db } = turn.repo;
-  const { worktree: { id, family, directory }, gitDir } = turn.site;
+  const {
+    worktree: { id, family, directory },
+    gitDir,
+  } = turn.site;
   await saveTombstone(db, id, null);
   // Read again, now that no new holder can come.
   const worktree = await readWorktree(db, id);

@@ -38,7 +38,13 @@ export async function resolveBase(
 }
 
 async function lookUp(git: PinnedGit, revision: string): Promise<Omit<Base, 'notes'> | undefined> {
-  const { exitCode, stdout } = await git.try('rev-parse', `${revision}^{commit}`, '--symbolic-full-name', revision, '--');
+  const { exitCode, stdout } = await git.try(
+    'rev-parse',
+    `${revision}^{commit}`,
+    '--symbolic-full-name',
+    revision,
+    '--',
+  );
   const [commit = '', name = ''] = stdout.toString().split('\n');
   return exitCode === 0 ? { commit, name: name.startsWith('refs/') ? name : commit } : undefined;
 }

@@ -37,7 +37,11 @@ export async function openClone(repo: Monorepo, pins: Pins, path: RepoPath): Pro
   const clonePath = join(managedPath, CLONE);
   if (!existsSync(clonePath)) {
     if ((await servedBranches(repo, path)).refs.length === 0) {
-      return refusal('NOT_FOUND', `The monorepo has no directory ${path}.`, 'Push its first commit from a clone of it.');
+      return refusal(
+        'NOT_FOUND',
+        `The monorepo has no directory ${path}.`,
+        'Push its first commit from a clone of it.',
+      );
     }
     const managed = openOwnDirectory(pins, managedPath);
     if (isRefusal(managed)) return managed;

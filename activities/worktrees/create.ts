@@ -3,7 +3,14 @@ import { basename, dirname, join } from 'node:path';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { shellWord } from '../../core/text';
 import { denyWorktree, someOf, worktreeArchived, type CreateRequest } from '../../core/worktrees';
-import { deleteJournal, findWorktree, findWorktreeAt, insertPrepared, moveState, type Worktree } from '../../db/worktrees';
+import {
+  deleteJournal,
+  findWorktree,
+  findWorktreeAt,
+  insertPrepared,
+  moveState,
+  type Worktree,
+} from '../../db/worktrees';
 import type { PinnedGit } from '../../git/worktrees/pinned-git';
 import type { Pin } from '../../git/worktrees/pins';
 import { holds, listWorktrees, readDirt } from '../../git/worktrees/state';
@@ -43,7 +50,9 @@ export const create: Change<CreateRequest, Site> = {
     const begun = isUnderWay ? { worktree: journal, notes: [] } : await begin(turn, managed);
     if (isRefusal(begun)) return begun;
     const { worktree, notes } = begun;
-    return (await finish(turn, worktree)) ?? { notes, result: { worktreeId: worktree.id, directory: worktree.directory } };
+    return (
+      (await finish(turn, worktree)) ?? { notes, result: { worktreeId: worktree.id, directory: worktree.directory } }
+    );
   },
 };
 
@@ -64,7 +73,8 @@ async function begin(turn: Creating, managed: Pin): Promise<{ worktree: Worktree
     whatTakes(turn, managed, name),
   ]);
   if (isRefusal(base)) return base;
-  if (taken) return refusal('NAME_TAKEN', `${taken} exists already.`, 'Choose another name, or see: trunkline worktree list');
+  if (taken)
+    return refusal('NAME_TAKEN', `${taken} exists already.`, 'Choose another name, or see: trunkline worktree list');
 
   await failpoint('worktree.create.resolved');
   const worktree = await insertPrepared(repo.db, {

@@ -106,7 +106,9 @@ async function authorise<Request, At extends Site>(
 
 function identityOf({ commonDir, gitDir, workTree }: Site): GateTicket['identity'] {
   const pinned = Object.entries({ commonDir, gitDir, workTree });
-  return Object.fromEntries(pinned.flatMap(([role, pin]) => (pin ? [[role, `${pin.device}:${pin.inode}:${pin.path}`]] : [])));
+  return Object.fromEntries(
+    pinned.flatMap(([role, pin]) => (pin ? [[role, `${pin.device}:${pin.inode}:${pin.path}`]] : [])),
+  );
 }
 
 async function takeTicket<Request, At extends Site>(

@@ -31,7 +31,10 @@ async function inspect(repo: Monorepo, pins: Pins, id: string): Promise<Worktree
   if (isRefusal(found)) return found;
   const { worktree, commonDir, gitDir, workTree } = found;
   if (!gitDir || !workTree) return worktreeMissing(worktree);
-  const inside = await PinnedGit.inFamily(commonDir, repo.settings.worktrees.gitSeconds).inWorkTree({ gitDir, workTree });
+  const inside = await PinnedGit.inFamily(commonDir, repo.settings.worktrees.gitSeconds).inWorkTree({
+    gitDir,
+    workTree,
+  });
   const { git, tips } = await seeingServer(repo, inside, worktree);
   const head = await git.run('rev-parse', '--verify', 'HEAD');
   const base = tips.get(worktree.base) ?? (await git.commitAt(worktree.base));

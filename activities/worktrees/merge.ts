@@ -134,9 +134,15 @@ async function mergeInto(
       `Commit them or move them away: ${inPlace} status --ignored`,
     );
   }
-  const result = await git.try('merge', ...MERGE_FLAGS, `--message=Merge ${shortName(name)} into ${shortName(into)}`, commit);
+  const result = await git.try(
+    'merge',
+    ...MERGE_FLAGS,
+    `--message=Merge ${shortName(name)} into ${shortName(into)}`,
+    commit,
+  );
   await failpoint('worktree.merge.merged');
-  if (result.exitCode === 0) return { result: { merged: commit, head: await git.run('rev-parse', '--verify', 'HEAD') } };
+  if (result.exitCode === 0)
+    return { result: { merged: commit, head: await git.run('rev-parse', '--verify', 'HEAD') } };
   if (!unfinishedCommand(checkout.gitDir)) throw new GitError('merge', result);
   return refusal(
     'MERGE_CONFLICT',
@@ -151,7 +157,15 @@ async function mergeInto(
 async function wouldOverwrite(git: PinnedGit, workTree: Pin, { ignored }: Dirt, commit: Oid): Promise<string[]> {
   if (ignored.length === 0) return [];
   const names = new Set(ignored);
-  const added = await git.records('diff', '-z', '--name-only', '--no-renames', '--diff-filter=A', `HEAD...${commit}`, '--');
+  const added = await git.records(
+    'diff',
+    '-z',
+    '--name-only',
+    '--no-renames',
+    '--diff-filter=A',
+    `HEAD...${commit}`,
+    '--',
+  );
   return added.filter((name) => {
     const above = [...name.matchAll(/\//g)].map(({ index }) => name.slice(0, index));
     const isIgnored = [name, ...above].some((path) => names.has(path) || names.has(`${path}/`));

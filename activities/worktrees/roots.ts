@@ -59,7 +59,11 @@ export function openCheckout(settings: Settings, pins: Pins, path: string): Chec
 
 /** The directory that holds one family's worktrees. `label` is for people, and `key` tells families apart. */
 export function managedRootIn(root: string, label: string, key: string[]): string {
-  const name = basename(label).replace(/[^\w.-]+/g, '-').replace(/^[.-]+/, '').slice(0, 40) || 'root';
+  const name =
+    basename(label)
+      .replace(/[^\w.-]+/g, '-')
+      .replace(/^[.-]+/, '')
+      .slice(0, 40) || 'root';
   return join(root, `${name}-${fingerprint(...key).slice(0, 8)}.worktrees`);
 }
 

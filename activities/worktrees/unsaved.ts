@@ -86,7 +86,12 @@ export async function secureWork(turn: Archiving, work: Work): Promise<WorktreeT
   }
   const { git, tips } = await seeingServer(turn.repo, turn.git, worktree);
   // A stash is no safe place: it goes when it is popped.
-  const elsewhere = [...tips.values(), `--exclude=refs/heads/${worktree.branch}`, '--exclude=refs/stash', '--glob=refs/*'];
+  const elsewhere = [
+    ...tips.values(),
+    `--exclude=refs/heads/${worktree.branch}`,
+    '--exclude=refs/stash',
+    '--glob=refs/*',
+  ];
   const commits = await commitsOnlyIn(turn.repo, git, work.tips, elsewhere, { landed: false });
   const refused = refuseLoss(worktree, work, commits);
   if (refused && !turn.operation.request.force) return refused;
@@ -102,7 +107,12 @@ function refuseLoss({ id, directory }: Worktree, work: Work, commits: Oid[]): Re
   const force = `Or save everything under a ref, and archive: trunkline worktree archive ${id} --force`;
   const status = `git -C ${shellWord(directory)} status`;
   if (work.unfinished) {
-    return refusal('MERGE_IN_PROGRESS', `A ${work.unfinished} is in progress in ${directory}.`, `Finish it: ${status}`, force);
+    return refusal(
+      'MERGE_IN_PROGRESS',
+      `A ${work.unfinished} is in progress in ${directory}.`,
+      `Finish it: ${status}`,
+      force,
+    );
   }
   if (kinds.length > 0) {
     const advice = `Commit the work, and land or merge it: trunkline worktree land ${id}`;

@@ -15,7 +15,7 @@ function askGit(args: string[], input?: string): string {
   return spawnSync('git', args, { input, env, encoding: 'utf8' }).stdout?.trim() ?? '';
 }
 
-function parseUrl(text: string | undefined): Location | undefined {
+export function parseUrl(text: string | undefined): Location | undefined {
   if (!text || !/^https?:\/\//.test(text) || !URL.canParse(text)) return undefined;
   const { origin, password, pathname } = new URL(text);
   const clonePath = decodeURIComponent(pathname).replace(/(\.git)?\/*$/, '') || '/';

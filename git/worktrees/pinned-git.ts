@@ -21,7 +21,8 @@ const CONFIG = {
 const ENV = { GIT_ALLOW_PROTOCOL: 'http:https', GIT_ASKPASS: '', GIT_OPTIONAL_LOCKS: '0' };
 
 /** Settings under names of the checkout's own choosing, and what each is replaced by. */
-const NAMED_PROGRAMS = '^(filter\\..*\\.(clean|smudge|process|required)|merge\\..*\\.driver|branch\\..*\\.mergeoptions)$';
+const NAMED_PROGRAMS =
+  '^(filter\\..*\\.(clean|smudge|process|required)|merge\\..*\\.driver|branch\\..*\\.mergeoptions)$';
 const harmlessValue = (key: string): string => (/\.(required|driver)$/.test(key) ? 'false' : '');
 
 interface Options {

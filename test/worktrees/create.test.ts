@@ -72,7 +72,10 @@ test('receipts answer 201, 200, 409 and 410, across a restart', async () => {
 
   await server.restart();
 
-  expect(await tryCreate({ ...kept, repo: `${repo.dir}/` }, 'kept')).toMatchObject({ status: 200, body: answers[0].body });
+  expect(await tryCreate({ ...kept, repo: `${repo.dir}/` }, 'kept')).toMatchObject({
+    status: 200,
+    body: answers[0].body,
+  });
   expect(await tryCreate({ ...kept, name: 'other' }, 'kept')).toMatchObject(refused(409, 'IDEMPOTENCY_KEY_REUSED'));
   expect(await tryCreate(kept, 'another key')).toMatchObject(refused(409, 'NAME_TAKEN'));
   expect(await tryCreate(gone, 'gone')).toMatchObject(refused(410, 'WORKTREE_ARCHIVED'));
@@ -95,7 +98,9 @@ test('a managed root with no owner is adopted, and one whose repository was repl
   rmSync(join(repo.dir, '.git'), { recursive: true });
   await repo.git('init', '--quiet', '--initial-branch=main');
   await repo.commit({});
-  expect(await tryCreate({ repo: repo.dir, name: 'newer' }, 'replaced')).toMatchObject(refused(409, 'REPOSITORY_REPLACED'));
+  expect(await tryCreate({ repo: repo.dir, name: 'newer' }, 'replaced')).toMatchObject(
+    refused(409, 'REPOSITORY_REPLACED'),
+  );
   expect(await old.post('archive', { force: true })).toMatchObject(refused(409, 'REPOSITORY_REPLACED'));
   expect([await branchesOf(repo), read(old, 'a.txt')]).toEqual([['main'], 'a\n']);
 });

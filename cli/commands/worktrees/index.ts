@@ -49,7 +49,11 @@ function addCreate(parent: Command): void {
 function dirtOf({ status, problem, state }: InspectedAnswer): string {
   if (!status || state !== 'active') return problem ?? state;
   const { unfinished, modified, untracked } = status;
-  const parts = [unfinished && `${unfinished} in progress`, modified && `${modified} modified`, untracked && `${untracked} untracked`];
+  const parts = [
+    unfinished && `${unfinished} in progress`,
+    modified && `${modified} modified`,
+    untracked && `${untracked} untracked`,
+  ];
   return parts.filter(Boolean).join(', ') || 'clean';
 }
 
@@ -62,7 +66,7 @@ function addReads(parent: Command): void {
     .action(async (flags: Flags<{ path: string; owner: string; archived: boolean }>) => {
       const [api, { path, owner, archived }] = [connect(flags), flags];
       const items: InspectedAnswer[] = [];
-      for (let cursor: string | null | undefined; cursor !== null; ) {
+      for (let cursor: string | null | undefined; cursor !== null;) {
         const page: Page<InspectedAnswer> = await api.get('/worktrees', { path, owner, archived, cursor });
         items.push(...page.items);
         cursor = page.next;
@@ -94,17 +98,28 @@ function addReads(parent: Command): void {
 }
 
 function addLease(parent: Command): void {
-  commandOnOne<HolderFlags>(parent, ['hold', "take or renew a worktree's lease", 'fix-login --ttl 3600'], async (api, { id }, flags) => {
-    const held = await api.post<WorktreeAnswer>(`/worktrees/${id}/hold`, { holder: flags.holder, ttlSeconds: flags.ttl });
-    print(flags, held, ({ holder, branch, heldUntil }) => `${holder} holds ${branch} until ${heldUntil}.`);
-  })
+  commandOnOne<HolderFlags>(
+    parent,
+    ['hold', "take or renew a worktree's lease", 'fix-login --ttl 3600'],
+    async (api, { id }, flags) => {
+      const held = await api.post<WorktreeAnswer>(`/worktrees/${id}/hold`, {
+        holder: flags.holder,
+        ttlSeconds: flags.ttl,
+      });
+      print(flags, held, ({ holder, branch, heldUntil }) => `${holder} holds ${branch} until ${heldUntil}.`);
+    },
+  )
     .option(...HOLDER)
     .option('--ttl <seconds>', 'how long the lease lasts (default: 900)', wholeNumber);
 
-  commandOnOne<HolderFlags>(parent, ['release', "give up a worktree's lease", 'fix-login'], async (api, { id }, flags) => {
-    const released = await api.post<WorktreeAnswer>(`/worktrees/${id}/release`, { holder: flags.holder });
-    print(flags, released, ({ branch }) => `Nobody holds ${branch}.`);
-  }).option(...HOLDER);
+  commandOnOne<HolderFlags>(
+    parent,
+    ['release', "give up a worktree's lease", 'fix-login'],
+    async (api, { id }, flags) => {
+      const released = await api.post<WorktreeAnswer>(`/worktrees/${id}/release`, { holder: flags.holder });
+      print(flags, released, ({ branch }) => `Nobody holds ${branch}.`);
+    },
+  ).option(...HOLDER);
 }
 
 function addMerges(parent: Command): void {
@@ -112,20 +127,30 @@ function addMerges(parent: Command): void {
   for (const [verb, description] of Object.entries(verbs)) {
     commandOnOne<HolderFlags>(parent, [verb, description, 'fix-login'], async (api, { id }, flags) => {
       const answer = await api.post<MergedAnswer>(`/worktrees/${id}/${verb}`, { holder: flags.holder });
-      printChange(flags, answer, ({ merged, head }) => `Merged ${merged.slice(0, 12)}. The branch is at ${head.slice(0, 12)}.`);
+      printChange(
+        flags,
+        answer,
+        ({ merged, head }) => `Merged ${merged.slice(0, 12)}. The branch is at ${head.slice(0, 12)}.`,
+      );
     }).option(...HOLDER);
   }
 }
 
 function addArchive(parent: Command): void {
   const description = 'remove a worktree and its branch, unless work would be lost';
-  commandOnOne<Flags<{ force: boolean; discardIgnored: boolean }>>(parent, ['archive', description, 'fix-login'], async (api, { id }, flags) => {
-    const { force, discardIgnored } = flags;
-    const answer = await api.post<ChangedAnswer>(`/worktrees/${id}/archive`, { force, discardIgnored });
-    printChange(flags, answer, ({ branch, saved }) =>
-      saved ? `Archived ${branch}. Its work is saved in ${saved.ref}. To get it back:\n  ${saved.restore}` : `Archived ${branch}.`,
-    );
-  })
+  commandOnOne<Flags<{ force: boolean; discardIgnored: boolean }>>(
+    parent,
+    ['archive', description, 'fix-login'],
+    async (api, { id }, flags) => {
+      const { force, discardIgnored } = flags;
+      const answer = await api.post<ChangedAnswer>(`/worktrees/${id}/archive`, { force, discardIgnored });
+      printChange(flags, answer, ({ branch, saved }) =>
+        saved
+          ? `Archived ${branch}. Its work is saved in ${saved.ref}. To get it back:\n  ${saved.restore}`
+          : `Archived ${branch}.`,
+      );
+    },
+  )
     .option('--force', 'save unsaved commits and files under a ref, and print how to get them back')
     .option('--discard-ignored', 'delete ignored files for good');
 }

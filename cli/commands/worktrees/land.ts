@@ -22,7 +22,11 @@ interface Outcome {
 }
 
 export function addLandCommand(parent: Command): void {
-  commandOnOne(parent, ['land', "offer a worktree's branch as a proposal, with your own token", 'fix-login --wait'], land)
+  commandOnOne(
+    parent,
+    ['land', "offer a worktree's branch as a proposal, with your own token", 'fix-login --wait'],
+    land,
+  )
     .option('--path <path>', "the monorepo directory to offer it to (default: the worktree's, or its origin's)")
     .option('--wait', 'if policy blocks it, wait until it lands');
 }
@@ -34,7 +38,10 @@ async function land(api: Api, worktree: WorktreeAnswer, flags: LandFlags): Promi
   const path = await targetOf(api, worktree, flags.path);
   // The topic ties every land of this worktree to one proposal, even after an amend.
   const refspec = `refs/heads/${branch}:refs/for/main/${branch}-${id.slice(0, 8)}`;
-  const { ok, operationIds, code } = await pushTo(gitUrl(server, path), refspec, flags.wait ? ['wait'] : [], { cwd, server });
+  const { ok, operationIds, code } = await pushTo(gitUrl(server, path), refspec, flags.wait ? ['wait'] : [], {
+    cwd,
+    server,
+  });
   const operationId = operationIds.at(-1);
   const outcome = ok && operationId ? await api.get<Outcome>(`/operations/${operationId}`) : {};
   const { state = ok ? 'done' : 'failed', landedCommit } = outcome;

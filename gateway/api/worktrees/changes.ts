@@ -27,7 +27,14 @@ import { describe, requireWorktree, worktreeSchema } from './describe';
 type AnyCall = Call<unknown, unknown, unknown>;
 type CallOnOne = Call<{ id: string }, unknown, unknown>;
 
-const STATUS_BY_CODE = { NOT_OWNER: 403, OUTSIDE_ROOTS: 403, NOT_FOUND: 404, WORKTREE_ARCHIVED: 410, NOT_A_CHECKOUT: 400, UNSUPPORTED_PLATFORM: 501 };
+const STATUS_BY_CODE = {
+  NOT_OWNER: 403,
+  OUTSIDE_ROOTS: 403,
+  NOT_FOUND: 404,
+  WORKTREE_ARCHIVED: 410,
+  NOT_A_CHECKOUT: 400,
+  UNSUPPORTED_PLATFORM: 501,
+};
 
 export const idParams = z.object({ id: z.string() });
 export const holderField = z
@@ -75,7 +82,9 @@ async function chooseHost({ repo }: AnyCall, asked: string | undefined): Promise
 /** Never from the Host header: every worktree of the directory would then send its token wherever one caller said. */
 function serverUrl({ repo, ctx }: AnyCall): string {
   const address = (ctx.socket.localAddress ?? '').replace(/^::ffff:(?=\d+\.)/, '');
-  return repo.settings.worktrees.serverUrl ?? `http://${isIPv6(address) ? `[${address}]` : address}:${ctx.socket.localPort}`;
+  return (
+    repo.settings.worktrees.serverUrl ?? `http://${isIPv6(address) ? `[${address}]` : address}:${ctx.socket.localPort}`
+  );
 }
 
 async function createWorktree(call: Call<unknown, unknown, z.output<typeof createBody>>): Promise<ChangedAnswer> {
@@ -88,7 +97,14 @@ async function createWorktree(call: Call<unknown, unknown, z.output<typeof creat
   // A repeat belongs to the host of the first try, whichever are running now.
   const earlier = await findLatestAttempt<Partial<CreateRequest>>(call.repo.db, operationId);
   const host = earlier?.request.host ?? (await chooseHost(call, call.body.host));
-  const request: CreateRequest = { name, repo, base, host, source: sourceOf(host, repo, path), serverUrl: serverUrl(call) };
+  const request: CreateRequest = {
+    name,
+    repo,
+    base,
+    host,
+    source: sourceOf(host, repo, path),
+    serverUrl: serverUrl(call),
+  };
   const { done, isNew } = await perform(call, { ...identity, path, request });
   const worktree = await requireWorktree(call.repo, operationId);
   if (worktree.state === 'archived') throw new Problem(410, worktreeArchived(operationId), { operationId });
@@ -131,7 +147,8 @@ export const CHANGE_ROUTES: Route[] = [
   route({
     method: 'POST',
     path: '/worktrees',
-    summary: 'Make a worktree of a monorepo directory or of a checkout; a repeat answers 200, or 410 once it is archived',
+    summary:
+      'Make a worktree of a monorepo directory or of a checkout; a repeat answers 200, or 410 once it is archived',
     access: ['worktree'],
     keyed: true,
     status: 201,

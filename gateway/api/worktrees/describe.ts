@@ -73,10 +73,17 @@ export async function withStatus(repo: Monorepo, worktrees: Worktree[], wanted =
   const askHost = async (host: string): Promise<void> => {
     const ids = standing.filter((worktree) => worktree.host === host).map(({ id }) => id);
     const answers = live.includes(host) ? await inspectOn(repo, host, ids) : null;
-    ids.forEach((id, index) => found.set(id, answers?.[index] ?? { status: null, problem: `${host} does not answer.` }));
+    ids.forEach((id, index) =>
+      found.set(id, answers?.[index] ?? { status: null, problem: `${host} does not answer.` }),
+    );
   };
   await Promise.all([...new Set(standing.map(({ host }) => host))].map(askHost));
-  return worktrees.map((worktree) => ({ ...describe(worktree), status: null, problem: null, ...found.get(worktree.id) }));
+  return worktrees.map((worktree) => ({
+    ...describe(worktree),
+    status: null,
+    problem: null,
+    ...found.get(worktree.id),
+  }));
 }
 
 async function inspectOn({ workflows, log }: Monorepo, host: string, ids: string[]): Promise<Inspected[] | null> {

@@ -5,7 +5,14 @@ import { DAY_SECONDS } from '../../../runtime/settings/fields';
 import { Problem } from '../../problem';
 import { numberedPageQuery, pageOf, pageSchema, route, type Route } from '../route';
 import { CHANGE_ROUTES, holderField, idParams, requireOwn } from './changes';
-import { describe, inspectedSchema, requireWorktree, withStatus, worktreeSchema, type InspectedAnswer } from './describe';
+import {
+  describe,
+  inspectedSchema,
+  requireWorktree,
+  withStatus,
+  worktreeSchema,
+  type InspectedAnswer,
+} from './describe';
 
 const statusField = z.stringbool().default(true).describe('false leaves out the status, which the host must work out');
 
@@ -54,11 +61,23 @@ export const WORKTREE_ROUTES: Route[] = [
     summary: "Take or renew a worktree's lease",
     access: ['worktree'],
     params: idParams,
-    body: z.strictObject({ holder: holderField, ttlSeconds: z.int().min(1).max(7 * DAY_SECONDS).default(900) }),
+    body: z.strictObject({
+      holder: holderField,
+      ttlSeconds: z
+        .int()
+        .min(1)
+        .max(7 * DAY_SECONDS)
+        .default(900),
+    }),
     response: worktreeSchema,
     async handle(call) {
       const { id } = await requireOwn(call);
-      const isTaken = await holdWorktree(call.repo.db, id, call.body.holder ?? call.requester.name, call.body.ttlSeconds);
+      const isTaken = await holdWorktree(
+        call.repo.db,
+        id,
+        call.body.holder ?? call.requester.name,
+        call.body.ttlSeconds,
+      );
       const worktree = await requireWorktree(call.repo, id);
       if (!isTaken) throw cannotHold(worktree);
       return describe(worktree);
