@@ -1,6 +1,6 @@
-import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { newSecret } from '../core/secret';
 import { createOnce } from '../runtime/files';
 
 export const DEFAULT_DATA_DIR = '.trunkline';
@@ -16,6 +16,6 @@ export function readIfThere(file: string): string | undefined {
 /** Made at the first start. Deleting the file replaces the token at the next. */
 export async function ensureAdminToken(dataDir: string): Promise<string> {
   const file = adminTokenFile(dataDir);
-  if (!existsSync(file)) await createOnce(file, `tl_${randomBytes(24).toString('base64url')}\n`);
+  if (!existsSync(file)) await createOnce(file, `${newSecret()}\n`);
   return readFileSync(file, 'utf8').trim();
 }

@@ -53,8 +53,8 @@ export function pageOfTokens(db: Db, first: string, limit: number): Promise<Toke
     db,
     sql`SELECT name, kind, paths, roles, created_at, expires_at,
                CASE WHEN secret_hash IS NULL THEN 'settings' ELSE 'minted' END AS source,
-               CASE WHEN revoked_at IS NOT NULL THEN 'revoked' WHEN expires_at <= clock_timestamp() THEN 'expired'
-                    ELSE 'valid' END AS state
+               CASE WHEN expires_at <= coalesce(revoked_at, clock_timestamp()) THEN 'expired'
+                    WHEN revoked_at IS NOT NULL THEN 'revoked' ELSE 'valid' END AS state
         FROM tokens WHERE name >= ${first} ORDER BY name LIMIT ${limit}`,
   );
 }

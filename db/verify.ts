@@ -8,6 +8,8 @@ export interface Snapshot {
   views: View[];
   tombstones: View[];
   refs: (StoredRef & { path: RepoPath })[];
+  /** With the tip of its default branch. */
+  mounts: { path: RepoPath; commit: Oid | null }[];
   /** What done operations pushed, which stays retrievable (I4). */
   pushed: Oid[];
   /** Entries are written under the write lock, so every earlier one has committed too. */
@@ -21,6 +23,9 @@ export function takeSnapshot(db: Db): Promise<Snapshot> {
     sql`SELECT (SELECT coalesce(json_agg(v), '[]') FROM (SELECT path, commit, tree FROM views) v) AS views,
                (SELECT coalesce(json_agg(t), '[]') FROM (SELECT path, commit, tree FROM tombstones) t) AS tombstones,
                (SELECT coalesce(json_agg(r), '[]') FROM (SELECT path, name, id, peeled FROM refs) r) AS refs,
+               (SELECT coalesce(json_agg(m), '[]') FROM (
+                 SELECT mounts.path, id AS commit FROM mounts LEFT JOIN refs ON refs.path = mounts.path AND name = head
+               ) m) AS mounts,
                ARRAY(SELECT DISTINCT pushed_commit FROM operations WHERE state = 'done' AND pushed_commit IS NOT NULL) AS pushed,
                (SELECT coalesce(max(id), 0) FROM reflog) AS last_reflog_id`,
   );

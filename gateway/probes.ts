@@ -1,19 +1,30 @@
+import type { RequestListener } from 'node:http';
 import Router from '@koa/router';
+import Koa from 'koa';
+import { refreshGauges } from '../monorepo/control/vitals';
 import type { Monorepo } from '../monorepo/monorepo';
-import { obstaclesToLanding } from '../monorepo/readiness';
+import { diagnose } from '../monorepo/readiness';
 import { registry } from '../runtime/metrics';
+import { answerProblems } from './problem';
 
-/** What load balancers and Prometheus ask. They need no token, and reveal no path or name. */
+/** What load balancers and Prometheus ask. They need no token, and reveal no path, requester or address. */
 export function probeRouter(repo: Monorepo): Router {
   return new Router()
     .get('/healthz', (ctx) => void (ctx.body = { alive: true }))
     .get('/readyz', async (ctx) => {
-      const obstacles = await obstaclesToLanding(repo);
-      ctx.status = obstacles.length === 0 ? 200 : 503;
-      ctx.body = { ready: obstacles.length === 0, obstacles };
+      const failing = (await diagnose(repo)).filter(({ ok }) => !ok).map(({ name }) => name);
+      ctx.status = failing.length === 0 ? 200 : 503;
+      ctx.body = { ready: failing.length === 0, failing };
     })
     .get('/metrics', async (ctx) => {
+      await refreshGauges(repo);
       ctx.type = registry.contentType;
       ctx.body = await registry.metrics();
     });
+}
+
+/** All that a worker answers. */
+export function probesAlone(repo: Monorepo): RequestListener {
+  const handle = new Koa().use(answerProblems(repo.log)).use(probeRouter(repo).routes()).callback();
+  return (request, response) => void handle(request, response);
 }

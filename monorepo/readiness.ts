@@ -1,18 +1,73 @@
-import { readControl } from '../db/queue';
+import { checkDisk, failedCheck, passed, type Check } from '../core/check';
+import { messageOf } from '../runtime/files';
+import type { Settings } from '../runtime/settings';
+import { impatiently, readVitals, type Vitals } from './control/vitals';
 import type { Monorepo } from './monorepo';
 
-/** What would keep a push from landing now. Empty when one would land. */
-export async function obstaclesToLanding({ db, workflows, store, settings }: Monorepo): Promise<string[]> {
-  const [queue, worker] = await Promise.all([
-    readControl(db).then(
-      ({ paused, hardStopped }) => (hardStopped && 'the queue is stopped') || (paused && 'the queue is paused'),
-      () => 'PostgreSQL does not answer',
+/** All that a push needs. If every check is ok, one would land now. */
+export async function diagnose(repo: Monorepo): Promise<Check[]> {
+  const { store, settings } = repo;
+  const [shared, temporal] = await Promise.all([
+    impatiently(readVitals(repo)).then(
+      (vitals) => [
+        passed('postgres', 'answers'),
+        checkWorkers(vitals),
+        checkQueue(vitals, settings),
+        checkLock(vitals, settings),
+      ],
+      (error) => [
+        failedCheck(
+          'postgres',
+          `does not answer: ${messageOf(error)}`,
+          'Check DATABASE_URL, or read postgres.log in the data directory.',
+        ),
+      ],
     ),
-    workflows.hasWorker().then(
-      (found) => !found && 'no worker is polling Temporal',
-      () => 'Temporal does not answer',
-    ),
+    checkTemporal(repo),
   ]);
-  const disk = store.freeBytes() < settings.limits.freeDiskBytes && 'the disk is full';
-  return [queue, worker, disk].filter((obstacle) => obstacle !== false);
+  return [temporal, ...shared, checkDisk(store.freeBytes(), settings.limits.freeDiskBytes)];
+}
+
+async function checkTemporal({ workflows }: Monorepo): Promise<Check> {
+  const { address, namespace, taskQueue } = workflows.settings;
+  const place = `${address}, namespace ${namespace}, task queue ${taskQueue}`;
+  try {
+    if (await impatiently(workflows.hasWorker())) return passed('temporal', place);
+    return failedCheck(
+      'temporal',
+      `nothing polls ${place}`,
+      'Start a worker with the same Temporal settings: trunkline worker',
+    );
+  } catch (error) {
+    const hint = 'Check TEMPORAL_ADDRESS and the TLS settings, or read temporal.log in the data directory.';
+    return failedCheck('temporal', `${place} does not answer: ${messageOf(error)}`, hint);
+  }
+}
+
+function checkWorkers({ workers }: Vitals): Check {
+  return workers.length > 0
+    ? passed('workers', workers.join(', '))
+    : failedCheck('workers', 'none is alive', 'Start one: trunkline worker');
+}
+
+function checkQueue({ hardStopped, stopReason, paused, depth }: Vitals, { limits }: Settings): Check {
+  if (hardStopped)
+    return failedCheck('queue', `stopped. ${stopReason}`, 'Find the cause, then run: trunkline queue clear-hard-stop');
+  if (paused) return failedCheck('queue', 'paused', 'trunkline queue resume');
+  const rows = `${depth} of ${limits.queueDepth} rows`;
+  return depth < limits.queueDepth
+    ? passed('queue', `open, ${rows}`)
+    : failedCheck('queue', `full, ${rows}`, 'trunkline queue show');
+}
+
+function checkLock({ lockHolder }: Vitals, { queue }: Settings): Check {
+  if (!lockHolder) return passed('lock', 'free');
+  const { process, pid, heldSeconds } = lockHolder;
+  const detail = `held for ${heldSeconds.toFixed(1)} s by "${process}", backend ${pid}`;
+  if (heldSeconds < queue.stuckTimeoutSeconds) return passed('lock', detail);
+  return failedCheck(
+    'lock',
+    detail,
+    `If it is not at work, end it, which undoes its round: SELECT pg_terminate_backend(${pid})`,
+  );
 }

@@ -18,11 +18,17 @@ export function addServerCommands(program: Command): void {
       .option('--config <file>', 'a YAML file of settings')
       .option('--data <dir>', 'where objects and all other state are kept (default: .trunkline)')
       .option('--host <host>', 'the address to listen on (default: 127.0.0.1)')
-      .option('--port <port>', 'the port to listen on; 0 takes a free one (default: 7420)')
+      .option(
+        '--port <port>',
+        role === 'worker'
+          ? 'a port for /healthz, /readyz and /metrics; 0 takes a free one (default: none)'
+          : 'the port to listen on; 0 takes a free one (default: 7420)',
+      )
       .addOption(
         new Option('--auth <mode>', 'none lets anyone do anything (default: token)').choices(['token', 'none']),
       )
       .option('--worktree-root <dir...>', 'a directory that may hold managed worktrees; repeat it for more')
+      .addHelpText('after', `\nExample:\n  trunkline ${role} --config trunkline.yaml --data /srv/trunkline`)
       .action((flags: ServerFlags) => start(role, flags));
 
   add('serve', 'run a gateway and a worker, and PostgreSQL and Temporal unless they have addresses');
@@ -36,7 +42,7 @@ async function start(role: ProcessRole, { config, data, host, port, auth, worktr
   const flags = {
     data,
     host,
-    port: port !== undefined && /^\d+$/.test(port) ? Number(port) : port,
+    [role === 'worker' ? 'workerPort' : 'port']: port !== undefined && /^\d+$/.test(port) ? Number(port) : port,
     auth: { mode: auth },
     worktrees: worktreeRoot && { roots: worktreeRoot },
   };

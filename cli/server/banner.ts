@@ -20,3 +20,7 @@ export function banner(settings: Settings, url: string, uiUrl: string | undefine
     '',
   ].join('\n');
 }
+
+export function workerBanner(url: string | undefined): string {
+  return `The Trunkline worker is ready.${url ? ` Its metrics are at ${url}/metrics` : ''}`;
+}

@@ -39,6 +39,7 @@ export class Lifetime {
       await start();
       await stopped;
       if (this.failure) throw this.failure;
+      this.log.info('stopping: taking nothing new, and finishing what is under way');
     } finally {
       this.controller.abort();
       for (const stop of this.stops.reverse()) {

@@ -1,21 +1,25 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
+import { collectDefaultMetrics } from 'prom-client';
 import { ROOT } from '../../core/paths';
 import { UserError } from '../../core/user-error';
 import { createGateway } from '../../gateway/app';
 import { isLoopback } from '../../gateway/forgery';
 import { listen } from '../../gateway/listen';
+import { probesAlone } from '../../gateway/probes';
 import { requireGit } from '../../git/process';
+import { announceWorker } from '../../monorepo/control/presence';
 import { openMonorepo, type Monorepo } from '../../monorepo/monorepo';
 import { messageOf } from '../../runtime/files';
 import { createLog, type Logger } from '../../runtime/log';
+import { registry } from '../../runtime/metrics';
 import type { Settings } from '../../runtime/settings';
 import { connectionOptions, loadTemporalSettings } from '../../runtime/settings/temporal';
 import { Workflows } from '../../runtime/workflows';
 import { adminTokenFile, ensureAdminToken, urlFile } from '../data-dir';
 import { lockDataDir } from '../embedded';
-import { banner } from './banner';
+import { banner, workerBanner } from './banner';
 import { Lifetime } from './lifetime';
 import { outsideServices, ownServices, type Services } from './services';
 
@@ -34,12 +38,17 @@ export async function runServer(role: ProcessRole, given: Settings): Promise<voi
       const lock = await lockDataDir(given.data);
       lifetime.onStop(() => lock.release());
     }
-    const listener = role === 'worker' ? undefined : await listen(given);
+    const port = role === 'worker' ? given.workerPort : given.port;
+    const listener = port === undefined ? undefined : await listen({ ...given, port });
     if (listener) lifetime.onStop(() => listener.close(0));
-    const settings = listener ? await withAdminToken(given) : given;
+    const settings = role === 'worker' ? given : await withAdminToken(given);
     const services = outside ?? (await ownServices(settings, temporal, lifetime, log));
     const repo = await (role === 'gateway' ? openForGateway : openWithWorker)(settings, services, lifetime, log);
-    if (!listener) return console.log('The Trunkline worker is ready.');
+    collectDefaultMetrics({ register: registry, prefix: 'trunkline_', eventLoopMonitoringPrecision: 100 });
+    if (role === 'worker' || !listener) {
+      listener?.serve(probesAlone(repo));
+      return console.log(workerBanner(listener?.url));
+    }
 
     listener.serve(await createGateway(repo, lifetime.stopping));
     // Pushes under way get their answers before the worker stops.
@@ -103,6 +112,7 @@ async function openWithWorker(
     lifetime.dependOn(worker.running);
     lifetime.onStop(() => worker.stop());
   });
+  await lifetime.own(announceWorker(repo));
   return repo;
 }
 

@@ -1,14 +1,15 @@
 import { isOid, type Oid } from '../../core/oid';
-import { ROOT } from '../../core/paths';
+import { namesOf, ROOT } from '../../core/paths';
 import { printable } from '../../core/text';
 import type { Snapshot } from '../../db/verify';
 import { parseCommit } from '../../git/commit';
 import type { GitObject, ObjectReader } from '../../git/object';
+import { subtreeAt } from '../../git/tree-paths';
 import { isStale } from '../views/stale';
 import type { Finding } from './finding';
 
-/** Each row agrees with the object that it names, and each view with the root (I3). */
-export async function checkRows(objects: ObjectReader, { views, refs }: Snapshot): Promise<Finding[]> {
+/** Each row agrees with the object that it names, and each view and mount with the root (I3). */
+export async function checkRows(objects: ObjectReader, { views, mounts, refs }: Snapshot): Promise<Finding[]> {
   const findings: Finding[] = [];
   const rootTree = await treeOf(objects, views.find(({ path }) => path === ROOT)?.commit ?? '');
   for (const view of views) {
@@ -27,6 +28,12 @@ export async function checkRows(objects: ObjectReader, { views, refs }: Snapshot
         message: `The view of ${path} does not hold what the root has there (I3).`,
       });
     }
+  }
+  for (const { path, commit } of mounts) {
+    const tree = (await treeOf(objects, commit ?? '')) ?? '';
+    if (!rootTree || (await subtreeAt(objects, rootTree, namesOf(path))) === tree) continue;
+    const message = `The default branch of the mount at ${path} does not hold what the root has there.`;
+    findings.push({ code: 'VIEW_STALE', path, message });
   }
   for (const { path, name, id, peeled } of refs) {
     if (isOid(id) && (!peeled || (await peel(objects, id)) === peeled)) continue;

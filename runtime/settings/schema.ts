@@ -75,6 +75,8 @@ export const settingsSchema = z.strictObject({
     .prefault('.trunkline'),
   host: z.string().min(1).default('127.0.0.1'),
   port: z.int().min(0).max(65_535).default(7420),
+  // A worker has no default, so that it can share a machine and a settings file with a gateway.
+  workerPort: z.int().min(0).max(65_535).optional(),
   logLevel: z.enum(['debug', 'info', 'warn', 'error']).default('info'),
   pushPolicy: z.enum(['trunk', 'review']).default('trunk'),
   importDir: repoPath.refine((path) => path !== ROOT, 'takes a directory below /').prefault('/third-party'),

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { addAuditCommand } from './audit';
+import { addDoctorCommand } from './doctor';
 import { addOpCommand } from './op';
 import { addQueueCommand } from './queue';
 import { addRecoverCommand } from './recover';
@@ -13,4 +14,5 @@ export function addOperatorCommands(program: Command): void {
   addAuditCommand(program);
   addVerifyCommand(program);
   addRecoverCommand(program);
+  addDoctorCommand(program);
 }

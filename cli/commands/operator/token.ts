@@ -1,8 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import type { TokenDocument } from '../../../gateway/api/operator/tokens';
-import type { Page } from '../../../gateway/api/route';
 import { clientCommand, collect, connect, print, table, type ClientFlags } from '../../client/command';
-import { briefTime, examples, withMore } from './format';
+import { briefTime, examples } from './format';
 
 const SECONDS_IN: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400 };
 
@@ -29,7 +28,6 @@ export function addTokenCommand(program: Command): void {
     .addHelpText('after', examples(sample))
     .action(create);
   clientCommand(token, 'list', 'list every token there has been, with no secret')
-    .option('--cursor <cursor>', 'go on from an earlier page')
     .addHelpText('after', examples('token list'))
     .action(list);
   clientCommand(token, 'revoke <name>', 'revoke a minted token, so that even what it has queued does not land')
@@ -55,9 +53,9 @@ async function create(name: string, flags: CreateFlags): Promise<void> {
   print(flags, minted, ({ secret }) => secret);
 }
 
-async function list(flags: ClientFlags & { cursor?: string }): Promise<void> {
-  const page = await connect(flags).get<Page<TokenDocument>>('/tokens', { cursor: flags.cursor, limit: 1000 });
-  const listing = table(page.items, {
+async function list(flags: ClientFlags): Promise<void> {
+  const items = await connect(flags).all<TokenDocument>('/tokens');
+  const listing = table(items, {
     name: ({ name }) => name,
     state: ({ state }) => state,
     kind: ({ kind }) => kind,
@@ -66,5 +64,5 @@ async function list(flags: ClientFlags & { cursor?: string }): Promise<void> {
     expires: ({ expiresAt }) => briefTime(expiresAt),
     paths: ({ paths }) => paths.join(','),
   });
-  print(flags, page, () => withMore(page, listing));
+  print(flags, { items, next: null }, () => listing);
 }

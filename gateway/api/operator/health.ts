@@ -1,11 +1,24 @@
 import { z } from 'zod';
+import { diagnose } from '../../../monorepo/readiness';
 import { reap } from '../../../monorepo/upkeep/reap';
 import { verify } from '../../../monorepo/verify';
 import { FINDING_CODES } from '../../../monorepo/verify/finding';
+import { VERSION } from '../../../runtime/files';
 import { route, type Route } from '../route';
 import { requireAdmin } from './admin';
 
 export const HEALTH_ROUTES: Route[] = [
+  route({
+    method: 'GET',
+    path: '/diagnosis',
+    summary: 'Say what, if anything, keeps pushes from landing',
+    access: 'token',
+    response: z.object({
+      version: z.string(),
+      checks: z.array(z.object({ name: z.string(), ok: z.boolean(), detail: z.string(), hint: z.string().optional() })),
+    }),
+    handle: async ({ repo }) => ({ version: VERSION, checks: await diagnose(repo) }),
+  }),
   route({
     method: 'POST',
     path: '/verify',
@@ -23,9 +36,8 @@ export const HEALTH_ROUTES: Route[] = [
       ),
       checked: z.object({ views: z.int(), tombstones: z.int(), refs: z.int() }),
     }),
-    handle({ repo, requester, ctx, signal }) {
+    handle({ repo, requester, signal }) {
       requireAdmin(requester);
-      ctx.req.socket.setTimeout(0);
       return verify(repo, signal);
     },
   }),
@@ -34,10 +46,17 @@ export const HEALTH_ROUTES: Route[] = [
     path: '/recover',
     summary: 'Settle at once whatever a crash left unfinished',
     access: ['admin'],
-    response: z.object({ tookOver: z.boolean(), resumed: z.int(), expired: z.int() }),
-    handle({ repo, requester, ctx }) {
+    response: z.object({
+      tookOver: z.boolean(),
+      resumed: z.int(),
+      expired: z.int(),
+      stuck: z
+        .object({ pid: z.int(), process: z.string(), heldSeconds: z.number(), ended: z.boolean() })
+        .optional()
+        .describe('Who has held the write lock past the stuck timeout, and whether the watchdog ended it.'),
+    }),
+    handle({ repo, requester }) {
       requireAdmin(requester);
-      ctx.req.socket.setTimeout(0);
       return reap(repo);
     },
   }),
