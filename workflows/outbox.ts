@@ -3,15 +3,11 @@ import type { OutboxActivities } from '../activities/outbox';
 import type { StepOptions } from '../core/contracts/operations';
 import type { Shift } from '../core/contracts/outbox';
 
-const SHIFTS_IN_A_RUN = 50;
-
-/** Works shift after shift while there is work. A worker starts the workflow again when more comes. */
+/** One shift to a run, so no history grows. Once it is idle, a worker starts it again when more work comes. */
 async function follow(work: () => Promise<Shift>, ...args: unknown[]): Promise<void> {
-  for (let shifts = 0; shifts < SHIFTS_IN_A_RUN; shifts++) {
-    const shift = await work();
-    if (shift.idle) return;
-    if (shift.pauseMs > 0) await sleep(shift.pauseMs);
-  }
+  const shift = await work();
+  if (shift.idle) return;
+  if (shift.pauseMs > 0) await sleep(shift.pauseMs);
   await continueAsNew(...args);
 }
 

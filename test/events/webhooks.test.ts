@@ -74,6 +74,10 @@ test('a receiver that was down gets every event afterwards, in order, and held u
   await until(() => steady.at('/down').length === 453);
   await until(async () => (await status()).failures >= 2);
   expect(await status()).toMatchObject({ behind: 453, missed: 0, lastError: expect.stringContaining('ECONNREFUSED') });
+  const { events } = await withTemporal(({ workflow }) =>
+    workflow.getHandle(`${server.name}-webhook-ci`).fetchHistory(),
+  );
+  expect(events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId).toMatch(/./);
 
   await ci.up();
   await caughtUp();
@@ -149,7 +153,7 @@ test('delivery goes on when Temporal forgets the workflows', async () => {
   );
 });
 
-test('a crash between a delivery and its record sends the event again under the same id', async () => {
+test('a delivery that a crash cut short is made again, under the same id', async () => {
   await caughtUp('steady');
   await caughtUp('docs');
   ci.answer = 'never';

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { QUICK_TAKEOVER } from '../events/support';
 import { until, useServer, type Clone } from '../support';
 
-const server = useServer({ temporal: QUICK_TAKEOVER });
+const server = useServer({ temporal: QUICK_TAKEOVER, settings: { database: { idleTransactionSeconds: 300 } } });
 const get = async (query: string) => (await server.api('GET', `/files?${query}`)).body;
 
 /** Every page, once the index has caught up. */
