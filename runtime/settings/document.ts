@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
-import { LineCounter, parseDocument } from 'yaml';
+import { LineCounter, parseDocument, visit } from 'yaml';
 import type { z } from 'zod';
 import { UserError } from '../../core/user-error';
 import { messageOf } from '../files';
@@ -19,8 +19,17 @@ export function readYaml(file: string): Tree {
     const text = new TextDecoder().decode(bytes);
     const lineCounter = new LineCounter();
     const document = parseDocument(text, { prettyErrors: false, lineCounter });
+    const at = (offset: number, problem: string): Error =>
+      new Error(`line ${lineCounter.linePos(offset).line}: ${problem}`);
     const [error] = document.errors;
-    if (error) throw new Error(`line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}`);
+    if (error?.code === 'MULTIPLE_DOCS') throw at(error.pos[0], 'it must hold one document, and "---" starts another');
+    // Whatever the parser quotes comes after a colon.
+    if (error) throw at(error.pos[0], error.message.replace(/: .*/s, ''));
+    visit(document, {
+      Alias(_key, alias) {
+        if (!alias.resolve(document)) throw at(alias.range?.[0] ?? 0, 'a value that starts with * needs quotes');
+      },
+    });
     const value: unknown = document.toJS() ?? {};
     if (!isTree(value)) throw new Error('it must hold "key: value" lines');
     return value;
