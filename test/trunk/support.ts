@@ -29,9 +29,10 @@ export async function fsckRoot(server: TestServer) {
 /** Commits that each change `counter`, made by one process. Gives their ids, oldest first. */
 export async function manyCommits(clone: Clone, count: number) {
   const parent = await clone.tryGit('rev-parse', '--verify', 'HEAD');
+  const now = Math.floor(Date.now() / 1000);
   const data = (text: string) => `data ${text.length}\n${text}\n`;
   const commits = Array.from({ length: count }, (_, index) => [
-    `commit refs/heads/main\ncommitter Test Author <author@example.com> ${1_700_000_000 + index} +0000\n`,
+    `commit refs/heads/main\ncommitter Test Author <author@example.com> ${now + index} +0000\n`,
     data(`Step ${index}`),
     index === 0 && parent.ok ? `from ${parent.stdout}` : '',
     `M 644 inline counter\n${data(`${index} after ${parent.stdout}`)}`,

@@ -1,0 +1,105 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { until, useServer } from '../support';
+import { answerTo, begin, Pack, pkt, pushBody, rawPush, storedFiles } from '../trunk/wire';
+
+const MIB = 1024 ** 2;
+const server = useServer({ settings: { limits: { gitProcesses: 1, silenceSeconds: 2 } } });
+
+/** Each git process that serves a client has a scratch directory. */
+const gitProcesses = () => readdirSync(join(server.dataDir, 'scratch')).length;
+const closed = (started: ReturnType<typeof begin>) => new Promise((resolve) => started.on('close', resolve));
+
+function offer(bytes: number) {
+  const pack = new Pack();
+  return { to: pack.commit(pack.oneFile(randomBytes(bytes))), pack };
+}
+
+function beginUpload(bytes: number) {
+  const body = pushBody(offer(bytes));
+  const upload = begin(server, 'POST', '/upload.git/git-receive-pack');
+  upload.write(body.subarray(0, -1000));
+  return { upload, rest: body.subarray(-1000) };
+}
+
+// More than the sockets between client and server can hold.
+const large = offer(24 * MIB);
+beforeAll(() => rawPush(server, '/large', large));
+const beginFetch = (path: string, tip: string) =>
+  begin(server, 'POST', `${path}.git/git-upload-pack`).end(`${pkt(`want ${tip} side-band-64k\n`)}0000${pkt('done\n')}`);
+
+afterEach(async () => {
+  await until(() => gitProcesses() === 0);
+  expect(server.main.output).not.toContain('"level":"error"');
+});
+
+test('uploads that go silent are cut off, and leave nothing', async () => {
+  const before = storedFiles(server);
+  await Promise.all([2000, 5 * MIB].map((bytes) => closed(beginUpload(bytes).upload)));
+  await until(() => gitProcesses() === 0);
+  expect(storedFiles(server)).toEqual(before);
+});
+
+test('an upload that hangs up leaves nothing', async () => {
+  const before = storedFiles(server);
+  const { upload } = beginUpload(5 * MIB);
+  await until(() => gitProcesses() === 1);
+  upload.destroy();
+  await until(() => gitProcesses() === 0);
+  expect(storedFiles(server)).toEqual(before);
+});
+
+test.each(['stops reading', 'hangs up'])('a fetch that %s gives its git process back', async (manner) => {
+  const fetching = beginFetch('/large', large.to);
+  await once(fetching, 'response');
+  expect(gitProcesses()).toBe(1);
+  if (manner === 'hangs up') fetching.destroy();
+  await until(() => gitProcesses() === 0);
+  fetching.destroy();
+});
+
+test('past gitProcesses a fetch waits, for longer than a client may be silent, while small pushes land', async () => {
+  const { upload, rest } = beginUpload(5 * MIB);
+  const uploaded = answerTo(upload);
+  await until(() => gitProcesses() === 1);
+  let sent = 0;
+  const trickle = setInterval(() => upload.write(rest.subarray(sent, ++sent)), 200);
+  try {
+    const small = offer(10);
+    expect((await rawPush(server, '/small', small)).ok).toBe(true);
+    const [patient, impatient] = [beginFetch('/small', small.to), beginFetch('/large', large.to)];
+    let answer;
+    const fetched = answerTo(patient).then((got) => (answer = got));
+    // The server's own cutting off of a silent client shows that the limit has passed.
+    await closed(beginUpload(2000).upload);
+    impatient.destroy();
+    await closed(beginUpload(2000).upload);
+    expect([answer, gitProcesses()]).toEqual([undefined, 1]);
+    upload.end(rest.subarray(sent));
+    clearInterval(trickle);
+    expect((await fetched).body).toContain('PACK');
+  } finally {
+    clearInterval(trickle);
+  }
+  expect((await uploaded).ok).toBe(true);
+});
+
+test('a push that hangs up while it waits lands all the same', async () => {
+  const raw = offer(10);
+  server.failpoints.arm('claim.before', 'hold');
+  const pushing = begin(server, 'POST', '/left.git/git-receive-pack').end(pushBody(raw));
+  await server.failpoints.reached('claim.before');
+  pushing.destroy();
+  server.failpoints.release('claim.before');
+  expect(await until(() => server.tip('/left'))).toBe(raw.to);
+});
+
+test('large pushes and first views share one git process without waiting for each other for ever', async () => {
+  const names = [...'abcdefgh'];
+  await server.seed('/mixed', Object.fromEntries(names.map((name) => [`${name}/file`, name])));
+  const pushes = names.slice(0, 3).map((name) => rawPush(server, `/beside/${name}`, offer(5 * MIB)));
+  expect(await Promise.all(names.map((name) => server.tip(`/mixed/${name}`)))).not.toContain(undefined);
+  expect((await Promise.all(pushes)).map(({ ok }) => ok)).toEqual([true, true, true]);
+});
