@@ -84,7 +84,10 @@ export const settingsSchema = z.strictObject({
   temporalConfig: z.string().optional(),
   database: z
     .strictObject({
-      url: z.string().optional(),
+      url: z
+        .string()
+        .regex(/^postgres(ql)?:\/\//, 'takes a URL such as postgres://USER@HOST/DATABASE')
+        .optional(),
       connections: count(10),
       idleTransactionSeconds: seconds(30),
     })
