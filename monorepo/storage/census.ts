@@ -24,6 +24,7 @@ export interface CountedPack extends Pack {
 export class Census {
   private readonly visited = new Set<Oid>();
   private readonly pending: Oid[] = [];
+  private readonly absent: Oid[] = [];
 
   private constructor(
     private readonly store: ObjectStore,
@@ -90,6 +91,8 @@ export class Census {
     const { firm, claimed } = await readRoots(db, this.horizon);
     this.spare([...firm, ...claimed]);
     this.horizon = horizon;
+    // One that was not there last time may have been pushed since, and may name garbage.
+    for (const id of this.absent.splice(0)) this.pending.push(id);
   }
 
   /** Follows links from what was spared, passing over objects that do not exist. False if it ran out of time. */
@@ -100,6 +103,7 @@ export class Census {
       const ids = this.pending.splice(-OBJECTS_PER_STEP);
       try {
         const infos = await this.store.info(ids);
+        this.absent.push(...ids.filter((_, at) => !infos[at]));
         const linking = ids.filter((_, at) => infos[at] && infos[at].type !== 'blob');
         const objects = await Promise.all(linking.map((id) => this.store.read(id)));
         for (const object of objects) if (object) this.spare(linksOf(object));

@@ -78,6 +78,27 @@ describe.each([
   });
 });
 
+test('a commit that an operation named before it existed keeps the garbage that it reuses', async () => {
+  const { clone, blob } = await store.refusedPush('/app');
+  await store.repack();
+  await clone.git('commit', '--amend', '--message', 'The same files in a commit that the server has not seen');
+  failpoints.arm('check.before', 'hold');
+  const early = pushWithoutObjects('/named', await clone.head());
+  await failpoints.reached('check.before');
+
+  await clone.git('remote', 'set-url', 'origin', server.gitUrl('/named'));
+  let pushing: Promise<unknown>;
+
+  await duringGc('gc.beforeLock', () => {
+    pushing = clone.push();
+    return until(async () => store.has(await clone.head()));
+  });
+  failpoints.release('check.before');
+  await Promise.all([early, pushing]);
+
+  expect(await store.has(blob)).toBe(true);
+});
+
 test('an old object that a refused push writes again has a new grace', async () => {
   const { clone, commit } = await store.refusedPush('/app');
   store.age(7200);
