@@ -2,16 +2,16 @@
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 process.chdir(dirname(fileURLToPath(import.meta.url)));
 
-const sourcesIn = (folders) =>
+const filesIn = (folders, ending) =>
   folders
     .filter((folder) => existsSync(folder))
     .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name)))
-    .filter((file) => file.endsWith('.ts'))
+    .filter((file) => file.endsWith(ending))
     .sort();
 
 /** Standard output is left to the program that follows. */
@@ -41,16 +41,20 @@ await unlessUpToDate('node_modules/.installed', ['package-lock.json'], () => {
 });
 
 const { include } = JSON.parse(readFileSync('tsconfig.json', 'utf8'));
-await unlessUpToDate('dist/.compiled', ['package-lock.json', 'tsconfig.json', ...sourcesIn(include)], () => {
+await unlessUpToDate('dist/.compiled', ['package-lock.json', 'tsconfig.json', ...filesIn(include, '.ts')], () => {
   console.error('Compiling');
-  for (const folder of include) rmSync(join('dist', folder), { recursive: true, force: true });
+  const built = filesIn(
+    include.map((folder) => join('dist', folder)),
+    '.js',
+  );
+  for (const file of built) if (!existsSync(relative('dist', file).replace(/js$/, 'ts'))) rmSync(file);
   run(process.execPath, 'node_modules/typescript/bin/tsc', '--noCheck', '--noResolve', '--incremental', 'false');
   chmodSync('dist/cli/main.js', 0o755);
 });
 
 await unlessUpToDate(
   'dist/.bundled',
-  ['package-lock.json', ...sourcesIn(['workflows', 'core/contracts'])],
+  ['package-lock.json', ...filesIn(['workflows', 'core/contracts'], '.ts')],
   async () => {
     console.error('Bundling the workflows');
     const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
