@@ -16,11 +16,14 @@ export function readYaml(file: string): Tree {
   try {
     const bytes = readFileSync(file);
     if (!isUtf8(bytes) || bytes.includes(0)) throw new Error('it must be saved as UTF-8');
-    const text = new TextDecoder().decode(bytes);
+    // The parser does not end a line at a lone CR, so one comment would swallow the whole file.
+    const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
     const lineCounter = new LineCounter();
     const document = parseDocument(text, { prettyErrors: false, lineCounter });
     const at = (offset: number, problem: string): Error =>
       new Error(`line ${lineCounter.linePos(offset).line}: ${problem}`);
+    const pasted = text.search(/^[ -]*(\w+:)?\u00a0/m);
+    if (pasted >= 0) throw at(pasted, 'a no-break space stands where a plain space must');
     const [error] = document.errors;
     if (error?.code === 'MULTIPLE_DOCS') throw at(error.pos[0], 'it must hold one document, and "---" starts another');
     // Whatever the parser quotes comes after a colon.

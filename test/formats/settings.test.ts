@@ -28,6 +28,7 @@ function complaintOf(loading: () => unknown) {
 
 describe.each([
   ['CRLF', (text: string) => text.replaceAll('\n', '\r\n')],
+  ['CR', (text: string) => text.replaceAll('\n', '\r')],
   ['a byte-order mark', (text: string) => `\ufeff${text}`],
   ['no last newline', (text: string) => text.trimEnd()],
   ['blank lines and trailing spaces', (text: string) => `\n${text.replaceAll('\n', ' \t\n\n')}`],
@@ -74,6 +75,7 @@ test.each([
   ['limits:\n  packBytes: 2GiB', /limits.packBytes: .*expected number/],
   ['port: 1\nport: 2', 'line 2'],
   ['auth:\n\tmode: none', 'line 2: Tabs'],
+  ['host: a\nport:\u00a01', 'line 2: a no-break space'],
   ['port = 1', '"key: value"'],
   ['port: 1\n---\nport: 2', 'line 2: it must hold one document'],
   ['database:\n  url: localhost:5432', /database.url: .*postgres:\/\//],
