@@ -8,6 +8,8 @@ const MIB = 1024 ** 2;
 
 export const FULL = {
   warmUpLandings: 384,
+  /** How many prebuilt pushes are under way at once. */
+  senders: 64,
   rounds: 3,
   window: (agents: number): Window => ({ rampMs: 400 + 40 * agents, countedMs: Math.min(1500 + 250 * agents, 8000) }),
   lonePushes: 100,
@@ -26,13 +28,14 @@ export type Sizes = typeof FULL;
 /** Only for checking that the benchmark works. */
 export const QUICK: Sizes = {
   warmUpLandings: 0,
+  senders: 4,
   rounds: 1,
   window: (agents) => ({ rampMs: 0, countedMs: 500 + 60 * agents }),
   lonePushes: 5,
   clones: 2,
   worktrees: 2,
   views: 2,
-  landings: 200,
+  landings: 100,
   deepCommits: 2000,
   packBytes: 16 * MIB,
   kills: 1,

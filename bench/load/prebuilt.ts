@@ -14,7 +14,6 @@ import { MARK } from '../peers/peer';
 import { throwIfEnding, type Trunkline } from '../support';
 import { fileName, projectPath } from './fixtures';
 
-export const SENDERS = 64;
 const PACK_TYPES = { commit: 1, tree: 2, blob: 3, tag: 4 };
 
 interface Sender {
@@ -59,18 +58,19 @@ function addPush(sender: Sender, mark: string): void {
 export class PrebuiltPushes {
   /** The changes that the server accepted. */
   readonly marks: string[] = [];
-  private readonly senders = range(SENDERS).map((index): Sender => ({
-    path: `/prebuilt${projectPath(index)}`,
-    pushes: [],
-    tip: ZERO,
-  }));
+  private readonly senders: Sender[];
 
-  constructor(private readonly server: Trunkline) {}
+  constructor(
+    private readonly server: Trunkline,
+    senders: number,
+  ) {
+    this.senders = range(senders).map((index) => ({ path: `/prebuilt${projectPath(index)}`, pushes: [], tip: ZERO }));
+  }
 
   /** Lands this many more, each sender in its own directory, and gives the time that took. A refusal is thrown. */
   async land(count: number, onLanding?: () => void): Promise<number> {
     for (const index of range(count)) {
-      addPush(this.senders[index % SENDERS] as Sender, `${MARK} ${this.marks.length + index} by a sender`);
+      addPush(this.senders[index % this.senders.length] as Sender, `${MARK} ${this.marks.length + index} by a sender`);
     }
     const agent = new Agent({ keepAlive: true });
     const sendAll = async ({ path, pushes }: Sender): Promise<void> => {

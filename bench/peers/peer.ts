@@ -24,16 +24,22 @@ export async function plainPeer(name: string, pid: number, url: string, fixture:
   return { name, pid, rootUrl: url, workplace: (path) => ({ url, within: `.${path}` }), base: await tipAt(url) };
 }
 
+/** How many times the history of a clone makes each change, by stock git's account. */
+export async function timesMade(cwd: string, base: string): Promise<Map<string, number>> {
+  const flags = ['--first-parent', '--patch', '--unified=0', '--format='];
+  const log = await run('git', ['log', ...flags, `${base}..main`], { cwd });
+  const times = new Map<string, number>();
+  for (const [, mark = ''] of log.matchAll(new RegExp(`^\\+(${MARK} .*)$`, 'gm')))
+    times.set(mark, (times.get(mark) ?? 0) + 1);
+  return times;
+}
+
 /** Throws unless a fresh clone of the whole monorepo shows each of these changes being made exactly once. */
 export async function checkLanded({ name, rootUrl, base }: Peer, marks: string[]): Promise<void> {
   const cwd = scratch('check');
   await run('git', ['clone', '--quiet', '--bare', rootUrl, cwd]);
-  const log = await run('git', ['log', '--first-parent', '--patch', '--unified=0', '--format=', `${base}..main`], {
-    cwd,
-  });
-  const times = new Map<string, number>();
-  for (const line of log.split('\n')) if (line.startsWith(`+${MARK} `)) times.set(line, (times.get(line) ?? 0) + 1);
-  const wrong = marks.filter((mark) => times.get(`+${mark}`) !== 1);
+  const times = await timesMade(cwd, base);
+  const wrong = marks.filter((mark) => times.get(mark) !== 1);
   if (wrong.length > 0) {
     throw new Error(`${name} accepted ${wrong.length} changes that are not in its history once, such as "${wrong[0]}"`);
   }

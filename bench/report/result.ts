@@ -10,7 +10,7 @@ export interface Figure {
   measured?: string;
   against?: string;
   value: number;
-  unit: '×' | ' s' | ' MiB' | ' a second' | '';
+  unit: '×' | ' ms' | ' s' | ' MiB' | ' a second' | '';
   target?: Target;
 }
 

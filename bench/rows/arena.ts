@@ -19,8 +19,8 @@ export function smallMonorepo(): Promise<string> {
 }
 
 /** Node compiles a function well only once it has run often. */
-export async function warmUp({ server }: TrunklinePeer, { warmUpLandings }: Sizes): Promise<void> {
-  await new PrebuiltPushes(server).land(warmUpLandings);
+export async function warmUp({ server }: TrunklinePeer, { warmUpLandings, senders }: Sizes): Promise<void> {
+  await new PrebuiltPushes(server, senders).land(warmUpLandings);
 }
 
 export async function openArena(sizes: Sizes): Promise<Arena> {

@@ -1,4 +1,4 @@
-import { PrebuiltPushes, SENDERS } from '../load/prebuilt';
+import { PrebuiltPushes } from '../load/prebuilt';
 import { metric, readMetrics } from '../measure/metrics';
 import { spread } from '../measure/samples';
 import { cpuUsage, difference, memoryUsage, SERVER, shareOf, whole, type Usage } from '../measure/usage';
@@ -32,12 +32,12 @@ function describeMemory(samples: Usage[], landings: number): Omit<Result, 'sampl
   };
 }
 
-function describeCeiling(count: number, tookMs: number, metrics: Usage): Figure[] {
+function describeCeiling(senders: number, count: number, tookMs: number, metrics: Usage): Figure[] {
   const rowsInARound = metric(metrics, 'round_rows_sum') / metric(metrics, 'round_rows_count');
   const lockedShare = (1000 * metric(metrics, 'lock_hold_seconds_sum')) / tookMs;
   return [
     {
-      measure: `landings with no git clients, from ${SENDERS} senders`,
+      measure: `landings with no git clients, from ${senders} senders`,
       measured: `${rounded(rowsInARound)} in a round, lock held ${Math.round(100 * lockedShare)}% of the time`,
       value: (1000 * count) / tookMs,
       unit: ' a second',
@@ -46,11 +46,11 @@ function describeCeiling(count: number, tookMs: number, metrics: Usage): Figure[
 }
 
 /** One long run of prebuilt pushes shows the ceiling, and what past landings cost in time and in memory. */
-export async function history({ landings, lonePushes }: Sizes): Promise<Result> {
+export async function history({ landings, lonePushes, senders }: Sizes): Promise<Result> {
   const fixture = await smallMonorepo();
   const [trunkline, baseline] = [await startTrunkline(fixture), await startBaseline(fixture)];
   const { pid, server } = trunkline;
-  const prebuilt = new PrebuiltPushes(server);
+  const prebuilt = new PrebuiltPushes(server, senders);
   const memory: Usage[] = [];
   const sampleMemory = (): void => {
     if (prebuilt.marks.length % (landings / MEMORY_SAMPLES) === 0) memory.push(memoryUsage(pid));
@@ -80,7 +80,7 @@ export async function history({ landings, lonePushes }: Sizes): Promise<Result> 
       ),
       timeRatio("the machine's drift: the baseline at those two moments", spread(baselineLate), spread(baselineEarly)),
       ...figures,
-      ...describeCeiling(rest, tookMs, metrics),
+      ...describeCeiling(senders, rest, tookMs, metrics),
     ],
     tables: [...tables, usageTable('Milliseconds of CPU for each landing with no git clients', { Trunkline: cpuMs })],
     samples: { early, late, baselineEarly, baselineLate, memory, cpuMs, metrics },

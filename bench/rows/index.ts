@@ -10,6 +10,7 @@ import { lonePush } from './lone';
 import { largePack } from './pack';
 import { oneDirectory, ownDirectories } from './rate';
 import { scale } from './scale';
+import { createWorktree } from './worktree';
 
 export type Rows<Input> = Record<string, (input: Input) => Promise<Result>>;
 
@@ -28,4 +29,11 @@ export const ARENA_ROWS: Rows<Arena> = {
 };
 
 /** Each of these starts servers of its own. */
-export const SEPARATE_ROWS: Rows<Sizes> = { scale, deep: deepHistory, pack: largePack, failover, history };
+export const SEPARATE_ROWS: Rows<Sizes> = {
+  scale,
+  deep: deepHistory,
+  pack: largePack,
+  failover,
+  worktree: createWorktree,
+  history,
+};
