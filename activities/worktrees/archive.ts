@@ -1,12 +1,16 @@
-import { renameSync } from 'node:fs';
+import { existsSync, renameSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
+import type { Attempt, Verdict } from '../../core/contracts/operations';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { oneLine, shellWord } from '../../core/text';
 import { worktreeHeld, type UseRequest } from '../../core/worktrees';
+import { readAttempt } from '../../db/operations';
 import { moveState, readWorktree, saveTombstone, stopRetiring, type WorktreeTombstone } from '../../db/worktrees';
 import { isSame, readNote, type Pin } from '../../git/worktrees/pins';
 import { holds } from '../../git/worktrees/state';
+import type { Monorepo } from '../../monorepo/monorepo';
+import { conclude } from '../../monorepo/operations/conclude';
 import { failpoint } from '../../runtime/failpoints';
 import { messageOf, syncToDisk } from '../../runtime/files';
 import { authoriseUse, deleteBranch, findEntry, ID_FILE, type Found } from './entry';
@@ -41,6 +45,15 @@ export const archive: Change<UseRequest, Found> = {
     return { notes, result: { worktreeId: id } };
   },
 };
+
+/** With the repository and the directory both deleted there is no gate to pass, and only the row is left. */
+export async function retireIfVanished(repo: Monorepo, attempt: Attempt): Promise<Verdict | undefined> {
+  const { request } = await readAttempt<UseRequest>(repo.db, attempt);
+  const { id, state, family, directory } = await readWorktree(repo.db, request.worktreeId);
+  if (existsSync(family) || existsSync(directory)) return undefined;
+  const verdict: Verdict = { state: 'done', notes: [`${family} had gone already.`], result: { worktreeId: id } };
+  return conclude(repo, attempt, verdict, { alongside: (tx) => moveState(tx, id, state, 'archived') });
+}
 
 async function writeTombstone(turn: Archiving): Promise<WorktreeTombstone | Refusal> {
   const { db } = turn.repo;

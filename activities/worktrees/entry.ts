@@ -41,7 +41,11 @@ export function locate(settings: Settings, pins: Pins, worktree: Worktree): Foun
   const { id, family, directory } = worktree;
   const commonDir = pins.open(family);
   if (commonDir?.path !== family) {
-    return refusal('REPOSITORY_MISSING', `The repository at ${family} has gone.`, 'Put it back, and try again.');
+    return refusal(
+      'REPOSITORY_MISSING',
+      `The repository at ${family} has gone.`,
+      `Put it back. If it has gone for good, move ${directory} away, and then: trunkline worktree archive ${id}`,
+    );
   }
   const isAtHome = worktree.path !== null && dirname(dirname(family)) === homeRoot(settings);
   if (!isAtHome && !(rootOf(settings, family) && rootOf(settings, directory))) return outsideRoots(settings, family);

@@ -9,7 +9,7 @@ import { HOST_SILENCE_SECONDS, noteHost } from '../../db/worktree-gate';
 import type { Monorepo } from '../../monorepo/monorepo';
 import { expire } from '../../monorepo/operations/conclude';
 import { messageOf } from '../../runtime/files';
-import { archive } from './archive';
+import { archive, retireIfVanished } from './archive';
 import { create } from './create';
 import { passGate } from './gate';
 import { inspectAll } from './inspect';
@@ -41,7 +41,7 @@ export function hostActivities(repo: Monorepo): HostActivities {
     createWorktree: (attempt) => passGate(repo, attempt, create),
     updateWorktree: (attempt) => passGate(repo, attempt, update),
     mergeWorktree: (attempt) => passGate(repo, attempt, merge),
-    archiveWorktree: (attempt) => passGate(repo, attempt, archive),
+    archiveWorktree: async (attempt) => (await retireIfVanished(repo, attempt)) ?? passGate(repo, attempt, archive),
     inspectWorktrees: (ids) => inspectAll(repo, ids),
   };
 }

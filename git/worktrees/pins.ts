@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, constants, fstatSync, openSync, readFileSync, readlinkSync, statSync } from 'node:fs';
+import { closeSync, constants, existsSync, fstatSync, openSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { hasCode } from '../../runtime/files';
 
@@ -27,7 +27,7 @@ const LONGEST_NOTE_BYTES = 8192;
 
 /** One of the one-line files that git keeps, such as `.git` or `locked`. Undefined unless it is a small, plain file. */
 export function readNote(path: string): string | undefined {
-  const stats = statSync(path, { throwIfNoEntry: false });
+  const stats = existsSync(path) ? statSync(path) : undefined;
   return stats?.isFile() && stats.size <= LONGEST_NOTE_BYTES ? readFileSync(path, 'utf8').trimEnd() : undefined;
 }
 
