@@ -17,7 +17,7 @@ const LONGEST_WALK_MS = 100;
 const RETRY_MS = 250;
 const LONGEST_WAIT_MS = 15 * 60_000;
 
-/** A file that holds the last copy of nothing but garbage. */
+/** A file to remove. Whatever else it holds has another copy. */
 interface Doomed extends Removal {
   garbage: Oid[];
   bytes: number;
@@ -62,17 +62,19 @@ async function emptyPacks({ store, log }: Monorepo, census: Census, upkeep: Upke
   }
 
   upkeep.progress(`rewriting ${packs.length} packs`);
-  for (const isHeld of [false, true]) {
-    const belongs = (id: Oid): boolean => census.unreached.has(id) === isHeld && !census.isGarbage(id);
-    const sources = packs.filter((pack) => !idsOf([pack], belongs).next().done);
-    if (sources.length === 0) continue;
-    const order = {
-      input: idsOf(sources, belongs),
-      mustHold: idsOf(sources, belongs),
-      writtenAt: newestOf(sources),
-      isHeld,
-    };
+  const withReachable = packs.filter(({ index, unreached }) => unreached.length < index.count);
+  function* reachable(): Generator<Oid> {
+    for (const { index } of withReachable) for (const id of index.ids()) if (!census.unreached.has(id)) yield id;
+  }
+  if (withReachable.length > 0) {
+    const order = { input: reachable(), mustHold: reachable(), writtenAt: newestOf(withReachable) };
     await writePack(store, order, upkeep.signal);
+  }
+  const sparedIn = (pack: CountedPack): Oid[] => pack.unreached.filter((id) => !census.isGarbage(id));
+  const withSpared = packs.filter((pack) => sparedIn(pack).length > 0);
+  if (withSpared.length > 0) {
+    const ids = withSpared.flatMap(sparedIn);
+    await writePack(store, { input: ids, mustHold: ids, writtenAt: newestOf(withSpared), isHeld: true }, upkeep.signal);
   }
   const doomed: Doomed[] = [];
   for (const pack of packs) {
@@ -80,10 +82,6 @@ async function emptyPacks({ store, log }: Monorepo, census: Census, upkeep: Upke
     doomed.push({ path: `${pack.stem}.idx`, to: retiredName(pack), garbage, bytes: await bytesOnDisk(store, garbage) });
   }
   return doomed;
-}
-
-function* idsOf(packs: CountedPack[], wanted: (id: Oid) => boolean): Generator<Oid> {
-  for (const { index } of packs) for (const id of index.ids()) if (wanted(id)) yield id;
 }
 
 async function discardBatch(
