@@ -63,6 +63,15 @@ test("a revision is a root commit, a directory's commit or a tag", async () => {
   expect((await get('/tree?path=/old&rev=v1')).code).toBe('UNKNOWN_REVISION');
 });
 
+test("a mounted repository's pushed branches and tags are revisions too", async () => {
+  const clone = await server.seed('/third-party/lib', { file: 'main' });
+  await clone.commit({ file: 'next' });
+  await clone.git('tag', '--message', 'Two', 'v2');
+  await clone.push('HEAD:refs/heads/next', '--tags');
+  for (const rev of ['next', 'v2']) expect(await get(`/blob?path=/third-party/lib/file&rev=${rev}`)).toBe('next');
+  expect((await get('/tags?path=/third-party/lib')).items).toMatchObject([{ name: 'v2', message: 'Two' }]);
+});
+
 test('the log has the commits that changed the path, even after it is gone, in their own encoding', async () => {
   const clone = await server.seed('/story', { '*': '1', other: '1' });
   await clone.commitAndPush({ other: '2' });
