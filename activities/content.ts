@@ -1,9 +1,11 @@
 import type { Attempt, Verdict } from '../core/contracts/operations';
 import type { Step } from '../core/contracts/queue';
+import { deleteExpiredLeases } from '../db/leases';
 import type { Monorepo } from '../monorepo/monorepo';
 import { checkMount, type MountChange } from '../monorepo/mounts/check';
 import type { MountRequest } from '../monorepo/mounts/refs';
 import { swapRefs } from '../monorepo/mounts/swap';
+import { closeAbandoned } from '../monorepo/proposals/actions';
 import { expireTokens, expireViews } from '../monorepo/upkeep/expire';
 import { longStep, withHeartbeats } from './support';
 
@@ -23,6 +25,8 @@ export function contentActivities(repo: Monorepo): ContentActivities {
       withHeartbeats(async (signal) => ({
         views: await expireViews(repo, signal),
         tokens: await expireTokens(repo),
+        leases: await deleteExpiredLeases(repo.db),
+        proposals: await closeAbandoned(repo),
       })),
   };
 }

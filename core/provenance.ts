@@ -6,7 +6,7 @@ import { toBytes } from './text';
 /** What a commit made by the server says, and in whose name. Its tree, parents and date come from the landing. */
 export type Wording = Pick<Commit, 'author' | 'committer' | 'encoding' | 'message'>;
 
-/** The commits of a direct push, oldest first. */
+/** The commits of a direct push or a proposal, oldest first. */
 export interface Chain {
   path: RepoPath;
   oldId: Oid;
@@ -57,9 +57,39 @@ export function rollUpWording(chain: Chain, view: RepoPath, squash: Oid): Wordin
   );
 }
 
-function trailers({ path, oldId, commits, tip }: Chain, view: RepoPath, more: string[]): string {
+/** The commit that joins a proposal's head to its directory's main. */
+export function mergeWording(chain: Chain, proposalId: number): Wording {
+  const { path, tip } = chain;
+  const subject = `Merge proposal ${proposalId}: ${subjectOf(tip)}`.trimEnd();
+  return inNameOf(tip, subject, `Mono-Path: ${path}\nMono-Proposal: ${proposalId}`);
+}
+
+/** Other views do not get the proposal's commits, so one commit lends its own words, and several are summed up. */
+export function mergeRollUpWording(chain: Chain, proposalId: number, view: RepoPath, merge: Oid): Wording {
+  const { path, commits, tip } = chain;
+  if (commits.length === 1) return unchanged(tip);
+  const own = [
+    `Mono-Path: ${path}`,
+    `Mono-Ref-Path: ${view}`,
+    `Mono-Proposal: ${proposalId}`,
+    `Mono-Merge-Commit: ${merge}`,
+  ];
+  return inNameOf(
+    tip,
+    `Land ${commits.length} commits at ${path}`,
+    `    ${subjectOf(tip)}`.trimEnd(),
+    [...own, ...coAuthors(chain)].join('\n'),
+  );
+}
+
+function coAuthors({ commits, tip }: Chain): string[] {
   const others = new Set(commits.map(authorOf));
   others.delete(authorOf(tip));
+  return [...others].map((author) => `Co-authored-by: ${author}`);
+}
+
+function trailers(chain: Chain, view: RepoPath, more: string[]): string {
+  const { path, oldId, commits, tip } = chain;
   const dates = commits.map((commit) => commit.author).sort((a, b) => a.seconds - b.seconds);
   const [first = tip.author, last = tip.author] = [dates[0], dates.at(-1)];
   return [
@@ -71,7 +101,7 @@ function trailers({ path, oldId, commits, tip }: Chain, view: RepoPath, more: st
     ...(last.seconds - first.seconds > DAY_SECONDS
       ? [`Mono-Author-Date-Range: ${isoDate(first)}..${isoDate(last)}`]
       : []),
-    ...[...others].map((author) => `Co-authored-by: ${author}`),
+    ...coAuthors(chain),
   ].join('\n');
 }
 

@@ -1,7 +1,7 @@
 import type { Attempt, Verdict } from '../core/contracts/operations';
 import type { Oid } from '../core/oid';
 import type { RepoPath } from '../core/paths';
-import { all, json, maybe, one, run, sql, type Db } from './sql';
+import { all, json, maybe, one, run, sql, type Db, type Tx } from './sql';
 
 export interface NewOperation<Request = unknown> {
   operationId: string;
@@ -49,6 +49,12 @@ export function readAttempt<Request>(db: Db, { operationId, attempt }: Attempt):
     sql`SELECT id AS operation_id, *, deadline <= clock_timestamp() AS is_late
         FROM operations WHERE id = ${operationId} AND attempt = ${attempt}`,
   );
+}
+
+/** Gives the attempt's verdict, and keeps anyone else from giving it one until the transaction ends. */
+export async function lockAttempt(tx: Tx, { operationId, attempt }: Attempt): Promise<Verdict | null> {
+  const query = sql`SELECT verdict FROM operations WHERE id = ${operationId} AND attempt = ${attempt} FOR UPDATE`;
+  return (await one<{ verdict: Verdict | null }>(tx, query)).verdict;
 }
 
 export function findLatestAttempt<Request>(db: Db, operationId: string): Promise<Operation<Request> | undefined> {

@@ -52,9 +52,13 @@ export async function awaitAnswer<Request>(
 }
 
 /** The verdict of an operation that succeeded. A refusal is thrown, with the operation's id. */
-export function requireDone({ verdict, operationId }: Operation, statusByCode: Record<string, number> = {}): Done {
+export function requireDone(
+  { verdict, operationId }: Operation,
+  statusByCode: Record<string, number> = {},
+  more: object = {},
+): Done {
   if (!verdict) throw new Problem(504, outcomeUnknown(operationId), { operationId });
   if (verdict.state === 'done') return verdict;
   const { code } = verdict.refusal;
-  throw new Problem(statusByCode[code] ?? STATUS_BY_CODE[code] ?? 409, verdict.refusal, { operationId });
+  throw new Problem(statusByCode[code] ?? STATUS_BY_CODE[code] ?? 409, verdict.refusal, { operationId, ...more });
 }

@@ -1,8 +1,10 @@
 import type { Context } from 'koa';
 import { outOfScope, type Requester } from '../../core/access';
 import { covers, isBelow, type RepoPath } from '../../core/paths';
+import { parseProposalRef } from '../../core/proposal-rules';
 import { IMPORT_REF, MAIN, soleCommand, unknownRef } from '../../core/push-rules';
 import { isRefusal, type Refusal } from '../../core/refusal';
+import { findLikelyShared } from '../../db/lineage';
 import { advertisePush } from '../../git/advertisement';
 import { ByteReader } from '../../git/byte-reader';
 import { readPushRequest } from '../../git/push-request';
@@ -13,6 +15,7 @@ import { bodyStream, closeSignal } from '../request';
 import { pushImport, pushToMain } from './direct';
 import type { IncomingPush } from './incoming';
 import { pushToMount } from './mount';
+import { pushProposal } from './propose';
 import { PushReport } from './report';
 
 /** Git reads no answer until it has sent everything, so the rest of a refused pack is discarded, up to this much. */
@@ -27,9 +30,14 @@ async function requirePusher({ auth }: Gateway, ctx: Context, path: RepoPath): P
 }
 
 export async function advertiseForPush(gateway: Gateway, ctx: Context, path: RepoPath): Promise<void> {
-  await requirePusher(gateway, ctx, path);
-  const { refs } = await refsOf(gateway.repo, path, isBelow(gateway.repo.settings.importDir, path) ? undefined : []);
-  ctx.body = Buffer.from(advertisePush(refs, []), 'latin1');
+  const { repo } = gateway;
+  const { name } = await requirePusher(gateway, ctx, path);
+  const [{ refs }, shared] = await Promise.all([
+    refsOf(repo, path, isBelow(repo.settings.importDir, path) ? undefined : []),
+    findLikelyShared(repo.db, path, name),
+  ]);
+  const haves = shared.filter((id) => !refs.some((ref) => ref.id === id));
+  ctx.body = Buffer.from(advertisePush(refs, haves), 'latin1');
 }
 
 export async function servePush(gateway: Gateway, ctx: Context, path: RepoPath): Promise<void> {
@@ -53,7 +61,11 @@ async function route(push: IncomingPush): Promise<Refusal | undefined> {
   if (isBelow(push.repo.settings.importDir, push.path)) return pushToMount(push);
   const command = soleCommand(push.commands);
   if (isRefusal(command)) return command;
-  if (command.ref === MAIN) return pushToMain(push, command);
+  const proposed = parseProposalRef(command.ref);
+  if (proposed) return isRefusal(proposed) ? proposed : pushProposal(push, command, proposed.topic);
+  if (command.ref === MAIN) {
+    return push.repo.settings.pushPolicy === 'review' ? pushProposal(push, command) : pushToMain(push, command);
+  }
   if (command.ref === IMPORT_REF) return pushImport(push, command);
   return unknownRef(command.ref);
 }

@@ -4,6 +4,7 @@ import { TOPICS } from '../../db/notifier';
 import { failpoint } from '../../runtime/failpoints';
 import { counter, gauge } from '../../runtime/metrics';
 import type { Monorepo } from '../monorepo';
+import { wakeBlocked } from '../proposals/wake';
 import type { Follower, Pass } from './follower';
 
 const BATCH = 500;
@@ -16,7 +17,7 @@ const webhookLag = gauge('webhook_lag_seconds', 'Age of the oldest event that so
 function handleEvents(repo: Monorepo, events: NumberedEvent[]): Promise<void> {
   repo.log.debug({ count: events.length, last: events.at(-1)?.number }, 'numbered events');
   for (const { type } of events) eventCount.inc({ type });
-  return Promise.resolve();
+  return wakeBlocked(repo, events);
 }
 
 /** Numbers events as it takes them from the outbox, whose own ids can commit out of order. */

@@ -12,7 +12,9 @@ export interface AwaitOptions {
   /** Called about once a second while the wait goes on. */
   onWaiting?: (place: Place | undefined) => void;
   /** Ends the wait before there is a verdict. By default a blocked operation does. */
-  until?: (operation: Operation) => boolean;
+  until?: (operation: Operation) => boolean | Promise<boolean>;
+  /** Another workflow starts this one, so the wait does that only if a second passes with no news. */
+  isStarted?: boolean;
 }
 
 const POLL_MS = 1000;
@@ -25,14 +27,14 @@ const RESTART_MS = 250;
 export async function awaitOperation<Request>(
   repo: Monorepo,
   recorded: Operation<Request>,
-  { signal, onWaiting, until = ({ state }) => state === 'blocked' }: AwaitOptions = {},
+  { signal, onWaiting, isStarted, until = ({ state }) => state === 'blocked' }: AwaitOptions = {},
 ): Promise<Operation<Request> | undefined> {
   if (recorded.verdict) return recorded;
   await failpoint('operation.recorded');
   const patienceMs = repo.settings.limits.waitSeconds * 1000;
   const watch = repo.notifier.watch(recorded.operationId);
   const waiting = new AbortController();
-  void keepStarting(repo, recorded, waiting.signal);
+  void keepStarting(repo, recorded, isStarted ? POLL_MS : 0, waiting.signal);
   try {
     // An attempt that was joined may have ended before the watch began, so the first look is at once.
     let hadNews = true;
@@ -40,7 +42,7 @@ export async function awaitOperation<Request>(
       try {
         const operation = await readAttempt<Request>(repo.db, recorded);
         awaySince = undefined;
-        if (operation.verdict ?? until(operation)) return operation;
+        if (operation.verdict ?? (await until(operation))) return operation;
         // A late row that is running may be in a dead round, with no worker left to notice.
         if (operation.isLate && !(await expire(repo, operation)) && (await takeOverDeadRound(repo))) continue;
         if (!hadNews) onWaiting?.(await findPlace(repo.db, operation));
@@ -59,7 +61,13 @@ export async function awaitOperation<Request>(
 }
 
 /** Temporal may be restarting. If it stays away, the deadline ends the attempt; if the caller leaves, reap starts it. */
-async function keepStarting({ workflows, log }: Monorepo, operation: Operation, signal: AbortSignal): Promise<void> {
+async function keepStarting(
+  { workflows, log }: Monorepo,
+  operation: Operation,
+  delayMs: number,
+  signal: AbortSignal,
+): Promise<void> {
+  if (delayMs > 0) await sleep(delayMs);
   for (let tries = 0; !signal.aborted; tries++) {
     try {
       return await workflows.start(operation);

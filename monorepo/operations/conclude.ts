@@ -1,4 +1,5 @@
 import type { Attempt, Verdict } from '../../core/contracts/operations';
+import { BLOCKED_TOO_LONG } from '../../core/proposal-rules';
 import { failed, overLimit, type Refusal } from '../../core/refusal';
 import { appendAudit, type AuditEntry } from '../../db/journal';
 import { readAttempt, saveVerdicts, type Operation } from '../../db/operations';
@@ -65,7 +66,8 @@ export async function conclude(
     // The place is read first: a round that closes the row in between has then given the verdict too.
     const [, place, operation] = await Promise.all([lockControl(tx), findPlace(tx, attempt), readAttempt(tx, attempt)]);
     if (operation.verdict || place?.state === 'running' || !when(operation)) return { operation };
-    if ((await saveVerdicts(tx, [{ ...attempt, verdict }])) === 0) return { operation: await readAttempt(tx, attempt) };
+    if ((await saveVerdicts(tx, [{ operationId: attempt.operationId, attempt: attempt.attempt, verdict }])) === 0)
+      return { operation: await readAttempt(tx, attempt) };
     const parked = place ? await closeRows(tx, [{ id: place.rowId, outcome: verdict }]) : [];
     await alongside?.(tx);
     await appendAudit(tx, [auditOf(operation, verdict, actor)]);
@@ -97,6 +99,10 @@ export function deadlinePassed({ settings }: Monorepo): Refusal {
 }
 
 /** Ends the attempt if it is past its deadline and not being landed. */
-export function expire(repo: Monorepo, attempt: Attempt): Promise<Verdict | undefined> {
-  return conclude(repo, attempt, failed(deadlinePassed(repo)), { when: ({ isLate }) => isLate });
+export function expire(
+  repo: Monorepo,
+  attempt: Attempt & Partial<Pick<Operation, 'state'>>,
+): Promise<Verdict | undefined> {
+  const reason = attempt.state === 'blocked' ? BLOCKED_TOO_LONG : deadlinePassed(repo);
+  return conclude(repo, attempt, failed(reason), { when: ({ isLate }) => isLate });
 }

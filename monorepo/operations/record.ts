@@ -16,7 +16,7 @@ export interface RecordOptions<Request> {
 
 const MOST_RACES = 16;
 
-const KEY_REUSED = refusal(
+export const KEY_REUSED = refusal(
   'IDEMPOTENCY_KEY_REUSED',
   'This Idempotency-Key was used for another request.',
   'Send the same request again, or use a new key.',

@@ -7,12 +7,15 @@ import { squashAdvice, staleBase } from '../../core/push-rules';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { shellWord } from '../../core/text';
 import { subtreeAt } from '../../git/tree-paths';
+import { noteMerged } from '../proposals/landed';
 import { addLandingCommit, advance, candidateRoot, repairIfStale } from '../queue/advance';
 import { passGates } from '../queue/gates';
 import type { Landing } from '../queue/round';
 import { readChain, type PushChange } from './check';
 
 const JOIN_HISTORY = 'git pull --rebase origin main && git push origin HEAD:main';
+
+const idsOf = ({ commits }: Chain): Oid[] => commits.map(({ id }) => id);
 
 /** B3 for a direct push. */
 export async function landPush(landing: Landing<PushChange>): Promise<Done | Refusal> {
@@ -27,7 +30,7 @@ export async function landPush(landing: Landing<PushChange>): Promise<Done | Ref
 
   const rootTree = await candidateRoot(landing, chain.tip.tree);
   if (isRefusal(rootTree)) return rootTree;
-  const gated = await passGates(landing, { rootTree, head: change.newId, fence: change.fence });
+  const gated = await passGates(landing, { rootTree, head: change.newId, commits: idsOf(chain), fence: change.fence });
   if (gated.refusal) return gated.refusal;
   const done = await advanceByChain(landing, chain, rootTree);
   return { ...done, notes: [...gated.warnings, ...(done.notes ?? [])] };
@@ -41,6 +44,7 @@ export async function advanceByChain(landing: Landing, chain: Chain, rootTree: O
     return advance(landing, { ...common, tip: { commit: tip.id, tree: tip.tree }, rollUp: () => unchanged(tip) });
   }
   const squash = await addLandingCommit(landing, squashWording(chain), tip.tree, oldId === ZERO ? [] : [oldId]);
+  await noteMerged(landing, idsOf(chain), squash);
   const done = await advance(landing, {
     ...common,
     tip: { commit: squash, tree: tip.tree },

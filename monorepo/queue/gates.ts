@@ -1,17 +1,43 @@
 import type { Oid } from '../../core/oid';
-import type { Refusal } from '../../core/refusal';
+import type { Missing } from '../../core/policy/ruling';
+import { PROPOSAL_REF } from '../../core/proposal-rules';
+import { refusal, type Refusal } from '../../core/refusal';
+import { shellWord } from '../../core/text';
 import { guardMounts } from '../mounts';
+import { judgeOffer } from '../policy/judge';
 import type { Landing } from './round';
 
-export interface Candidate {
+export interface DirectOffer {
   rootTree: Oid;
   head: Oid;
+  /** By default, the head alone. */
+  commits?: Oid[];
   fence?: number;
 }
 
+/** For a landing that is not a proposal. It cannot wait, so whatever would block it refuses it. */
 export async function passGates(
   landing: Landing,
-  candidate: Candidate,
+  { rootTree, head, commits = [head], fence }: DirectOffer,
 ): Promise<{ refusal?: Refusal; warnings: string[] }> {
-  return { refusal: await guardMounts(landing, candidate.rootTree), warnings: [] };
+  const guarded = await guardMounts(landing, rootTree);
+  if (guarded) return { refusal: guarded, warnings: [] };
+  const offer = { rootTree, head, commits, fence, owner: landing.requester };
+  const { denials, missing, warnings } = await judgeOffer(landing, offer);
+  return { refusal: denials[0] ?? blocked(landing, missing), warnings };
+}
+
+function blocked({ row }: Landing, missing: Missing[]): Refusal | undefined {
+  const [first] = missing;
+  if (!first) return undefined;
+  const message = `This change needs ${missing.map((item) => item.message).join('; ')}.`;
+  if (missing.every(({ kind }) => kind === 'fence')) {
+    return refusal('FENCE_REQUIRED', message, 'Show it as you push: git push -o fence=TOKEN');
+  }
+  const leased = missing.every(({ kind }) => kind === 'lease' || kind === 'fence');
+  const hint =
+    row.change.type === 'push'
+      ? `Propose it, and it lands when it may: git push origin HEAD:${PROPOSAL_REF}`
+      : `See what stands in its way: trunkline ${leased ? 'lease list' : 'policy show'} ${shellWord(first.path)}`;
+  return refusal(leased ? 'LEASE_HELD' : 'POLICY_BLOCKED', message, hint);
 }

@@ -117,6 +117,7 @@ async function landRows(repo: Monorepo, tx: Tx, roundId: string, faults: Faults)
     swapRoot(tx, oldRoot, ledger.root),
     settleRows(repo, tx, decided, round),
     saveMoves(tx, ledger.moves),
+    ...round.writes.map((write) => write()),
   ]).catch(blame(rows));
   if (!swapped) {
     await run(tx, sql`ROLLBACK TO SAVEPOINT round`);
@@ -132,7 +133,7 @@ async function landRows(repo: Monorepo, tx: Tx, roundId: string, faults: Faults)
   };
 }
 
-async function openRound(repo: Monorepo, tx: Tx, rows: Row[]): Promise<Round> {
+export async function openRound(repo: Monorepo, tx: Tx, rows: Row[]): Promise<Round> {
   const facts = new Map<Fact<unknown>, Promise<unknown>>();
   const fact = <T>(read: Fact<T>): Promise<T> => {
     if (!facts.has(read)) facts.set(read, read(tx, rows));
@@ -140,7 +141,7 @@ async function openRound(repo: Monorepo, tx: Tx, rows: Row[]): Promise<Round> {
   };
   const paths = rows.map(({ path }) => path);
   const [ledger] = await Promise.all([Ledger.load(tx, paths), ...COMMON_FACTS.map(fact)]);
-  return { repo, tx, ledger, audit: [], events: [], fact };
+  return { repo, tx, ledger, audit: [], events: [], writes: [], fact };
 }
 
 async function readTokens(tx: Tx, rows: Row[]): Promise<Map<string, Requester>> {

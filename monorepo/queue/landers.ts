@@ -1,15 +1,18 @@
 import type { Change } from '../../core/contracts/queue';
 import { landImport } from '../import/land';
 import { landMount } from '../mounts';
+import { leasesNearby, policiesNearby } from '../policy/judge';
+import { landProposal } from '../proposals/land';
 import { landPush } from '../push/land';
 import type { Fact, Lander } from './round';
 
 /** Who decides each type of row. */
-export const LANDERS: Partial<Record<Change['type'], Lander<never>>> = {
+export const LANDERS: Record<Change['type'], Lander<never>> = {
   push: landPush,
   import: landImport,
   mount: landMount,
+  merge: landProposal,
 };
 
 /** Facts that nearly every row needs. They are read with the round's views, so they cost no further round trip. */
-export const COMMON_FACTS: Fact<unknown>[] = [];
+export const COMMON_FACTS: Fact<unknown>[] = [policiesNearby, leasesNearby];

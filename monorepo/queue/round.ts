@@ -19,6 +19,8 @@ export interface Round {
   ledger: Ledger;
   audit: AuditEntry[];
   events: OutboxEvent[];
+  /** Statements that no later row needs to see. They are sent with the round's last, so they cost no round trip. */
+  writes: (() => Promise<unknown>)[];
   /** Reads a fact the first time a row asks. A row that changes the fact updates the value too. */
   fact<T>(read: Fact<T>): Promise<T>;
 }

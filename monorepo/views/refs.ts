@@ -1,8 +1,10 @@
 import { isBelow, type RepoPath } from '../../core/paths';
+import { headRef } from '../../core/proposal-rules';
 import { MAIN } from '../../core/push-rules';
 import type { ByteString } from '../../core/text';
+import { findIntegratedHeads } from '../../db/proposals';
 import { findRefs } from '../../db/refs';
-import type { RefList } from '../../git/refs';
+import type { Ref, RefList } from '../../git/refs';
 import type { Monorepo } from '../monorepo';
 import { mountedRefs } from '../mounts';
 import { openView } from './open';
@@ -12,12 +14,20 @@ export async function refsOf(repo: Monorepo, path: RepoPath, prefixes?: ByteStri
   const mayBeMount = isBelow(repo.settings.importDir, path);
   const mounted = mayBeMount && (await mountedRefs(repo, path, prefixes));
   if (mounted) return mounted;
-  const [view, others] = await Promise.all([
+  const [view, others, ended] = await Promise.all([
     openView(repo, path),
     prefixes?.length === 0 ? [] : findRefs(repo.db, path, prefixes),
+    integratedHeads(repo, path, prefixes),
   ]);
   // The directory may be one that a first push mounted a moment ago.
   const justMounted = mayBeMount && (await mountedRefs(repo, path, prefixes));
   if (justMounted) return justMounted;
-  return { head: MAIN, refs: view ? [{ name: MAIN, id: view.commit }, ...others] : others };
+  return { head: MAIN, refs: [...(view ? [{ name: MAIN, id: view.commit }] : []), ...others, ...ended] };
+}
+
+/** These are served only to a client that asks by name, or every fetch would grow with every proposal ever made. */
+async function integratedHeads({ db }: Monorepo, path: RepoPath, prefixes: ByteString[] = []): Promise<Ref[]> {
+  const ids = prefixes.flatMap((prefix) => /^refs\/proposals\/(\d{1,15})\//.exec(prefix)?.[1] ?? []).map(Number);
+  const found = ids.length > 0 ? await findIntegratedHeads(db, path, ids) : [];
+  return found.map(({ id, head }) => ({ name: headRef(id), id: head }));
 }

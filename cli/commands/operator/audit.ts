@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { AuditDocument } from '../../../gateway/api/operator/audit';
 import type { Page } from '../../../gateway/api/route';
 import { clientCommand, connect, print, table, wholeNumber, type ClientFlags } from '../../client/command';
-import { briefTime, examples, withMore } from './format';
+import { briefTime, examples, withMore } from '../../client/format';
 
 interface AuditFlags extends ClientFlags {
   actor?: string;

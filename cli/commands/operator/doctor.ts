@@ -5,7 +5,7 @@ import { UserError } from '../../../core/user-error';
 import { clientCommand, connect, print, table, type ClientFlags } from '../../client/command';
 import { DEFAULT_DATA_DIR } from '../../data-dir';
 import { EXIT, RefusedError } from '../../exit';
-import { examples } from './format';
+import { examples } from '../../client/format';
 
 interface DoctorFlags extends ClientFlags {
   config?: string;

@@ -5,7 +5,8 @@ import type { Page } from '../../../gateway/api/route';
 import { clientCommand, connect, fields, print, table, wholeNumber, type ClientFlags } from '../../client/command';
 import { tryUserGit } from '../../client/git';
 import { EXIT } from '../../exit';
-import { briefTime, examples, withMore } from './format';
+import { addRevertCommand } from '../proposals/land';
+import { briefTime, examples, withMore } from '../../client/format';
 
 const SAMPLE_ID = '3f9c2a71d04be8c65a10';
 
@@ -22,7 +23,7 @@ interface ListFlags extends ClientFlags {
 export function addOpCommand(program: Command): Command {
   const op = program
     .command('op')
-    .description('find, inspect, cancel and retry pushes and other operations')
+    .description('find, inspect, cancel, retry and revert pushes and other operations')
     .addHelpText('after', examples('op list --state failed', 'op find HEAD'));
 
   clientCommand(op, 'list', 'list operations, newest first')
@@ -55,6 +56,7 @@ export function addOpCommand(program: Command): Command {
   addForOne('show', 'show how an operation stands, or how it ended and why', 'GET', '');
   addForOne('cancel', 'withdraw an operation that has not begun to take effect', 'POST', '/cancel');
   addForOne('retry', 'run a failed or cancelled operation again, and wait for the outcome', 'POST', '/retry');
+  addRevertCommand(op);
   return op;
 }
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { QueueDocument } from '../../../gateway/api/operator/queue';
 import { clientCommand, connect, print, table, type ClientFlags } from '../../client/command';
-import { examples } from './format';
+import { examples } from '../../client/format';
 
 const WATCH_MS = 500;
 

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Reaped } from '../../../monorepo/upkeep/reap';
 import { clientCommand, connect, fields, print, type ClientFlags } from '../../client/command';
-import { examples } from './format';
+import { examples } from '../../client/format';
 
 export function addRecoverCommand(program: Command): void {
   clientCommand(program, 'recover', 'settle at once whatever a crash left unfinished, as the reap schedule would')

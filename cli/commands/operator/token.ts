@@ -1,7 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import type { TokenDocument } from '../../../gateway/api/operator/tokens';
 import { clientCommand, collect, connect, print, table, type ClientFlags } from '../../client/command';
-import { briefTime, examples } from './format';
+import { briefTime, examples } from '../../client/format';
 
 const SECONDS_IN: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400 };
 

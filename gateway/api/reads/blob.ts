@@ -1,24 +1,15 @@
 import { z } from 'zod';
 import { refusal } from '../../../core/refusal';
 import { printable } from '../../../core/text';
-import { streamBlob } from '../../../git/blob';
 import { MissingObjectError, readBody } from '../../../git/object';
 import { kindOf } from '../../../git/tree';
 import { Problem } from '../../problem';
 import { route } from '../route';
 import { locate, placeQuery, requireEntry } from './locate';
+import { INERT, streamAnswer } from './stream';
 
-const MEDIA_TYPE = 'application/octet-stream';
 /** Up to this size a blob is read whole, which starts no process. */
 const SMALL_BYTES = 256 * 1024;
-
-/** Anyone who can push chooses the bytes, so no browser may show them, run them or embed them in another site. */
-const INERT = {
-  'Content-Type': MEDIA_TYPE,
-  'Content-Disposition': 'attachment',
-  'Content-Security-Policy': "default-src 'none'; sandbox",
-  'Cross-Origin-Resource-Policy': 'same-origin',
-};
 
 export const blobRoute = route({
   method: 'GET',
@@ -26,7 +17,7 @@ export const blobRoute = route({
   summary: "Download a file, or a symlink's target",
   access: 'read',
   query: z.strictObject({ ...placeQuery, path: placeQuery.path.unwrap() }),
-  response: MEDIA_TYPE,
+  response: INERT['Content-Type'],
   async handle(call) {
     const { ctx, repo } = call;
     const place = await locate(call);
@@ -51,14 +42,6 @@ export const blobRoute = route({
     if (info.size <= SMALL_BYTES) return readBody(repo.store, entry.id, 'blob');
     ctx.length = info.size;
     if (ctx.method === 'HEAD') return;
-    ctx.respond = false;
-    try {
-      await streamBlob(repo.store, entry.id, ctx.res);
-    } catch (error) {
-      // Only a broken connection tells the client that the rest will never come.
-      if (!ctx.res.destroyed) repo.log.error({ err: error, blob: entry.id }, 'a blob could not be read');
-      ctx.res.destroy();
-    }
-    ctx.res.end();
+    await streamAnswer(call, ['cat-file', 'blob', entry.id]);
   },
 });

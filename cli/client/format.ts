@@ -1,4 +1,4 @@
-import type { Page } from '../../../gateway/api/route';
+import type { Page } from '../../gateway/api/route';
 
 export function examples(...commands: string[]): string {
   return `\nExample${commands.length > 1 ? 's' : ''}:\n${commands.map((command) => `  trunkline ${command}`).join('\n')}`;

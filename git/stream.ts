@@ -1,17 +1,16 @@
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import type { Oid } from '../core/oid';
 import { GitError, startGit } from './process';
 import type { ObjectStore } from './store';
 
-/** Streams a blob from a git of its own, since a slow reader would hold up the shared one. It leaves `output` open. */
-export function streamBlob(store: ObjectStore, id: Oid, output: Writable): Promise<void> {
+/** Streams from a git of its own, since a slow reader would hold up the shared one. It leaves `output` open. */
+export function streamGit(store: ObjectStore, args: string[], output: Writable): Promise<void> {
   return store.slots(async () => {
-    const { child, exited } = startGit(['cat-file', 'blob', id], { gitDir: store.gitDir });
+    const { child, exited } = startGit(args, { gitDir: store.gitDir });
     child.stdin.end();
     // If the reader goes, this closes the pipe, and that ends git.
     await pipeline(child.stdout, output, { end: false }).finally(() => child.stdout.destroy());
     const result = await exited;
-    if (result.exitCode !== 0) throw new GitError('cat-file', result);
+    if (result.exitCode !== 0) throw new GitError(args[0] ?? '', result);
   });
 }

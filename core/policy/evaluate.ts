@@ -1,0 +1,116 @@
+import type { Requester } from '../access';
+import type { Oid } from '../oid';
+import { childOf } from '../paths';
+import { refusal, type Refusal } from '../refusal';
+import { printable, shellWord, type ByteString } from '../text';
+import type { Policy, RequiredCheck } from './document';
+import { coveringMatcherOf, matcherOf } from './glob';
+import { combine, type Missing, type Ruling } from './ruling';
+
+export type Author = Pick<Requester, 'name' | 'kind'>;
+
+/** An attestation whose signature was good under this version of the policy. */
+export interface Attested {
+  check: string;
+  issuer: string;
+  subject: Oid;
+  passed: boolean;
+  ageSeconds: number;
+}
+
+/** A change as one policy sees it. */
+export interface Evidence {
+  /** Changed files, relative to the policy's directory. */
+  files: ByteString[];
+  /** That directory's tree, if the change lands. */
+  tree: Oid;
+  head: Oid;
+  owner: Author;
+  /** The owner, and whoever first published any other commit that would land. */
+  authors: Author[];
+  approvers: string[];
+  /** Who has asked for it to land. */
+  integrators: string[];
+  attestations: Attested[];
+  hasProvenance: boolean;
+}
+
+export function evaluate(policy: Policy, evidence: Evidence): Ruling {
+  const { path, document } = policy;
+  const { integrators, requireAgentProvenance, requiredChecks = [] } = document;
+  const missing = missingApprovals(policy, evidence);
+  if (requireAgentProvenance && byAgent(evidence) && !evidence.hasProvenance) {
+    missing.push({ kind: 'provenance', path, message: `the agent's provenance record, for ${path}` });
+  }
+  if (integrators && !evidence.integrators.some((name) => integrators.includes(name))) {
+    missing.push({ kind: 'integrator', path, message: `a go-ahead from ${integrators.join(' or ')}, for ${path}` });
+  }
+  return combine([
+    { denials: denials(policy, evidence), missing },
+    ...requiredChecks.map((check) => judgeCheck(policy, check, evidence)),
+  ]);
+}
+
+function byAgent({ authors }: Evidence): boolean {
+  return authors.some(({ kind }) => kind === 'agent');
+}
+
+function denied({ path }: Policy, reason: string, code = 'POLICY_DENIED'): Refusal {
+  return refusal(code, `The policy of ${path} ${reason}.`, `To read it: trunkline policy show ${shellWord(path)}`);
+}
+
+function denials(policy: Policy, { files, authors }: Evidence): Refusal[] {
+  const { allowedAuthors, deniedPaths = [], maxChangedFiles = Infinity } = policy.document;
+  const stranger = allowedAuthors && authors.find(({ name }) => !allowedAuthors.includes(name));
+  const forbidden = files.find(coveringMatcherOf(deniedPaths));
+  return [
+    ...(stranger ? [`takes no commits from ${stranger.name}`] : []),
+    ...(forbidden === undefined ? [] : [`allows no change to ${childOf(policy.path, printable(forbidden))}`]),
+    ...(files.length > maxChangedFiles ? [`allows ${maxChangedFiles} changed files, not ${files.length}`] : []),
+  ].map((reason) => denied(policy, reason));
+}
+
+function missingApprovals({ path, document }: Policy, evidence: Evidence): Missing[] {
+  const { approvals, protectedPaths = [], agentAutonomy } = document;
+  const { files, owner, authors } = evidence;
+  const others = evidence.approvers.filter((name) => !authors.some((author) => author.name === name));
+  const shortfall = (what: string, min: number, approvers?: string[]): Missing[] => {
+    const short = min - new Set(others.filter((name) => approvers?.includes(name) ?? true)).size;
+    const from = approvers ? ` from ${approvers.join(', ')}` : '';
+    const message = `${short}${short < min ? ' more' : ''} approval${short === 1 ? '' : 's'}${from}, for ${what}`;
+    return short > 0 ? [{ kind: 'approval', path, message }] : [];
+  };
+
+  const touched = protectedPaths.filter(({ glob }) => files.some(coveringMatcherOf([glob])));
+  const autonomous =
+    agentAutonomy &&
+    owner.kind === 'agent' &&
+    touched.length === 0 &&
+    files.length <= (agentAutonomy.maxFiles ?? Infinity) &&
+    files.every(matcherOf(agentAutonomy.paths));
+  const missing = touched.flatMap(({ glob, min = 1, approvers }) => shortfall(childOf(path, glob), min, approvers));
+  if (!approvals || autonomous) return missing;
+  const { minForAgents, min = minForAgents === undefined ? 1 : 0, approvers } = approvals;
+  return [...shortfall(path, Math.max(min, byAgent(evidence) ? (minForAgents ?? 0) : 0), approvers), ...missing];
+}
+
+/** Each issuer's latest word counts, and of two at the same instant the failure. */
+function judgeCheck(policy: Policy, check: RequiredCheck, evidence: Evidence): Partial<Ruling> {
+  const { name, issuers, maxAgeSeconds = Infinity, bind = 'candidate' } = check;
+  const subject = bind === 'head' ? evidence.head : evidence.tree;
+  const oldestFirst = evidence.attestations
+    .filter((one) => one.check === name && one.subject === subject && (issuers?.includes(one.issuer) ?? true))
+    .filter(({ ageSeconds }) => ageSeconds <= maxAgeSeconds)
+    .sort((a, b) => b.ageSeconds - a.ageSeconds || Number(b.passed) - Number(a.passed));
+  const latest = [...new Map(oldestFirst.map((one) => [one.issuer, one])).values()];
+  const failure = latest.find(({ passed }) => !passed);
+  if (failure) {
+    return {
+      denials: [denied(policy, `requires the check ${name}, which ${failure.issuer} saw fail`, 'CHECK_FAILED')],
+    };
+  }
+  if (latest.length > 0) return {};
+  const { path, version: policyVersion } = policy;
+  const message = `a pass of the check ${name} on ${bind === 'head' ? 'commit' : 'tree'} ${subject}, for ${path}`;
+  return { missing: [{ kind: 'check', path, message, check: { name, bind, subject, policyVersion } }] };
+}

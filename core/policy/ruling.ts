@@ -1,0 +1,50 @@
+import type { RepoPath } from '../paths';
+import type { Refusal } from '../refusal';
+import { shellWord } from '../text';
+
+export const MISSING_KINDS = ['approval', 'changes', 'check', 'provenance', 'integrator', 'lease', 'fence'] as const;
+
+/** Something that a change lacks, and can still get. */
+export interface Missing {
+  kind: (typeof MISSING_KINDS)[number];
+  /** The policy's directory, the lease's scope, or the proposal's directory. */
+  path: RepoPath;
+  message: string;
+  /** For a check: all that its attestation has to name. */
+  check?: { name: string; bind: 'candidate' | 'head'; subject: string; policyVersion: number };
+}
+
+/** What the gates say of a change. It may land if nothing denies it and nothing is missing. */
+export interface Ruling {
+  denials: Refusal[];
+  missing: Missing[];
+  warnings: string[];
+}
+
+export function combine(rulings: Partial<Ruling>[]): Ruling {
+  return {
+    denials: rulings.flatMap(({ denials = [] }) => denials),
+    missing: rulings.flatMap(({ missing = [] }) => missing),
+    warnings: rulings.flatMap(({ warnings = [] }) => warnings),
+  };
+}
+
+/** The command that supplies it. */
+export function remedy({ kind, path, check }: Missing, proposalId: number): string {
+  return {
+    approval: `trunkline proposal review ${proposalId} --approve`,
+    changes: `git push origin HEAD:refs/for/main -o proposal=${proposalId}`,
+    check: `trunkline attest run ${proposalId} --check ${check?.name} --key KEY -- COMMAND`,
+    provenance: `trunkline proposal provenance ${proposalId} --model MODEL --task TASK`,
+    integrator: `trunkline integrate ${proposalId}`,
+    lease: `trunkline lease list ${shellWord(path)}`,
+    fence: `trunkline integrate ${proposalId} --fence TOKEN`,
+  }[kind];
+}
+
+export function blockedLines(proposalId: number, missing: Missing[]): string[] {
+  return [
+    `Proposal ${proposalId} is blocked, and lands by itself once it has:`,
+    ...missing.flatMap((item) => [`  ${item.message}`, `      ${remedy(item, proposalId)}`]),
+  ];
+}

@@ -1,0 +1,154 @@
+import { z } from 'zod';
+import { outOfScope } from '../../../core/access';
+import type { Published } from '../../../core/contracts/proposals';
+import { readOnly } from '../../../core/mount-rules';
+import { covers, parseFilePath, ROOT, type RepoPath } from '../../../core/paths';
+import type { Refusal } from '../../../core/refusal';
+import { findMountsAround } from '../../../db/mounts';
+import { findLatestAttempt, type Operation } from '../../../db/operations';
+import { findProposal } from '../../../db/proposals';
+import { KEY_REUSED, recordOperation } from '../../../monorepo/operations/record';
+import { composeCommit, composeRevert, type Composed, type FileEdit } from '../../../monorepo/proposals/compose';
+import type { PublicationRequest } from '../../../monorepo/proposals/publish';
+import { wasDecided } from '../../../monorepo/proposals/request';
+import { storeChecked } from '../../../monorepo/proposals/resolve';
+import { badRequest, orProblem } from '../../problem';
+import { awaitAnswer, keyedIdentity, requireDone } from '../operation';
+import { requireOwnOperation } from '../operator/operations';
+import { route, type Call, type Route } from '../route';
+import { answerWithOutcome, commitId, outcomeSchema, unlessRefused, type OutcomeDocument } from './document';
+
+type AnyCall = Call<unknown, unknown, unknown>;
+
+const LONGEST_MESSAGE = 100_000;
+
+const identityPart = z
+  .string()
+  .trim()
+  .regex(/^[^<>\p{Cc}]{1,256}$/u, 'takes up to 256 characters, with no < or > and no control character');
+
+const fileSchema = z
+  .strictObject({
+    path: z.string().describe("Relative to the commit's directory."),
+    content: z.string().optional(),
+    encoding: z.enum(['utf8', 'utf-8', 'base64']).default('utf8'),
+    executable: z.boolean().optional().describe('By default a file keeps its mode.'),
+    delete: z.boolean().default(false),
+  })
+  .refine((file) => file.delete === (file.content === undefined), 'takes either content or delete: true')
+  .refine(
+    ({ content = '', encoding }) => encoding !== 'base64' || /^[A-Za-z0-9+/\s]*(=\s*){0,2}$/.test(content),
+    'content is not base64',
+  );
+
+const options = {
+  draft: z.boolean().optional().describe('Publishes, and does not land.'),
+  wait: z.boolean().optional().describe('Waits through a block.'),
+  fence: z.int().min(1).optional().describe('The fencing token of an exclusive lease.'),
+};
+
+type Options = z.output<z.ZodObject<typeof options>>;
+
+function editOf({ repo }: AnyCall, file: z.output<typeof fileSchema>): FileEdit {
+  const path = orProblem(400, parseFilePath(file.path, repo.settings.limits));
+  if (path === ROOT) throw badRequest('files: a path must name a file.');
+  const { content, encoding, executable } = file;
+  return { path, executable, content: content === undefined ? undefined : Buffer.from(content, encoding) };
+}
+
+/** Publishes a commit that the server makes. A repeat with the same key makes none, and gets the first one's outcome. */
+async function propose(
+  call: AnyCall,
+  path: RepoPath,
+  asked: object,
+  { wait, ...wanted }: Options,
+  compose: () => Promise<Composed | Refusal>,
+): Promise<OutcomeDocument> {
+  const { repo, requester } = call;
+  if (!requester.paths.some((scope) => covers(scope, path) || covers(path, scope))) {
+    unlessRefused(outOfScope(requester, path));
+  }
+  const mount = (await findMountsAround(repo.db, path)).find((one) => covers(one.path, path));
+  if (mount) unlessRefused(readOnly(mount.path));
+
+  const identity = keyedIdentity(call, 'publication', [path, asked, wanted]);
+  const record = async (): Promise<Operation> => {
+    const earlier = await findLatestAttempt(repo.db, identity.operationId);
+    const isRepeat = earlier?.fingerprint === identity.fingerprint;
+    if (earlier && isRepeat && (!earlier.verdict || (await wasDecided(repo.db, earlier)))) return earlier;
+    if (earlier && !isRepeat) unlessRefused(KEY_REUSED);
+    const { head, drafts } = unlessRefused(await compose());
+    const request: PublicationRequest = { head, ...wanted };
+    const { waitSeconds } = repo.settings.limits;
+    const recorded = await storeChecked(repo, drafts, (db) =>
+      recordOperation(
+        db,
+        { ...identity, path, request, pushedCommit: head },
+        { waitSeconds, stands: (old) => wasDecided(db, old) },
+      ),
+    );
+    return unlessRefused(recorded).operation;
+  };
+  const { result, notes } = requireDone(await awaitAnswer(call, await record())) as Published;
+  return answerWithOutcome(call, { ...result, notes, wait, isStarted: true });
+}
+
+/** An integration belongs to its proposal's owner as well as to whoever asked for it. */
+async function requireOwnLanding({ repo, requester }: AnyCall, id: string): Promise<Operation> {
+  let operation = await findLatestAttempt(repo.db, id);
+  const result = operation?.verdict?.state === 'done' ? (operation.verdict as Published).result : undefined;
+  const proposal = result?.proposalId ? await findProposal(repo.db, result.proposalId) : undefined;
+  if (proposal?.owner !== requester.name) operation = await requireOwnOperation(repo, requester, id);
+  // A proposal prints the ids of both its operations, and either will do.
+  const integration = result?.integration && (await findLatestAttempt(repo.db, result.integration.operationId));
+  return integration ?? (operation as Operation);
+}
+
+export const COMMIT_ROUTES: Route[] = [
+  route({
+    method: 'POST',
+    path: '/commits',
+    summary: 'Commit files with no clone, as a proposal: 200 once it has landed, 202 while it has not',
+    access: ['push'],
+    keyed: true,
+    body: z.strictObject({
+      path: z.string().describe('The directory whose main takes the commit.'),
+      message: z
+        .string()
+        .trim()
+        .min(1)
+        .max(LONGEST_MESSAGE)
+        .regex(/^[^\0]*$/, 'cannot hold a NUL'),
+      author: z.strictObject({ name: identityPart, email: identityPart }),
+      base: commitId.optional().describe("The directory's commit that the files were read from. By default its tip."),
+      files: z.array(fileSchema).min(1),
+      ...options,
+    }),
+    response: outcomeSchema,
+    handle(call) {
+      const { draft, wait, fence, path: directory, ...commit } = call.body;
+      const path = call.path(directory);
+      const files = commit.files.map((file) => editOf(call, file));
+      return propose(call, path, commit, { draft, wait, fence }, () =>
+        composeCommit(call.repo, { ...commit, path, files }),
+      );
+    },
+  }),
+  route({
+    method: 'POST',
+    path: '/operations/:id/revert',
+    summary: 'Propose undoing a whole landing: 200 once that has landed, 202 while it has not',
+    access: ['push'],
+    keyed: true,
+    params: z.object({ id: z.string() }),
+    body: z.strictObject(options),
+    response: outcomeSchema,
+    async handle(call) {
+      const landing = await requireOwnLanding(call, call.params.id);
+      const asked = { reverts: landing.operationId };
+      return propose(call, landing.path, asked, call.body, () =>
+        composeRevert(call.repo, landing, call.requester.name),
+      );
+    },
+  }),
+];

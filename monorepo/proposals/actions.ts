@@ -1,0 +1,112 @@
+import { deny, hasRole, inScope, outOfScope, type Requester } from '../../core/access';
+import { EMPTY_TREE, type Oid } from '../../core/oid';
+import { covers, type RepoPath } from '../../core/paths';
+import { noSuchProposal, notCurrent, notOwner, PROPOSAL_LIFE_SECONDS, proposalEnded } from '../../core/proposal-rules';
+import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { fromBytes } from '../../core/text';
+import { SERVER_ACTOR } from '../../db/journal';
+import {
+  endProposal,
+  findAbandoned,
+  lockProposals,
+  saveProvenance,
+  type Proposal,
+  type Provenance,
+} from '../../db/proposals';
+import { findPushers, insertReview, type Review } from '../../db/reviews';
+import type { Tx } from '../../db/sql';
+import { readCommit } from '../../git/commit';
+import type { Monorepo } from '../monorepo';
+import { changeOutside } from '../policy/scope';
+import { traceLineage } from './lineage';
+import { changeFact, newsOf, type News } from './news';
+import { abortIntegration } from './request';
+
+/** Changes a proposal, provided that it is still active and at this head. */
+function changeProposal(
+  repo: Monorepo,
+  { id }: Pick<Proposal, 'id'>,
+  head: Oid | undefined,
+  work: (tx: Tx, proposal: Proposal) => Promise<News>,
+): Promise<Proposal | Refusal> {
+  return changeFact(repo, async (tx) => {
+    const [proposal] = await lockProposals(tx, [id]);
+    if (!proposal) return noSuchProposal(id);
+    return notCurrent(proposal, head ?? proposal.head) ?? { result: proposal, news: await work(tx, proposal) };
+  });
+}
+
+/** Refuses anyone but the owner, and an admin of the proposal's directory. */
+export function denyStranger(requester: Requester, { id, owner, path }: Proposal): Refusal | undefined {
+  if (requester.name === owner) return deny(requester, 'push');
+  return hasRole(requester, 'admin') ? deny(requester, 'admin', path) : notOwner(id, owner);
+}
+
+/** Beside its owner, a reviewer of all that it changes may ask for a proposal to land. */
+export async function denyIntegrator(
+  repo: Monorepo,
+  requester: Requester,
+  proposal: Proposal,
+): Promise<Refusal | undefined> {
+  if (requester.name === proposal.owner || !hasRole(requester, 'review')) return denyStranger(requester, proposal);
+  if (inScope(requester, proposal.path)) return undefined;
+  const { store } = repo;
+  const before = proposal.base ? (await readCommit(store, proposal.base)).tree : EMPTY_TREE;
+  const after = (await readCommit(store, proposal.head)).tree;
+  const outside =
+    before === after ? proposal.path : await changeOutside(store, requester.paths, proposal.path, before, after);
+  return outside ? outOfScope(requester, outside) : undefined;
+}
+
+/** A reviewer needs a say in some of the files. An approval counts for a policy only if it covers all of that one's. */
+export async function reviewProposal(
+  repo: Monorepo,
+  reviewer: Requester,
+  proposal: Proposal,
+  review: Pick<Review, 'head' | 'decision' | 'comment'>,
+): Promise<Proposal | Refusal> {
+  const { id, path, head, files } = proposal;
+  const hasSay = (file: string): boolean => reviewer.paths.some((scope) => covers(scope, fromBytes(file) as RepoPath));
+  if (!inScope(reviewer, path) && !files.some(hasSay)) return outOfScope(reviewer, path);
+  const gone = notCurrent(proposal, review.head);
+  if (gone) return gone;
+  if (review.decision === 'approve') {
+    const lineage = await traceLineage(repo, path, head);
+    const pushers = await findPushers(repo.db, isRefusal(lineage) ? proposal.commits : lineage.commits);
+    if ([proposal.owner, ...pushers.map(({ name }) => name)].includes(reviewer.name)) {
+      return refusal('SELF_APPROVAL', `${reviewer.name} pushed commits of proposal ${id}.`, 'Ask another reviewer.');
+    }
+  }
+  return changeProposal(repo, proposal, review.head, async (tx, locked) => {
+    await insertReview(tx, { ...review, proposalId: id, reviewer: reviewer.name });
+    return newsOf(locked, 'reviewed', reviewer.name, { decision: review.decision, comment: review.comment });
+  });
+}
+
+export function attachProvenance(
+  repo: Monorepo,
+  proposal: Proposal,
+  head: Oid,
+  provenance: Provenance,
+): Promise<Proposal | Refusal> {
+  return changeProposal(repo, proposal, head, async (tx, locked) => {
+    await saveProvenance(tx, locked.id, provenance);
+    return newsOf(locked, 'provenance', locked.owner, { provenance });
+  });
+}
+
+export async function closeProposal(repo: Monorepo, id: number, actor: string): Promise<Proposal | Refusal> {
+  const closed = await changeProposal(repo, { id }, undefined, async (tx, locked) => {
+    await endProposal(tx, locked);
+    return newsOf(locked, 'closed', actor);
+  });
+  if (!isRefusal(closed)) await abortIntegration(repo, closed.integrationId, proposalEnded(id, 'closed'), actor);
+  return closed;
+}
+
+/** A rejected proposal that nobody mends would otherwise hold its objects, and its view, for good. */
+export async function closeAbandoned(repo: Monorepo): Promise<number> {
+  const ids = await findAbandoned(repo.db, PROPOSAL_LIFE_SECONDS);
+  for (const id of ids) await closeProposal(repo, id, SERVER_ACTOR);
+  return ids.length;
+}

@@ -1,0 +1,126 @@
+import { deny, hasRole, outOfScope, tokenRevoked, type Requester } from '../../core/access';
+import { EMPTY_TREE, type Oid } from '../../core/oid';
+import { namesOf, ROOT } from '../../core/paths';
+import type { Missing } from '../../core/policy/ruling';
+import { isRefusal, type Refusal } from '../../core/refusal';
+import type { Proposal } from '../../db/proposals';
+import { findStandingReviews, type StandingReview } from '../../db/reviews';
+import { findValidTokens } from '../../db/tokens';
+import { readCommit } from '../../git/commit';
+import { changesClash, mergeTrees } from '../../git/merge-trees';
+import { subtreeAt } from '../../git/tree-paths';
+import { guardMounts } from '../mounts';
+import { judgeOffer, type Judgement } from '../policy/judge';
+import { changeOutside } from '../policy/scope';
+import { judgeCreation } from '../push/land';
+import { candidateRoot, repairIfStale } from '../queue/advance';
+import type { Fact, Landing } from '../queue/round';
+import { mergeRowsOf, type MergeChange } from './change';
+import { anchors, landedSince, presentLineage } from './landed';
+import type { Lineage } from './lineage';
+
+/** The head merges cleanly. Whether it may land is in the judgement. */
+export interface Mergeable extends Judgement {
+  state: 'mergeable';
+  commits: Oid[];
+  /** The trees of the directory and of the root, if it lands. */
+  tree: Oid;
+  rootTree: Oid;
+}
+
+/** A clash also stands for a lineage that is out of date: both are work to be done outside the lock. */
+export type Assessment = Mergeable | { state: 'present'; via?: Oid } | { state: 'clash' };
+
+const CLASH = { state: 'clash' } as const;
+
+const reviews: Fact<StandingReview[]> = (tx, rows) =>
+  findStandingReviews(
+    tx,
+    mergeRowsOf(rows).flatMap(({ change }) => change.lineage.commits),
+  );
+
+const owners: Fact<Requester[]> = (tx, rows) =>
+  findValidTokens(
+    tx,
+    mergeRowsOf(rows).map(({ change }) => change.owner),
+  );
+
+/** What `assess` reads. Asking for them together costs one round trip. */
+export const PROPOSAL_FACTS: Fact<unknown>[] = [reviews, owners, anchors, landedSince];
+
+/** Decides what would become of a proposal, and writes nothing. A round and a preview both go by it. */
+export async function assess(landing: Landing<MergeChange>, proposal: Proposal): Promise<Assessment | Refusal> {
+  const { row, drafts, ledger } = landing;
+  const { head, fence } = row.change;
+  const owner = (await landing.fact(owners)).find(({ name }) => name === proposal.owner);
+  if (!owner) return tokenRevoked(proposal.owner);
+  const refused = deny(owner, 'push');
+  if (refused) return refused;
+  const lineage = (await repairIfStale(landing)) ? undefined : await presentLineage(landing);
+  if (!lineage) return CLASH;
+  const { commits, via } = lineage;
+  if (commits.length === 0) return { state: 'present', via };
+
+  const tree = await mergedTree(landing, lineage);
+  if (tree === undefined || isRefusal(tree)) return tree ?? CLASH;
+  const rootTree = await candidateRoot(landing, tree);
+  if (isRefusal(rootTree)) return rootTree;
+  const outside = await changeOutside(drafts, owner.paths, ROOT, ledger.root.tree, rootTree);
+  const barred = outside ? outOfScope(owner, outside) : await guardMounts(landing, rootTree);
+  if (barred) return barred;
+
+  const { approvers, objections } = await readReviews(landing, commits);
+  const offer = { rootTree, head, commits, owner, fence, proposal: { ...proposal, approvers } };
+  const judgement = await judgeOffer(landing, offer);
+  return { ...judgement, missing: [...objections, ...judgement.missing], state: 'mergeable', commits, tree, rootTree };
+}
+
+/** Undefined on a clash. */
+async function mergedTree(landing: Landing<MergeChange>, lineage: Lineage): Promise<Oid | Refusal | undefined> {
+  const { row, drafts, ledger } = landing;
+  const { resolved, head } = row.change;
+  const theirs = (await readCommit(drafts, head)).tree;
+  const ours = ledger.view(row.path)?.tree;
+  if (!ours || !lineage.base) {
+    // A directory that has appeared since has a past, which the head must be traced against.
+    if ((await subtreeAt(drafts, ledger.root.tree, namesOf(row.path))) !== EMPTY_TREE) return undefined;
+    return (await judgeCreation(landing, theirs)) ?? theirs;
+  }
+  const base = (await readCommit(drafts, lineage.base)).tree;
+  if (resolved && lineage.base === row.change.lineage.base) {
+    // The full merge holds for as long as nobody has touched a file that it read or wrote.
+    const holds = !(await changesClash(drafts, [resolved.onto, ours], [base, theirs]));
+    const tree = holds && (await mergeTrees(drafts, { base: resolved.onto, ours, theirs: resolved.tree }));
+    if (tree) return tree;
+  }
+  return mergeTrees(drafts, { base, ours, theirs });
+}
+
+/** Only reviewers whose tokens are still good count. An objection to a proposal holds up whatever builds on it. */
+async function readReviews(
+  landing: Landing<MergeChange>,
+  commits: Oid[],
+): Promise<{ approvers: Requester[]; objections: Missing[] }> {
+  const { path, change } = landing.row;
+  const standing = (await landing.fact(reviews)).filter(
+    ({ head, decision, isCurrent, ...review }) =>
+      review.path === path &&
+      (head === change.head || (decision === 'request-changes' && isCurrent && commits.includes(head))),
+  );
+  const names = standing.map(({ reviewer }) => reviewer);
+  const tokens = names.length > 0 ? await findValidTokens(landing.tx, names) : [];
+  const approvers: Requester[] = [];
+  const objections: Missing[] = [];
+  for (const { reviewer, decision, proposalId } of standing) {
+    const token = tokens.find((one) => one.name === reviewer && hasRole(one, 'review'));
+    if (token && decision === 'approve') approvers.push(token);
+    else if (token) {
+      objections.push({
+        kind: 'changes',
+        path,
+        message: `the changes that ${reviewer} asked of proposal ${proposalId}`,
+      });
+    }
+  }
+  return { approvers, objections };
+}

@@ -1,0 +1,66 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Unfinished } from '../../core/contracts/queue';
+import type { RepoPath } from '../../core/paths';
+import { mergeRef, PROPOSAL_LIFE_SECONDS } from '../../core/proposal-rules';
+import { inOwnName } from '../../core/provenance';
+import { markBlocked } from '../../db/operations';
+import { saveBlock, type Candidate, type Proposal } from '../../db/proposals';
+import { deleteRef, setRef } from '../../db/refs';
+import type { Landing } from '../queue/round';
+import type { Mergeable } from './assess';
+import type { MergeChange } from './change';
+import { asAudit, asEvent, newsOf } from './news';
+
+export type Outline = Omit<Candidate, 'commit'>;
+
+/** The governing directories, and the proposal's own. */
+export function candidatesOf(path: RepoPath, { governed, tree }: Mergeable): Outline[] {
+  return governed.some((one) => one.path === path) ? governed : [{ path, tree, checks: [] }, ...governed];
+}
+
+/** Whether the proposal already records just this block. */
+export function isRecorded(proposal: Proposal, found: Mergeable): boolean {
+  const outlines = proposal.candidates.map(({ path, tree, checks }) => ({ path, tree, checks }));
+  return isDeepStrictEqual([proposal.missing, outlines], [found.missing, candidatesOf(proposal.path, found)]);
+}
+
+/** Closes the row and leaves the integration waiting, with what it lacks on record and its candidates served. */
+export async function block(landing: Landing<MergeChange>, proposal: Proposal, found: Mergeable): Promise<Unfinished> {
+  const { row, tx, writes } = landing;
+  const { id, path } = proposal;
+  const { missing } = found;
+  const tell = (what: string, data: object): void => {
+    const news = { ...newsOf(proposal, what, row.requester, data), operationId: row.operationId };
+    landing.audit.push(asAudit(news));
+    landing.events.push(asEvent(news));
+  };
+
+  const candidates: Candidate[] = [];
+  for (const outline of candidatesOf(path, found)) {
+    const served = proposal.candidates.find((one) => one.path === outline.path && one.tree === outline.tree);
+    const candidate = { ...outline, commit: served?.commit ?? (await addCandidateCommit(landing, outline)) };
+    candidates.push(candidate);
+    if (served) continue;
+    writes.push(() => setRef(tx, candidate.path, { name: mergeRef(id), id: candidate.commit }));
+    tell('candidate', { candidate });
+  }
+  for (const old of proposal.candidates.filter((one) => !candidates.some((other) => other.path === one.path))) {
+    writes.push(() => deleteRef(tx, old.path, mergeRef(id)));
+  }
+  writes.push(
+    () => saveBlock(tx, id, missing, candidates),
+    () => markBlocked(tx, row, PROPOSAL_LIFE_SECONDS),
+  );
+  tell('blocked', { missing, candidates });
+  return { state: 'blocked' };
+}
+
+function addCandidateCommit(
+  { repo, row, ledger, drafts }: Landing<MergeChange>,
+  { path, tree }: Outline,
+): Promise<string> {
+  const { proposalId, head, seconds } = row.change;
+  const parents = [ledger.view(path)?.commit ?? [], path === row.path ? head : []].flat();
+  const wording = inOwnName(seconds, `Try proposal ${proposalId} at ${path}`);
+  return repo.signer.addSigned(drafts, { ...wording, tree, parents });
+}

@@ -1,0 +1,131 @@
+import { subjectOf, type Signature } from '../../core/commit';
+import { EMPTY_TREE, type Oid } from '../../core/oid';
+import { namesOf, type RepoPath } from '../../core/paths';
+import { inOwnName } from '../../core/provenance';
+import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { printable, toBytes, type ByteString } from '../../core/text';
+import { findStepOf } from '../../db/lineage';
+import type { Operation } from '../../db/operations';
+import { encodeCommit, readCommit } from '../../git/commit';
+import { withEntries } from '../../git/merge-trees';
+import { Drafts, MissingObjectError } from '../../git/object';
+import { entriesOf, kindOf, readTree, TREE_MODE, treeIdOf, type TreeEntry } from '../../git/tree';
+import { addTree } from '../../git/tree-paths';
+import type { Monorepo } from '../monorepo';
+import { openView } from '../views/open';
+
+/** A commit that the server made for someone with no clone. It is not stored yet. */
+export interface Composed {
+  head: Oid;
+  drafts: Drafts;
+}
+
+export interface FileEdit {
+  /** Relative to the commit's directory. */
+  path: RepoPath;
+  /** None deletes a file or a directory. */
+  content?: Buffer;
+  executable?: boolean;
+}
+
+export interface CommitRequest {
+  path: RepoPath;
+  message: string;
+  author: { name: string; email: string };
+  base?: Oid;
+  files: FileEdit[];
+}
+
+type Edit = FileEdit & { names: ByteString[] };
+
+const FILE_MODE = '100644';
+const EXECUTABLE_MODE = '100755';
+
+const now = (): number => Math.floor(Date.now() / 1000);
+
+export async function composeCommit(repo: Monorepo, request: CommitRequest): Promise<Composed | Refusal> {
+  const drafts = new Drafts(repo.store);
+  const base = request.base ?? (await openView(repo, request.path))?.commit;
+  try {
+    const edits = request.files.map((file) => ({ ...file, names: namesOf(file.path) }));
+    const tree = await applyEdits(drafts, base ? (await readCommit(drafts, base)).tree : EMPTY_TREE, edits, 0);
+    if (isRefusal(tree)) return tree;
+    const { name, email } = request.author;
+    const author: Signature = { identity: toBytes(`${name} <${email}>`), seconds: now(), zone: '+0000' };
+    const message = toBytes(`${request.message.replaceAll('\r\n', '\n').trim()}\n`);
+    const commit = { tree, parents: base ? [base] : [], author, committer: author, message };
+    return { head: drafts.add('commit', encodeCommit(commit)), drafts };
+  } catch (error) {
+    if (!(error instanceof MissingObjectError)) throw error;
+    return refusal('UNKNOWN_BASE', `The server has no commit ${base}.`, 'Give one from GET /api/v1/log, or no base.');
+  }
+}
+
+async function applyEdits(drafts: Drafts, root: Oid, edits: Edit[], depth: number): Promise<Oid | Refusal> {
+  const tree = await readTree(drafts, root);
+  const present = new Map(entriesOf(tree).map((entry) => [entry.name, entry]));
+  const byName = new Map<ByteString, Edit[]>();
+  for (const edit of edits) {
+    const name = edit.names[depth] ?? '';
+    if (!byName.get(name)?.push(edit)) byName.set(name, [edit]);
+  }
+  const changes = new Map<ByteString, TreeEntry | undefined>();
+  for (const [name, group] of byName) {
+    const entry = await editEntry(drafts, present.get(name), group, depth);
+    if (isRefusal(entry)) return entry;
+    changes.set(name, entry && { ...entry, name });
+  }
+  return addTree(drafts, withEntries(tree, changes));
+}
+
+/** What becomes of one entry, given the edits at and below it. */
+async function editEntry(
+  drafts: Drafts,
+  entry: TreeEntry | undefined,
+  group: Edit[],
+  depth: number,
+): Promise<Omit<TreeEntry, 'name'> | Refusal | undefined> {
+  const invalid = (problem: string): Refusal => {
+    const path = printable(group[0]?.names.slice(0, depth + 1).join('/') ?? '');
+    return refusal('INVALID_FILE', `${path} ${problem}.`, 'See what the directory holds: GET /api/v1/tree');
+  };
+  const own = group.find(({ names }) => names.length === depth + 1);
+  if (!own) {
+    if (entry && kindOf(entry) !== 'tree') return invalid('is not a directory');
+    const id = await applyEdits(drafts, treeIdOf(entry), group, depth + 1);
+    if (isRefusal(id)) return id;
+    return id === EMPTY_TREE ? undefined : { mode: TREE_MODE, id };
+  }
+  if (group.length > 1) return invalid('is named more than once');
+  if (!own.content) return entry ? undefined : invalid('cannot be deleted, since it does not exist');
+  if (entry && kindOf(entry) === 'tree') return invalid('is a directory');
+  const executable = own.executable ?? entry?.mode === EXECUTABLE_MODE;
+  return { mode: executable ? EXECUTABLE_MODE : FILE_MODE, id: drafts.add('blob', own.content) };
+}
+
+/** A commit on top of the landing that puts back the tree from before it. Merging that keeps all that came later. */
+export async function composeRevert(
+  repo: Monorepo,
+  landing: Operation,
+  requester: string,
+): Promise<Composed | Refusal> {
+  const { operationId, path, state } = landing;
+  const step = state === 'done' ? await findStepOf(repo.db, operationId, path) : undefined;
+  if (!step) {
+    return refusal(
+      'NOT_REVERTIBLE',
+      `Operation ${operationId} did not move the main of ${path}, or that is a mounted repository.`,
+      'Find the one that landed a commit: trunkline op find COMMIT',
+    );
+  }
+  const drafts = new Drafts(repo.store);
+  const landed = await readCommit(drafts, step.newCommit);
+  const tree = step.oldCommit ? (await readCommit(drafts, step.oldCommit)).tree : EMPTY_TREE;
+  const wording = inOwnName(
+    now(),
+    `Revert "${subjectOf(landed)}"`,
+    `This reverts commit ${landed.id}, at the request of ${requester}.`,
+    `Mono-Reverts-Operation: ${operationId}`,
+  );
+  return { head: await repo.signer.addSigned(drafts, { ...wording, tree, parents: [landed.id] }), drafts };
+}

@@ -1,0 +1,143 @@
+import pLimit, { type Limit } from 'p-limit';
+import type { Verdict } from '../../core/contracts/operations';
+import type { Move } from '../../core/contracts/proposals';
+import type { Step, Ticket } from '../../core/contracts/queue';
+import type { RepoPath } from '../../core/paths';
+import { conflict, keptClashing, MOST_FULL_MERGES, notCurrent } from '../../core/proposal-rules';
+import { failed, isRefusal, type Refusal } from '../../core/refusal';
+import { findLastResolved, findLastRow } from '../../db/integrations';
+import { findLeasesAround } from '../../db/leases';
+import type { Operation } from '../../db/operations';
+import { readProposal, type Proposal } from '../../db/proposals';
+import type { Obstacle } from '../../db/queue';
+import { failpoint } from '../../runtime/failpoints';
+import type { Monorepo } from '../monorepo';
+import { conclude, expire } from '../operations/conclude';
+import { surveyOffer } from '../push/survey';
+import { admit, tryAdmit } from '../queue/admit';
+import { isRecorded } from './block';
+import type { IntegrationRequest, MergeChange } from './change';
+import { newsOf, writeNews } from './news';
+import { preview } from './preview';
+import { planChange, resolve, storeChecked, type Resolution } from './resolve';
+
+type Integration = Operation<IntegrationRequest>;
+
+/** It only makes a lost signal harmless. */
+const BLOCKED_WAIT_MS = 600_000;
+/** For an integration that was freed while the queue would not take it. */
+const OBSTACLE_WAIT_MS = 2000;
+const SHORTEST_WAIT_MS = 100;
+
+/** Steers integrations between their rows. All that it goes by is in PostgreSQL, so any step can be taken again. */
+export class Integrator {
+  /** One full merge at a time for each directory, so that each can build on the one before. This only saves work. */
+  private readonly merging = new Map<RepoPath, Limit>();
+
+  constructor(private readonly repo: Monorepo) {}
+
+  async nextMove(operation: Integration, signal: AbortSignal): Promise<Move> {
+    const { repo } = this;
+    const { operationId, attempt, request } = operation;
+    const [last, proposal] = await Promise.all([
+      findLastRow(repo.db, operation),
+      readProposal(repo.db, request.proposalId),
+    ]);
+    if (last && !last.outcome) return { ticket: { operationId, attempt, rowId: last.id } };
+    const gone = notCurrent(proposal, request.head);
+    if (gone) return moveOf(await conclude(repo, operation, { state: 'cancelled', refusal: gone }));
+    if (operation.isLate) return moveOf(await expire(repo, operation));
+
+    let admitted: Step<Ticket> | Obstacle | Refusal;
+    if (!last) {
+      const change = await planChange(repo, proposal, operation.createdAt);
+      admitted = isRefusal(change) ? change : await admit(repo, operation, change);
+    } else if (last.outcome?.state === 'blocked') {
+      const found = await preview(repo, proposal, signal);
+      const unchanged = found.state === 'mergeable' && found.missing.length > 0 && isRecorded(proposal, found);
+      if (unchanged) return { waitMs: await this.timeToWait(proposal) };
+      admitted = await this.follow(operation, proposal, last.id, signal);
+    } else {
+      const again = last.clashes <= MOST_FULL_MERGES;
+      admitted = again ? await this.follow(operation, proposal, last.id, signal) : keptClashing(proposal.id);
+    }
+    if (typeof admitted === 'string') return { waitMs: OBSTACLE_WAIT_MS };
+    if (isRefusal(admitted)) return moveOf(await this.reject(operation, proposal, admitted));
+    return admitted.verdict ? { verdict: admitted.verdict } : { ticket: admitted.next };
+  }
+
+  /** Enters a row after the attempt's last one, with a full merge if it needs one. */
+  private async follow(
+    operation: Integration,
+    proposal: Proposal,
+    follows: number,
+    signal: AbortSignal,
+  ): Promise<Step<Ticket> | Obstacle | Refusal> {
+    const { repo, merging } = this;
+    const { id, path } = proposal;
+    const turn = merging.get(path) ?? pLimit(1);
+    merging.set(path, turn);
+    return turn(async () => {
+      try {
+        const resolution = await this.resolveNext(operation, proposal, signal);
+        if (isRefusal(resolution)) return resolution;
+        if ('conflicts' in resolution) return conflict(id, resolution.conflicts);
+        await failpoint('integrate.merged');
+        const { change, drafts } = resolution;
+        return await storeChecked(repo, drafts, async () => {
+          // A rename on one side can carry the other side's symlink to where it leads out.
+          const { onto: before, tree: after } = change.resolved ?? {};
+          const refused = before && after ? await surveyOffer(repo.store, { path, before, after }) : undefined;
+          return refused ?? tryAdmit(repo, operation, change, follows);
+        });
+      } finally {
+        if (turn.pendingCount === 0) merging.delete(path);
+      }
+    });
+  }
+
+  /**
+   * Merges onto the result of the full merge that is ahead in the queue, if there is one: otherwise, of many agents in
+   * one file, each round would land one and send the rest round again. Only main itself can show a true conflict.
+   */
+  private async resolveNext(
+    operation: Integration,
+    proposal: Proposal,
+    signal: AbortSignal,
+  ): Promise<Resolution | Refusal> {
+    const { repo } = this;
+    const { path } = proposal;
+    const ahead = await findLastResolved<MergeChange>(repo.db, path);
+    const change = await planChange(repo, proposal, operation.createdAt);
+    if (isRefusal(change)) return change;
+    if (ahead?.resolved && !ahead.lineage.commits.some((commit) => change.lineage.commits.includes(commit))) {
+      const hopeful = await resolve(repo, path, change, ahead.resolved.tree, signal);
+      if ('change' in hopeful && hopeful.change.resolved) return hopeful;
+    }
+    return resolve(repo, path, change, change.lineage.tree, signal);
+  }
+
+  /** A lease ends with no event. */
+  private async timeToWait({ missing }: Proposal): Promise<number> {
+    const scopes = missing.filter(({ kind }) => kind === 'lease' || kind === 'fence').map(({ path }) => path);
+    if (scopes.length === 0) return BLOCKED_WAIT_MS;
+    const leases = (await findLeasesAround(this.repo.db, scopes)).filter(({ mode }) => mode === 'exclusive');
+    const waits = scopes.map(
+      (scope) => Number(leases.find((lease) => lease.scope === scope)?.expiresAt ?? 0) - Date.now(),
+    );
+    return Math.max(SHORTEST_WAIT_MS, Math.min(BLOCKED_WAIT_MS, ...waits));
+  }
+
+  private reject(operation: Integration, proposal: Proposal, refusal: Refusal): Promise<Verdict | undefined> {
+    const news = {
+      ...newsOf(proposal, 'rejected', operation.requester, { refusal }),
+      operationId: operation.operationId,
+    };
+    return conclude(this.repo, operation, failed(refusal), { alongside: (tx) => writeNews(tx, news) });
+  }
+}
+
+/** With no verdict, a row that an earlier run of this step entered is being landed, and the next look finds it. */
+function moveOf(verdict: Verdict | undefined): Move {
+  return verdict ? { verdict } : { waitMs: SHORTEST_WAIT_MS };
+}

@@ -1,0 +1,121 @@
+import type { Oid } from '../../core/oid';
+import type { RepoPath } from '../../core/paths';
+import { severalBases, tooManyProposed, unrelated } from '../../core/proposal-rules';
+import { isRefusal, type Refusal } from '../../core/refusal';
+import { findLanded, readLine, type Landed, type Line } from '../../db/lineage';
+import { readCommit } from '../../git/commit';
+import { MissingObjectError } from '../../git/object';
+import type { Monorepo } from '../monorepo';
+import { missingObject } from '../push/survey';
+import { openView } from '../views/open';
+
+/** How a head stood to its directory's main at one instant. A round brings it up to date with one query. */
+export interface Lineage {
+  /** The commits that main lacked, parents first. Empty if it had the head. */
+  commits: Oid[];
+  /** The merge base. Absent if the directory did not exist. */
+  base?: Oid;
+  /** Main's tree then. */
+  tree?: Oid;
+  /** See `Line.anchor`. */
+  anchor: number;
+}
+
+type Found = Pick<Lineage, 'commits' | 'base'>;
+
+/** A squash counts as having the pushed tip for a second parent, so a client that never realigned undoes nothing. */
+export async function traceLineage(repo: Monorepo, path: RepoPath, head: Oid): Promise<Lineage | Refusal> {
+  let line = await readLine(repo.db, path);
+  if (!line.commit && (await openView(repo, path))) line = await readLine(repo.db, path);
+  try {
+    const tracer = new Tracer(repo, path, line);
+    const found = (await tracer.straight(head)) ?? (await tracer.byGit(head));
+    if (isRefusal(found)) return found;
+    const limit = repo.settings.limits.proposalCommits;
+    if (found.commits.length > limit) return tooManyProposed(path, limit);
+    return { ...found, tree: line.tree ?? undefined, anchor: line.anchor };
+  } catch (error) {
+    if (error instanceof MissingObjectError) return missingObject(error.message);
+    throw error;
+  }
+}
+
+class Tracer {
+  constructor(
+    private readonly repo: Monorepo,
+    private readonly path: RepoPath,
+    private readonly line: Line,
+  ) {}
+
+  /** The usual case, with no process: a plain run of commits on something that landed since the anchor. */
+  async straight(head: Oid): Promise<Found | undefined> {
+    const { store, settings } = this.repo;
+    const walked: Oid[] = [];
+    for (
+      let id: Oid | undefined = head, stride = 2;
+      id && walked.length <= settings.limits.proposalCommits;
+      stride *= 4
+    ) {
+      const start = walked.length;
+      while (id && walked.length < start + stride) {
+        walked.push(id);
+        const parents: Oid[] = (await readCommit(store, id)).parents;
+        id = parents.length === 1 ? parents[0] : undefined;
+      }
+      const landed = await this.landed(walked.slice(start), this.line.anchor);
+      const index = walked.findIndex((commit) => landed.has(commit));
+      if (index >= 0) return { commits: walked.slice(0, index).reverse(), base: walked[index] };
+    }
+    return undefined;
+  }
+
+  async byGit(head: Oid): Promise<Found | Refusal> {
+    const { store, settings } = this.repo;
+    const { proposalCommits, pushCommits } = settings.limits;
+    const tip = this.line.commit;
+    const most = proposalCommits + pushCommits + 1;
+    const listing = await store.tryGit([
+      'rev-list',
+      `--max-count=${most}`,
+      '--topo-order',
+      head,
+      ...(tip ? [`^${tip}`] : []),
+    ]);
+    if (listing.exitCode !== 0) return missingObject('an ancestor is missing');
+    const listed = idsIn(listing.stdout).reverse();
+    if (listed.length === most) return tooManyProposed(this.path, proposalCommits);
+    if (!tip) return { commits: listed };
+
+    const squashed = await this.landed(listed, this.line.cut);
+    const commits = listed.filter((commit) => !squashed.has(commit));
+    if (commits.length === 0) return { commits, base: head };
+    const found = idsIn((await store.tryGit(['merge-base', '--all', head, tip, ...squashed.keys()])).stdout);
+    const bases: Oid[] = [];
+    for (const base of found) {
+      if (bases.length < 2 && !(await this.isSquashedInto(squashed.get(base), found))) bases.push(base);
+    }
+    if (bases.length === 0) return unrelated(this.path);
+    return bases.length === 1 ? { commits, base: bases[0] } : severalBases(this.path);
+  }
+
+  /** Whether one of these commits descends from the squash that this one went into. */
+  private async isSquashedInto(original: Landed | undefined, commits: Oid[]): Promise<boolean> {
+    if (!original) return false;
+    for (const commit of commits.filter((other) => other !== original.commit)) {
+      const { exitCode } = await this.repo.store.tryGit(['merge-base', '--is-ancestor', original.via, commit]);
+      if (exitCode === 0) return true;
+    }
+    return false;
+  }
+
+  private async landed(commits: Oid[], from: number): Promise<Map<Oid, Landed>> {
+    const { path, line } = this;
+    const wanted = commits.map((commit) => ({ path, commit, from }));
+    const found = line.commit ? await findLanded(this.repo.db, wanted) : [];
+    return new Map(found.filter(({ step }) => step <= line.last).map((landed) => [landed.commit, landed]));
+  }
+}
+
+function idsIn(output: Buffer): Oid[] {
+  return output.toString().split('\n').filter(Boolean);
+}

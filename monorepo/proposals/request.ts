@@ -1,0 +1,89 @@
+import type { Attempt } from '../../core/contracts/operations';
+import type { Published } from '../../core/contracts/proposals';
+import { fingerprint, operationId } from '../../core/operation-id';
+import type { Refusal } from '../../core/refusal';
+import { findLatestAttempt, readAttempt, type Operation } from '../../db/operations';
+import { noteIntegration, readProposal, type Proposal } from '../../db/proposals';
+import type { Db, Tx } from '../../db/sql';
+import type { Monorepo } from '../monorepo';
+import { awaitOperation, type AwaitOptions } from '../operations/await';
+import { conclude, wakeWorkflows } from '../operations/conclude';
+import { recordOperation, type Recorded } from '../operations/record';
+import { isRecorded } from './block';
+import type { IntegrationRequest } from './change';
+import { preview } from './preview';
+
+export type Integration = Operation<IntegrationRequest>;
+
+/** Asks for the proposal's head to land, or joins whoever has. The caller holds the proposal's row. */
+export async function requestIntegration(
+  repo: Monorepo,
+  tx: Tx,
+  proposal: Proposal,
+  requester: string,
+  fence: number | undefined,
+): Promise<Integration> {
+  const { id, path, head, owner } = proposal;
+  const identity = ['integration', id, head];
+  const operation = {
+    operationId: operationId(repo.installationId, identity),
+    fingerprint: fingerprint(...identity),
+    kind: 'integration',
+    path,
+    requester,
+    request: { proposalId: id, head },
+    pushedCommit: head,
+  };
+  const [recorded] = await Promise.all([
+    recordOperation(tx, operation, { waitSeconds: repo.settings.limits.waitSeconds }),
+    noteIntegration(tx, {
+      id,
+      integrationId: operation.operationId,
+      integrators: [...new Set([...proposal.integrators, requester])],
+      // The token is the owner's to show or withdraw. Anyone else's request leaves it.
+      fence: fence ?? (requester === owner ? null : proposal.fence),
+    }),
+  ]);
+  return (recorded as Recorded<IntegrationRequest>).operation;
+}
+
+/** Refusals that say "not now", and nothing about the change. */
+const PASSING_TROUBLES = /^(QUEUE_.*|DEADLINE_EXCEEDED|DISK_FULL|SYSTEM_ERROR|TOO_MANY_CLASHES)$/;
+
+/** A repeat with the same key gets the recorded outcome, a refusal too, unless that only said to try again. */
+export async function wasDecided(db: Db, { verdict }: Operation): Promise<boolean> {
+  const integration = verdict?.state === 'done' && (verdict as Published).result.integration;
+  const last = integration ? (await readAttempt(db, integration)).verdict : verdict;
+  return !last || last.state === 'done' || !PASSING_TROUBLES.test(last.refusal.code);
+}
+
+/** Ends the integration of a head that is no longer proposed. One that is being landed finds that out in its round. */
+export async function abortIntegration(
+  repo: Monorepo,
+  id: string | null,
+  refusal: Refusal,
+  actor: string,
+): Promise<void> {
+  const operation = id === null ? undefined : await findLatestAttempt(repo.db, id);
+  if (operation && !operation.verdict) await conclude(repo, operation, { state: 'cancelled', refusal }, { actor });
+}
+
+/** Waits for a verdict or a block. A block from before this request is looked at again, since the request may lift it. */
+export async function awaitIntegration(
+  repo: Monorepo,
+  attempt: Attempt,
+  options: AwaitOptions,
+): Promise<Integration | undefined> {
+  const operation = await readAttempt<IntegrationRequest>(repo.db, attempt);
+  if (operation.state !== 'blocked') return awaitOperation(repo, operation, options);
+  const proposal = await readProposal(repo.db, operation.request.proposalId);
+  const found = await preview(repo, proposal, options.signal);
+  if (found.state === 'mergeable' && found.missing.length > 0 && isRecorded(proposal, found)) return operation;
+
+  wakeWorkflows(repo, [operation.operationId]);
+  const giveUpAt = Date.now() + repo.settings.limits.waitSeconds * 1000;
+  const until = async ({ state }: Operation): Promise<boolean> =>
+    state === 'blocked' &&
+    (Date.now() > giveUpAt || (await readProposal(repo.db, proposal.id)).revision > proposal.revision);
+  return awaitOperation(repo, operation, { ...options, until });
+}

@@ -1,0 +1,77 @@
+import { generateKeyPairSync } from 'node:crypto';
+import { publicKeyText, signStatement } from '../../core/policy/attestation';
+import { until, type Clone, type Files, type TestServer } from '../support';
+
+export const TEN_LINES = Array.from({ length: 10 }, (_, index) => `line ${index}\n`).join('');
+
+/** Pushes HEAD to refs/for/main. Never throws. `id` is the proposal's. */
+export async function propose(clone: Clone, ...options: string[]) {
+  const result = await clone.tryPush('HEAD:refs/for/main', ...options.map((option) => `--push-option=${option}`));
+  return { ...result, id: Number(/remote: proposal (\d+)/.exec(result.stderr)?.[1]), head: await clone.head() };
+}
+
+export async function commitAndPropose(clone: Clone, files: Files, ...options: string[]) {
+  await clone.commit(files);
+  return propose(clone, ...options);
+}
+
+export async function proposalOf(server: TestServer, id: number) {
+  return (await server.api('GET', `/proposals/${id}`)).body;
+}
+
+export function untilState(server: TestServer, id: number, state: string) {
+  return until(async () => {
+    const proposal = await proposalOf(server, id);
+    return proposal.state === state && proposal;
+  });
+}
+
+export function integrate(server: TestServer, id: number, as = 'admin', body = {}) {
+  return server.api('POST', `/proposals/${id}/integrate`, body, { as });
+}
+
+export function review(server: TestServer, { id, head }, as: string | { secret: string }, decision = 'approve') {
+  return server.api('POST', `/proposals/${id}/reviews`, { head, decision }, { as });
+}
+
+export async function setPolicy(server: TestServer, path: string, document: object) {
+  const answer = await server.api('PUT', `/policies?path=${path}`, document);
+  expect(answer).toMatchObject({ status: 200 });
+  return answer.body;
+}
+
+export async function read(server: TestServer, path: string) {
+  const { status, body } = await server.api('GET', `/blob?path=${encodeURIComponent(path)}`);
+  return status === 200 ? body : undefined;
+}
+
+export function commitByApi(server: TestServer, path: string, files: Files, { as = 'admin', key = '', ...more } = {}) {
+  const body = {
+    path,
+    message: 'Edit by the API',
+    author: { name: 'Test Author', email: 'author@example.com' },
+    files: Object.entries(files).map(([path, content]) =>
+      content === null ? { path, delete: true } : { path, content },
+    ),
+    ...more,
+  };
+  return server.api('POST', '/commits', body, { as, headers: key ? { 'Idempotency-Key': key } : {} });
+}
+
+export class Issuer {
+  readonly key = generateKeyPairSync('ed25519').privateKey;
+  readonly trusted;
+
+  constructor(readonly name: string) {
+    this.trusted = { name, publicKey: publicKeyText(this.key) };
+  }
+
+  /** Attests the first check that this proposal document lacks. */
+  attest(server: TestServer, { id, missing }, changes = {}, as = 'admin') {
+    const { path, check } = missing.find(({ kind }) => kind === 'check');
+    const { name, subject, policyVersion } = check;
+    const statement = { proposal: id, path, policyVersion, check: name, subject, passed: true, issuer: this.name };
+    const signed = signStatement({ ...statement, issuedAt: new Date().toISOString(), ...changes }, this.key);
+    return server.api('POST', `/proposals/${id}/attestations`, signed, { as });
+  }
+}
