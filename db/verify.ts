@@ -10,8 +10,6 @@ export interface Snapshot {
   refs: (StoredRef & { path: RepoPath })[];
   /** With the tip of its default branch. */
   mounts: { path: RepoPath; commit: Oid | null }[];
-  /** What done operations pushed, which stays retrievable (I4). */
-  pushed: Oid[];
   /** Entries are written under the write lock, so every earlier one has committed too. */
   lastReflogId: number;
 }
@@ -26,7 +24,6 @@ export function takeSnapshot(db: Db): Promise<Snapshot> {
                (SELECT coalesce(json_agg(m), '[]') FROM (
                  SELECT mounts.path, id AS commit FROM mounts LEFT JOIN refs ON refs.path = mounts.path AND name = head
                ) m) AS mounts,
-               ARRAY(SELECT DISTINCT pushed_commit FROM operations WHERE state = 'done' AND pushed_commit IS NOT NULL) AS pushed,
                (SELECT coalesce(max(id), 0) FROM reflog) AS last_reflog_id`,
   );
 }

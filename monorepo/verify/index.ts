@@ -1,4 +1,5 @@
 import { isOid } from '../../core/oid';
+import { commitsOfDoneOperations } from '../../db/storage';
 import { takeSnapshot, type Snapshot } from '../../db/verify';
 import { findDamage, type Damage } from '../../git/fsck';
 import type { Monorepo } from '../monorepo';
@@ -30,7 +31,7 @@ export async function verify(repo: Monorepo, signal: AbortSignal): Promise<Verif
 
 async function onePass(repo: Monorepo, signal: AbortSignal): Promise<Verification> {
   const snapshot = await takeSnapshot(repo.db);
-  const damage = await findDamage(repo.store, tipsOf(snapshot), signal);
+  const damage = await findDamage(repo.store, await tipsOf(repo, snapshot), signal);
   // The other checks read commits and trees, and mean nothing until those can be trusted.
   const problems =
     damage.length > 0
@@ -41,9 +42,11 @@ async function onePass(repo: Monorepo, signal: AbortSignal): Promise<Verificatio
   return { ok: problems.length === 0, problems, checked };
 }
 
-function tipsOf({ views, tombstones, refs, pushed }: Snapshot): string[] {
-  const commits = [...views, ...tombstones].map(({ commit }) => commit);
-  return [...new Set([...commits, ...refs.map(({ id }) => id), ...pushed])].filter(isOid);
+/** What the rows name, and the commits of done operations, which stay retrievable (I4). */
+async function tipsOf({ db }: Monorepo, { views, tombstones, refs }: Snapshot): Promise<string[]> {
+  const tips = new Set([...[...views, ...tombstones].map(({ commit }) => commit), ...refs.map(({ id }) => id)]);
+  for await (const page of commitsOfDoneOperations(db)) for (const id of page) tips.add(id);
+  return [...tips].filter(isOid);
 }
 
 function describe({ kind, object, detail }: Damage): Finding {
