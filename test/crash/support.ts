@@ -1,3 +1,5 @@
+import { Client, Connection } from '@temporalio/client';
+import { loadTemporalSettings } from '../../runtime/settings/temporal';
 import { Clone, until, type TestServer } from '../support';
 
 /** A directory that exists, and a clone of it with this many commits to push. */
@@ -8,31 +10,78 @@ export async function readyToPush(server: TestServer, path: string, commits = 1)
   return Object.assign(clone, { base, path });
 }
 
-/** Waits until the directory has a row in the queue, and gives that. */
-export async function rowOf(server: TestServer, path: string) {
-  const query = 'SELECT id, operation_id AS "operationId", state FROM queue WHERE path = $1 AND outcome IS NULL';
-  return until(async () => (await server.sql(query, [path]))[0]);
+export async function allReadyToPush(server: TestServer, ...paths: string[]) {
+  const clones = [];
+  for (const path of paths) clones.push(await readyToPush(server, path));
+  return clones;
 }
 
-/** Starts a push and holds its worker at a failpoint. `finish` lets it go on, and gives what git said. */
-export async function holdPush(server: TestServer, clone: Clone, failpoint: string) {
+/** The directory's unfinished operation, once there is one. */
+export async function operationAt(server: TestServer, path: string): Promise<string> {
+  const query = 'SELECT id FROM operations WHERE path = $1 AND verdict IS NULL';
+  return (await until(async () => (await server.sql(query, [path]))[0])).id;
+}
+
+/** Starts a push and holds the server at a failpoint. `finish` lets it go on, and gives what git said. */
+export async function holdPush(server: TestServer, clone: Clone & { path: string }, failpoint: string) {
   server.failpoints.arm(failpoint, 'hold');
   const pushed = clone.tryPush();
   await server.failpoints.reached(failpoint);
-  return {
-    pushed,
-    finish() {
-      server.failpoints.release(failpoint);
-      return pushed;
-    },
+  const finish = () => {
+    server.failpoints.release(failpoint);
+    return pushed;
   };
+  return { pushed, finish, operationId: await operationAt(server, clone.path) };
+}
+
+/** Starts a push, and waits until it has a row in the queue. */
+export async function queuePush(server: TestServer, clone: Clone & { path: string }) {
+  const pushed = clone.tryPush();
+  await until(async () => (await queueOf(server)).items.some(({ path }) => path === clone.path));
+  return { pushed, operationId: await operationAt(server, clone.path) };
+}
+
+export async function queueOf(server: TestServer) {
+  return (await server.api('GET', '/queue')).body;
+}
+
+export async function stateOf(server: TestServer, operationId: string) {
+  return (await server.api('GET', `/operations/${operationId}`)).body.state;
 }
 
 export async function rootOf(server: TestServer) {
   return (await server.sql("SELECT commit, tree FROM views WHERE path = '/'"))[0];
 }
 
-/** How many times the audit log has this action. */
-export async function audited(server: TestServer, action: string) {
-  return (await server.sql('SELECT FROM audit_log WHERE action = $1', [action])).length;
+/** Makes it as if the operation had been recorded this much earlier. */
+export async function age(server: TestServer, operationId: string, seconds: number) {
+  const earlier = 'SET deadline = deadline - make_interval(secs => $2)';
+  await server.sql(
+    `WITH aged AS (UPDATE operations ${earlier} WHERE id = $1) UPDATE queue ${earlier} WHERE operation_id = $1`,
+    [operationId, seconds],
+  );
+}
+
+export async function withTemporal<T>(use: (client: Client) => Promise<T>) {
+  const connection = await Connection.connect({ address: process.env.TEST_TEMPORAL_ADDRESS });
+  return use(new Client({ connection })).finally(() => connection.close());
+}
+
+/** Waits for the operation's workflow to end, and gives its result. */
+export function workflowResult(operationId: string) {
+  return withTemporal(({ workflow }) => workflow.getHandle(operationId).result());
+}
+
+/** Runs a workflow now, as its schedule would. */
+export function runUpkeep(server: TestServer, name: 'reap' | 'audit') {
+  const args = [loadTemporalSettings(undefined, {}).steps];
+  return withTemporal(({ workflow }) =>
+    workflow.execute(name, { workflowId: `${server.name}-${name}`, taskQueue: server.name, args }),
+  );
+}
+
+/** A counter of the main process. */
+export async function metric(server: TestServer, name: string) {
+  const text = await (await fetch(`${server.url}/metrics`, { headers: { Connection: 'close' } })).text();
+  return Number(new RegExp(`^trunkline_${name} (\\S+)`, 'm').exec(text)[1]);
 }

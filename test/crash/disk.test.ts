@@ -1,0 +1,88 @@
+import { spawnSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expectWhole, scratch, TestServer, useServer } from '../support';
+import { holdPush, readyToPush, rootOf } from './support';
+
+const DISK_BYTES = 8 * 1024 * 1024;
+
+/** Runs a command with a small file system of its own at this directory. */
+const onSmallDisk = (directory: string) => [
+  ...['unshare', '--user', '--map-root-user', '--mount', 'sh', '-c'],
+  ...[`mount -t tmpfs -o size=${DISK_BYTES} small "$0" && exec "$@"`, directory],
+];
+
+describe('with less room than limits.freeDiskBytes', () => {
+  const server = useServer();
+
+  test('pushes are refused, clones work, and nothing is damaged', async () => {
+    const clone = await readyToPush(server, '/app');
+    server.options.settings = { limits: { freeDiskBytes: Number.MAX_SAFE_INTEGER } };
+    await server.restart();
+
+    expect(await clone.tryPush()).toMatchObject({ refusal: 'DISK_FULL' });
+
+    expect(await server.files('/app')).toEqual(['base']);
+    expect((await fetch(`${server.url}/readyz`)).status).toBe(503);
+    await expectWhole(server);
+  });
+});
+
+// Only a system that lets a user mount a tmpfs can run out of room for real.
+const [program, ...args] = onSmallDisk(scratch('probe'));
+if (spawnSync(program, [...args, 'true']).status === 0) {
+  describe('on a disk that really fills, with no margin set', () => {
+    const server = new TestServer({ settings: { limits: { freeDiskBytes: 0 } } });
+    beforeAll(() => {
+      mkdirSync(server.dataDir);
+      server.options.launcher = onSmallDisk(server.dataDir);
+      return server.create();
+    });
+    afterAll(() => server.stop());
+
+    const onDisk = (name: string) => join(`/proc/${server.main.child.pid}/root`, server.dataDir, name);
+    const fill = () => expect(() => writeFileSync(onDisk('filler'), Buffer.alloc(DISK_BYTES))).toThrow('ENOSPC');
+
+    async function expectNoHarm(clone, root) {
+      expect(await rootOf(server)).toEqual(root);
+      rmSync(onDisk('filler'));
+      expect(await server.files(clone.path)).toEqual(['base']);
+      await expectWhole(server);
+      await clone.push();
+      await (await server.clone('/')).git('fsck', '--strict');
+    }
+
+    test('a push whose pack cannot be stored is refused, and lands once there is room', async () => {
+      const clone = await readyToPush(server, '/pack');
+      const root = await rootOf(server);
+      fill();
+
+      expect(await clone.tryPush()).toMatchObject({ refusal: 'DISK_FULL' });
+
+      await expectNoHarm(clone, root);
+    });
+
+    test('a round that cannot store its commits is refused, and lands once there is room', async () => {
+      const clone = await readyToPush(server, '/round', 2);
+      const root = await rootOf(server);
+      const push = await holdPush(server, clone, 'land.locked');
+      fill();
+
+      expect(await push.finish()).toMatchObject({ refusal: 'DISK_FULL' });
+
+      await expectNoHarm(clone, root);
+    });
+
+    test('a pack larger than the disk is refused, and gives its room back', async () => {
+      const clone = await readyToPush(server, '/large', 0);
+      await clone.commit({ large: randomBytes(DISK_BYTES) });
+
+      expect(await clone.tryPush()).toMatchObject({ refusal: 'DISK_FULL' });
+
+      writeFileSync(onDisk('room'), Buffer.alloc(DISK_BYTES / 2));
+      await server.seed('/large', { small: 'work' });
+      await expectWhole(server);
+    });
+  });
+}
