@@ -12,9 +12,9 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-function print({ seed, without, seconds, faults, pushes, landed, problems }: Report): void {
+function print({ seed, without, seconds, faults, pushes, landed, upkeep, problems }: Report): void {
   console.log(`\nSeed ${seed}, ${seconds} s${without.length > 0 ? `, without ${without.join(' and ')}` : ''}`);
-  const tables = { Faults: faults, 'What agents were told': pushes, 'Found in the root': landed };
+  const tables = { Faults: faults, 'What agents were told': pushes, 'Found in the root': landed, Upkeep: upkeep };
   for (const [title, counts] of Object.entries(tables)) {
     console.log(`\n${title}`);
     for (const [name, count] of Object.entries(counts)) console.log(`${String(count).padStart(7)}  ${name}`);

@@ -9,6 +9,7 @@ import { check, type Push } from './checker';
 import { Cluster, WAIT_SECONDS } from './cluster';
 import { dealFaults, FAULTS, type FaultName } from './faults';
 import { buildWithout, type Guard } from './mutants';
+import { Upkeep } from './upkeep';
 
 export interface Plan {
   seed: string;
@@ -27,6 +28,8 @@ export interface Report {
   pushes: Record<string, number>;
   /** Pushes in the root's history, by the ref that they were sent to. */
   landed: Record<string, number>;
+  /** Collections and repacks that finished while the agents pushed. */
+  upkeep: Record<string, number>;
   problems: { kind: string; detail: string }[];
 }
 
@@ -42,6 +45,7 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
   const struck: FaultName[] = [];
   await cluster.start();
   await agents.start(random);
+  const upkeep = new Upkeep(cluster);
   try {
     for (const name of dealFaults(plan.only, plan.faults, random.fork('deal'))) {
       const startedAt = performance.now();
@@ -50,13 +54,13 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
       const seconds = ((performance.now() - startedAt) / 1000).toFixed(1);
       say(`${struck.length}/${plan.faults} ${name}${chosen ? ` (${chosen})` : ''}: landing again after ${seconds} s`);
     }
-    await comeToRest(cluster, agents);
+    await comeToRest(cluster, [agents, upkeep]);
   } catch (error) {
     problems.push({
       kind: 'no recovery',
       detail: `after fault ${struck.length}, ${struck.at(-1)}: ${messageOf(error)}`,
     });
-    void agents.stop();
+    for (const loop of [agents, upkeep]) void loop.stop();
   }
 
   const { pushes, sightings } = agents;
@@ -76,6 +80,7 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
     faults: tally(struck),
     pushes: tally(pushes.map(told)),
     landed: tally(findings.landed.map(({ ref }) => ref)),
+    upkeep: tally(upkeep.finished),
     problems,
   };
 }
@@ -95,10 +100,10 @@ async function recover(cluster: Cluster, { pushes }: Agents): Promise<void> {
 }
 
 /** Waits until the root has stood still for longer than any push may wait, so that a late landing is seen too. */
-async function comeToRest({ trunkline }: Cluster, agents: Agents): Promise<void> {
+async function comeToRest({ trunkline }: Cluster, loops: { stop(): Promise<void> }[]): Promise<void> {
   let stopped = false;
-  void agents.stop().then(() => (stopped = true));
-  await until('every push has its answer', () => stopped, ANSWER_MS);
+  void Promise.all(loops.map((loop) => loop.stop())).then(() => (stopped = true));
+  await until('every request has its answer', () => stopped, ANSWER_MS);
   const root = (): Promise<string> => run('git', ['ls-remote', trunkline.gitUrl('/'), 'refs/heads/main']);
   await until('the root stands still', async () => (await root()) === (await sleep(WAIT_SECONDS * 1000).then(root)));
 }

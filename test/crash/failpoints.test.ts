@@ -53,8 +53,10 @@ async function survives(names: string[]) {
 test('these tests name every failpoint that a push passes, and every one in the queue', async () => {
   const { server } = lanes[0];
   const clone = await readyToPush(server, '/traced');
+  // Events and the file index follow in workflows of their own, once the push has landed.
+  const afterwards = failpointsIn('monorepo/events');
 
-  const passed = await server.failpoints.passedBy(() => clone.push());
+  const passed = (await server.failpoints.passedBy(() => clone.push())).filter((name) => !afterwards.includes(name));
 
   expect(passed).toEqual([IN_GATEWAY, ...IN_WORKER.map((name) => at(name, '/traced'))].sort());
   const inSource = failpointsIn('monorepo/queue', 'monorepo/operations', 'monorepo/push', 'activities/queue.ts');
