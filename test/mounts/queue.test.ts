@@ -1,4 +1,4 @@
-import { Clone, expectLandedOnce, until, useCrashServer } from '../support';
+import { Clone, expectLandedOnce, expectWhole, until, useCrashServer } from '../support';
 
 const server = useCrashServer();
 
@@ -47,6 +47,70 @@ test('each row of a round sees the mounts that earlier rows made', async () => {
     'DIRECTORY_EXISTS',
   ]);
   expect(await (await server.clone('/')).git('show', 'HEAD:third-party/race/a')).toBe('first');
+});
+
+test('pushes, integrations and attaches land in one order, and no proposal changes a mount', async () => {
+  const mount = await server.seed('/third-party/mixed', { a: '1' });
+  await server.seed('/mixed', { 'direct/a': '1' });
+  const [direct, above, trespasser, second] = await Promise.all([
+    ready('/mixed/direct', { a: '2' }),
+    ready('/', { 'mixed/proposed': '1', 'third-party/README': 'beside the mounts' }),
+    ready('/', { 'third-party/mixed/b': 'from above' }),
+    ready('/third-party/mixed2', { a: '1' }),
+  ]);
+  await mount.commit({ a: '2' });
+  const results = await inOneRound(
+    'mixed',
+    () => mount.tryPush(),
+    () => above.tryPush('HEAD:refs/for/main'),
+    () => direct.tryPush(),
+    () => trespasser.tryPush('HEAD:refs/for/main'),
+    () => second.tryPush(),
+  );
+  expect(results.map(({ refusal }) => refusal)).toEqual([
+    undefined,
+    undefined,
+    undefined,
+    'MOUNT_READ_ONLY',
+    undefined,
+  ]);
+
+  const root = await server.clone('/');
+  expect(await root.lines('log', '--first-parent', '--reverse', '-4', '--format=', '--name-only')).toEqual([
+    'third-party/mixed/a',
+    'mixed/proposed',
+    'third-party/README',
+    'mixed/direct/a',
+    'third-party/mixed2/a',
+  ]);
+  await expectWhole(server);
+});
+
+test("a mount's default branch obeys policy and leases", async () => {
+  const clone = await server.seed('/third-party/governed', { a: '1' });
+  await server.api('PUT', '/policies?path=/third-party/governed', { deniedPaths: ['**/*.key'] });
+  await clone.commit({ 'private.key': 'x' });
+  expect((await clone.tryPush()).refusal).toMatch(/POLICY/);
+
+  await clone.commit({ 'private.key': null, a: '2' });
+  const lease = { scope: '/third-party/governed', mode: 'exclusive', ttlSeconds: 600 };
+  const { fencingToken } = (await server.api('POST', '/leases', lease)).body;
+  expect((await clone.tryPush()).refusal).toMatch(/LEASE|FENC/);
+  await clone.push(undefined, `--push-option=fence=${fencingToken}`);
+});
+
+test('GC with no grace keeps every branch and tag of a push that is under way', async () => {
+  const clone = await ready('/third-party/collected', { a: 'main' });
+  await clone.git('switch', '--create', 'topic');
+  await clone.commit({ a: 'only on the topic' });
+  await clone.git('tag', '--message', 'Release', 'v1');
+  server.failpoints.arm('admit.before', 'hold');
+  const pushing = clone.git('push', '--mirror', 'origin');
+  await server.failpoints.reached('admit.before');
+  expect((await server.api('POST', '/gc', { graceSeconds: 0 })).status).toBe(200);
+  server.failpoints.release('admit.before');
+  await pushing;
+  expect(await (await server.clone('/third-party/collected')).git('show', 'v1:a')).toBe('only on the topic');
 });
 
 test('of two pushes that race for a side branch, one wins and the other is told', async () => {
