@@ -12,6 +12,8 @@ import { commitsOnlyIn, seeingServer } from './commits';
 import { locate, worktreeMissing } from './entry';
 
 const inspecting = pLimit(4);
+/** Someone is waiting for the answer, and other worktrees for this one's place. */
+const GIT_SECONDS = 30;
 
 /** One worktree that git cannot read does not hide the others. */
 export function inspectAll(repo: Monorepo, ids: string[]): Promise<Inspected[]> {
@@ -31,7 +33,7 @@ async function inspect(repo: Monorepo, pins: Pins, id: string): Promise<Worktree
   if (isRefusal(found)) return found;
   const { worktree, commonDir, gitDir, workTree } = found;
   if (!gitDir || !workTree) return worktreeMissing(worktree);
-  const inside = await PinnedGit.inFamily(commonDir, repo.settings.worktrees.gitSeconds).inWorkTree({
+  const inside = await PinnedGit.inFamily(commonDir, GIT_SECONDS).inWorkTree({
     gitDir,
     workTree,
   });

@@ -12,6 +12,8 @@ import type { Settings } from '../../runtime/settings';
 const OWNER_RECORD = '.owner';
 /** In a common dir. A file system gives a deleted directory's inode to the next one, and this tells the two apart. */
 const FAMILY_MARK = 'trunkline-family';
+/** In a common dir. Any of them could be a symlink. */
+const WRITTEN_BY_GIT = ['objects', 'refs', 'logs', 'worktrees'];
 
 function isWithin(root: string, path: string): boolean {
   return join(path, '/').startsWith(join(root, '/'));
@@ -53,7 +55,9 @@ export function openCheckout(settings: Settings, pins: Pins, path: string): Chec
       'Give the directory that this prints: git rev-parse --show-toplevel',
     );
   }
-  const isInside = [checkout.gitDir, checkout.commonDir].every((pin) => rootOf(settings, pin.path));
+  const { gitDir, commonDir } = checkout;
+  const written = [gitDir, commonDir, ...WRITTEN_BY_GIT.map((name) => pins.open(`${commonDir.via}/${name}`))];
+  const isInside = written.every((pin) => !pin || rootOf(settings, pin.path));
   return isInside ? checkout : outsideRoots(settings, `The git dir of ${path}`);
 }
 

@@ -16,6 +16,8 @@ test('nothing outside the roots is used, however it is reached', async () => {
   symlinkSync(outside.dir, link);
   await outside.git('worktree', 'add', '--quiet', '--detach', linked);
   await outside.git('clone', '--quiet', '.', sibling);
+  const leaky = await checkout();
+  symlinkSync(outside.dir, join(leaky.dir, '.git/worktrees'));
   const before = readdirSync(outside.dir, { recursive: true });
 
   for (const [repo, why] of [
@@ -25,6 +27,7 @@ test('nothing outside the roots is used, however it is reached', async () => {
     [sibling, 'is outside'],
     [link, 'symlink'],
     [linked, 'git dir'],
+    [leaky.dir, 'git dir'],
   ]) {
     expect(await tryCreate({ repo, name: 'x' })).toMatchObject(refused(403, 'OUTSIDE_ROOTS', why));
   }
