@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { close, fsync, open, readFileSync } from 'node:fs';
+import { closeSync, fsync, openSync, readFileSync } from 'node:fs';
 import { link, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -15,13 +15,16 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+const syncDescriptor = promisify(fsync);
+
 /** Puts a file's bytes, or a directory's entries, on stable storage. */
 export async function syncToDisk(path: string): Promise<void> {
-  const fd = await promisify(open)(path, 'r');
+  // Only the sync waits for the disk. Handing the rest to another thread would cost more than doing it.
+  const fd = openSync(path, 'r');
   try {
-    await promisify(fsync)(fd);
+    await syncDescriptor(fd);
   } finally {
-    close(fd);
+    closeSync(fd);
   }
 }
 
