@@ -106,6 +106,8 @@ describe('with a damaged reachable object', () => {
       const { status, body } = await server.api('POST', '/gc', { graceSeconds: 0 });
       expect([status, body.code, body.detail]).toEqual([409, 'STORE_DAMAGED', expect.stringContaining(named)]);
       expect(existsSync(store.loosePath(garbage.blob))).toBe(true);
+      const verified = (await server.api('POST', '/verify')).body;
+      expect([verified.ok, JSON.stringify(verified.problems)]).toEqual([false, expect.stringContaining(named)]);
     } finally {
       rmSync(path, { force: true });
       writeFileSync(path, sound);

@@ -6,7 +6,10 @@ import { PackIndex } from '../../git/storage/pack-index';
 import { run, until, useServer } from '../support';
 import { manyFiles, startAgents, Store, unique } from './support';
 
-const server = useServer({ tokens: { agent: {} } });
+const server = useServer({
+  temporal: { steps: { long: { retry: { maximumInterval: '200ms' } } } },
+  tokens: { agent: {}, local: { roles: ['admin'], paths: ['/docs'] } },
+});
 const store = new Store(server);
 const scratchDir = join(server.dataDir, 'scratch');
 
@@ -134,6 +137,6 @@ test('a lasting fault is reported with its cause', async () => {
   ]);
 });
 
-test('upkeep is for admins', async () => {
-  for (const path of ['/repack', '/gc']) expect((await server.api('POST', path, {}, { as: 'agent' })).status).toBe(403);
+test.each(['agent', 'local'])('upkeep is for admins of the whole monorepo, not for %s', async (as) => {
+  for (const path of ['/repack', '/gc']) expect((await server.api('POST', path, {}, { as })).status).toBe(403);
 });

@@ -8,6 +8,7 @@ import { oneLine } from '../../../core/text';
 import { findUpkeep } from '../../../db/storage';
 import { sizeOf, takeInventory } from '../../../git/storage/inventory';
 import { Problem } from '../../problem';
+import { requireAdmin } from '../operator/admin';
 import { route, type Call, type Route } from '../route';
 
 const STATUS_BY_CODE: Record<string, number> = { STORE_BUSY: 503, DISK_FULL: 507 };
@@ -24,6 +25,7 @@ async function runNow<Report>(
   job: 'gc' | 'repack',
   options: GcOptions | RepackOptions,
 ): Promise<Report> {
+  requireAdmin(requester);
   const { client, settings } = workflows;
   if (!(await workflows.hasWorker().catch(() => false))) throw new Problem(503, NO_WORKER);
   ctx.req.socket.setTimeout(0);
