@@ -1,0 +1,106 @@
+interface Rule {
+  /** Written out here, not read from the route, so that a change to either is noticed. An admin has every role. */
+  needs: 'nothing' | 'a token' | string[];
+  /** With the body, a well-formed request about /app. */
+  query?: string;
+  body?: object;
+}
+
+const READ: Rule = { needs: 'a token' };
+const ADMIN: Rule = { needs: ['admin'] };
+const OWNER: Rule = { needs: ['push', 'review', 'worktree'] };
+const WORKTREE: Rule = { needs: ['worktree'] };
+const PUSH: Rule = { needs: ['push'] };
+const AT_APP = '?path=/app';
+const HEAD = '1'.repeat(40);
+
+export const COMMIT = {
+  path: '/app',
+  message: 'Add a file',
+  author: { name: 'Test Author', email: 'author@example.com' },
+  files: [{ path: 'b', content: '2' }],
+};
+export const LEASE = { scope: '/app', mode: 'soft', ttlSeconds: 600 };
+const STATEMENT = {
+  proposal: 1,
+  path: '/app',
+  policyVersion: 1,
+  check: 'tests',
+  subject: HEAD,
+  passed: true,
+  issuer: 'ci',
+  issuedAt: '2026-01-01T00:00:00Z',
+};
+
+export const RULES: Record<string, Rule> = {
+  'GET /openapi.json': { needs: 'nothing' },
+  'GET /signing-key': { needs: 'nothing' },
+
+  'GET /queue': READ,
+  'POST /queue/pause': ADMIN,
+  'POST /queue/resume': ADMIN,
+  'POST /queue/clear-hard-stop': ADMIN,
+  'GET /operations': READ,
+  'GET /operations/:id': READ,
+  'POST /operations/:id/cancel': OWNER,
+  'POST /operations/:id/retry': OWNER,
+  'GET /tokens': ADMIN,
+  'POST /tokens': { ...ADMIN, body: { name: 'another', paths: ['/app'] } },
+  'DELETE /tokens/:name': ADMIN,
+  'GET /audit': ADMIN,
+  'GET /diagnosis': READ,
+  'POST /verify': ADMIN,
+  'POST /recover': ADMIN,
+
+  'POST /commits': { ...PUSH, body: COMMIT },
+  'POST /operations/:id/revert': PUSH,
+  'GET /proposals': READ,
+  'GET /proposals/:id': READ,
+  'GET /proposals/:id/diff': READ,
+  'GET /proposals/:id/preview': READ,
+  'POST /proposals/:id/reviews': { needs: ['review'], body: { head: HEAD, decision: 'approve' } },
+  'POST /proposals/:id/attestations': {
+    needs: ['review'],
+    body: { statement: JSON.stringify(STATEMENT), signature: Buffer.alloc(64).toString('base64') },
+  },
+  'POST /proposals/:id/provenance': { ...PUSH, body: { head: HEAD, model: 'model', task: 'task' } },
+  'POST /proposals/:id/integrate': { needs: ['push', 'review'] },
+  'POST /proposals/:id/close': PUSH,
+  'GET /policies': READ,
+  'GET /policies/history': READ,
+  'PUT /policies': { ...ADMIN, query: AT_APP },
+  'GET /leases': READ,
+  'POST /leases': { ...PUSH, body: LEASE },
+  'POST /leases/:id/renew': { ...PUSH, body: { ttlSeconds: 1 } },
+  'DELETE /leases/:id': PUSH,
+
+  'GET /views': READ,
+  'DELETE /tombstones': { ...ADMIN, query: AT_APP },
+  'GET /mounts': READ,
+  'DELETE /mounts': { ...ADMIN, query: AT_APP },
+  'GET /tree': READ,
+  'GET /blob': READ,
+  'GET /log': READ,
+  'GET /files': READ,
+  'GET /tags': READ,
+  'POST /tags': { ...PUSH, body: { name: 'v2', path: '/app' } },
+  'DELETE /tags/:name': { ...PUSH, query: AT_APP },
+
+  'GET /events': READ,
+  'GET /webhooks': ADMIN,
+  'PUT /webhooks/:name/position': { ...ADMIN, body: { position: 0 } },
+
+  'GET /storage': ADMIN,
+  'GET /storage/progress': ADMIN,
+  'POST /repack': ADMIN,
+  'POST /gc': ADMIN,
+
+  'GET /worktrees': READ,
+  'GET /worktrees/:id': READ,
+  'POST /worktrees': { ...WORKTREE, body: { name: 'another', path: '/app' } },
+  'POST /worktrees/:id/hold': WORKTREE,
+  'POST /worktrees/:id/release': WORKTREE,
+  'POST /worktrees/:id/update': WORKTREE,
+  'POST /worktrees/:id/merge': WORKTREE,
+  'POST /worktrees/:id/archive': WORKTREE,
+};
