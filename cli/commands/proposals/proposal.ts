@@ -48,7 +48,11 @@ export function addProposalCommand(program: Command): void {
       .addHelpText('after', examples(`proposal ${name} 12 ${flags}`.trim()));
 
   clientCommand(proposal, 'list [path]', 'list the proposals at or below a directory, newest first')
-    .addOption(new Option('--state <state>').choices(['active', ...PROPOSAL_STATES, 'all']).default('active'))
+    .addOption(
+      new Option('--state <state>', 'only those in this state')
+        .choices(['active', ...PROPOSAL_STATES, 'all'])
+        .default('active'),
+    )
     .option('--owner <name>', "only this token's")
     .option('--limit <count>', 'how many to show', wholeNumber, 50)
     .option('--cursor <cursor>', 'go on from an earlier page')

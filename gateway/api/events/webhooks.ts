@@ -6,6 +6,7 @@ import type { Db } from '../../../db/sql';
 import { findWebhook, registerWebhooks, setPosition } from '../../../db/webhooks';
 import type { Receiver } from '../../../runtime/settings/events';
 import { notFound } from '../../problem';
+import { requireAdmin } from '../operator/admin';
 import { pageSchema, route, type Route } from '../route';
 import { requireKept } from './position';
 
@@ -50,13 +51,14 @@ export const WEBHOOK_ROUTES: Route[] = [
     body: z.strictObject({ position: z.int().min(0).describe('Delivery goes on with the event after this one.') }),
     response: webhookSchema,
     async handle({ repo, requester, params: { name }, body: { position } }) {
+      const actor = requireAdmin(requester);
       const receiver = repo.settings.webhooks.find((webhook) => webhook.name === name);
       if (!receiver) throw notFound('The settings have no webhook of that name.', 'List them: GET /api/v1/webhooks');
       requireKept(position, await readEventMarks(repo.db), (at) => `The nearest position is ${at}.`);
       return transaction(repo.db, async (tx) => {
         const { position: from } = await describe(tx, receiver);
         await setPosition(tx, name, position);
-        await appendAudit(tx, [{ actor: requester.name, action: 'webhook.moved', detail: { name, from, position } }]);
+        await appendAudit(tx, [{ actor, action: 'webhook.moved', detail: { name, from, position } }]);
         await repo.notifier.tellAll(tx, [EVENTS_TOPIC]);
         return describe(tx, receiver);
       });
