@@ -37,7 +37,9 @@ async function unlessUpToDate(stamp, inputs, work) {
 if (process.env.INSIDE_TRUNKLINE_BUILD) process.exit(0);
 
 await unlessUpToDate('node_modules/.installed', ['package-lock.json'], () => {
-  if (process.env.npm_lifecycle_event !== 'prepare') run('npm', 'ci', '--include=dev', '--no-audit', '--no-fund');
+  // npm installs before it runs `prepare`, except on its way to a global install from a git URL.
+  if (process.env.npm_lifecycle_event === 'prepare' && existsSync('node_modules/typescript')) return;
+  run('npm', 'ci', '--global=false', '--include=dev', '--no-audit', '--no-fund');
 });
 
 const { include } = JSON.parse(readFileSync('tsconfig.json', 'utf8'));
