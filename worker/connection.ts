@@ -7,6 +7,8 @@ import { connectionOptions, type TemporalSettings } from '../runtime/settings/te
 /** The connection that a worker polls on. A client that shares it can start workflows eagerly. */
 export async function connectWorker(settings: TemporalSettings, log: Logger): Promise<NativeConnection> {
   const forward = ({ level, message, meta = {} }: LogEntry): void => {
+    // The host's own worker has only activities, by design.
+    if (message.startsWith('No workflows registered')) return;
     const { error: err, workflowId: operationId, activityType, attempt } = meta as Record<string, unknown>;
     log[level === 'ERROR' ? 'error' : 'warn']({ err, operationId, activityType, attempt }, `temporal: ${message}`);
   };
