@@ -1,5 +1,6 @@
+import { commitByApi, proposalOf, propose, read, TEN_LINES } from '../proposals/support';
 import { CrashServer, expectLandedOnce, expectWhole, failpointsIn } from '../support';
-import { readyToPush } from './support';
+import { readyToPush, workflowResult } from './support';
 
 const IN_WORKER = [
   'check.before',
@@ -84,4 +85,63 @@ test('they land once when the gateway is killed before it starts the workflow, a
       await expectOneLanding(server, clone, commits, operationId);
     }),
   );
+});
+
+describe('a proposal that needs a full merge', () => {
+  /** One for each server. */
+  const PAIRS = [
+    ['publish.before', 'handOver.before'],
+    ['publish.verified', 'handOver.after'],
+    ['publish.beforeCommit', 'integrate.before'],
+    ['publish.afterCommit', 'integrate.merged'],
+    ['publish.after', 'integrate.after'],
+  ];
+
+  async function readyToPropose(server, path: string) {
+    const clone = await server.seed(path, { shared: TEN_LINES });
+    const theirs = await commitByApi(server, path, { shared: TEN_LINES.replace('line 0', 'theirs') });
+    await clone.commit({ shared: TEN_LINES.replace('line 9', 'mine') });
+    // The steps of that commit must not take a failpoint that is meant for the next.
+    const earlier = await server.sql('SELECT id FROM operations WHERE path = $1', [path]);
+    await Promise.all(earlier.map(({ id }) => workflowResult(id)));
+    return { clone, theirs: theirs.body.landedCommit };
+  }
+
+  test('passes no failpoint of its own that these tests do not name', async () => {
+    const { server } = lanes[0];
+    const { clone } = await readyToPropose(server, '/traced-proposal');
+    const inSource = failpointsIn('monorepo/proposals', 'activities/proposals.ts');
+
+    const passed = await server.failpoints.passedBy(() => propose(clone));
+
+    expect(passed.filter((name) => /^(publish|handOver|integrate)\./.test(name))).toEqual(PAIRS.flat().sort());
+    expect(PAIRS.flat()).toEqual(expect.arrayContaining(inSource));
+  });
+
+  test.each(PAIRS)('lands once when the worker is killed at %s, or at %s', async (one, other) => {
+    await Promise.all(
+      [one, other].map(async (name, lane) => {
+        const { server } = lanes[lane];
+        const path = `/${name}`;
+        const { clone, theirs } = await readyToPropose(server, path);
+
+        const pushed = await server.killWorkerAt(name, () => propose(clone));
+
+        expect(pushed).toMatchObject({ ok: true });
+        expect(await Promise.all(pushed.operationIds.map(workflowResult))).toMatchObject([
+          { state: 'done', result: { proposalId: pushed.id } },
+          { state: 'done', landedCommit: await server.tip(path) },
+        ]);
+        await expectLandedOnce(server, pushed.operationId);
+        expect(await server.sql('SELECT FROM proposals WHERE head = $1', [pushed.head])).toHaveLength(1);
+        expect(await proposalOf(server, pushed.id)).toMatchObject({ state: 'integrated' });
+        await clone.git('pull', '--ff-only');
+        expect(await clone.git('log', '-1', '--format=%P')).toBe(`${theirs} ${pushed.head}`);
+        expect(await read(server, `${path}/shared`)).toBe(
+          TEN_LINES.replace('line 0', 'theirs').replace('line 9', 'mine'),
+        );
+        await expectWhole(server);
+      }),
+    );
+  });
 });

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { DeterminismViolationError } from '@temporalio/workflow';
+import * as workflows from '../../workflows';
 
 const SAVED = join(__dirname, 'saved');
 const BUNDLE = readFileSync(join(__dirname, '../../dist/workflow-bundle.js'), 'utf8');
@@ -37,22 +38,18 @@ test('every saved history replays', async () => {
   expect(errors).toStrictEqual(Object.fromEntries(histories.map(({ name }) => [name, undefined])));
 });
 
-test.each([
-  ['calls another step in place of its check', '.checkPush(attempt)', '.admit(attempt)'],
-  ['gains a step', 'const admitted = await admit(', 'await admit(attempt); const admitted = await admit('],
-])('a push workflow that %s fails to replay', async (_, before, after) => {
-  expect(BUNDLE).toContain(before);
-  const landings = histories.filter(
-    ({ type, history }) => type === 'push' && stepsIn(history).includes('claimAndLand'),
-  );
-
-  const errors = await replay(BUNDLE.replaceAll(before, after), landings);
-
-  expect(landings.length).toBeGreaterThan(0);
-  expect(Object.values(errors)).toEqual(landings.map(() => expect.any(DeterminismViolationError)));
+test('every workflow has a saved history', () => {
+  expect(readdirSync(SAVED).sort()).toEqual(Object.keys(workflows).sort());
 });
 
-function stepsIn({ events }) {
-  const markers = events.flatMap((event) => event.markerRecordedEventAttributes?.details.data.payloads ?? []);
-  return markers.map(({ data }) => JSON.parse(atob(data)).activity_type);
-}
+test.each([
+  ['calls another step in place of one', 'await publish(attempt)', 'await handOver(attempt)'],
+  ['gains a step', 'const verdict = await publish(', 'await publish(attempt); const verdict = await publish('],
+])('a workflow that %s fails to replay', async (_, before, after) => {
+  expect(BUNDLE).toContain(before);
+  const publications = histories.filter(({ type }) => type === 'publication');
+
+  const errors = await replay(BUNDLE.replaceAll(before, after), publications);
+
+  expect(Object.values(errors)).toContainEqual(expect.any(DeterminismViolationError));
+});

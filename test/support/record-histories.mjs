@@ -1,59 +1,86 @@
+// Replaces the saved histories with those of a fresh run of test/histories/scenarios.ts. Build first.
+// With --keep the earlier ones stay too, to prove that a changed workflow still replays them.
+import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { hostname } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
+import jestConfig from '../../jest.config.mjs';
+import setUp from './global-setup.mjs';
+import tearDown from './global-teardown.mjs';
 
 const require = createRequire(import.meta.url);
 const { Client, Connection } = require('@temporalio/client');
 const { historyToJSON } = require('@temporalio/common/lib/proto-utils');
 
-const SAVED = 'test/histories/saved';
-const MOST_SHAPES_OF_A_TYPE = 6;
-const MOST_EVENTS = 150;
+const ROOT = join(fileURLToPath(import.meta.url), '../../..');
+const SAVED = join(ROOT, 'test/histories/saved');
+const MOST_SHAPES_OF_A_TYPE = 5;
 
-/**
- * Saves, for each type of workflow that the tests ran, the shortest history of each shape. Types that did not run keep
- * what they have. `keepOld` keeps the earlier ones of every type, to prove that a changed workflow still replays them.
- */
-export async function recordHistories(address, testDir, keepOld) {
-  const connection = await Connection.connect({ address });
+const { keep } = parseArgs({ options: { keep: { type: 'boolean' } } }).values;
+await setUp();
+try {
+  await runScenarios();
+  save(await shortestOfEachShape());
+} finally {
+  await tearDown();
+}
+
+async function runScenarios() {
+  const { transform, testTimeout } = jestConfig;
+  const config = { rootDir: ROOT, roots: ['test/histories'], testMatch: ['**/scenarios.ts'], transform, testTimeout };
+  const args = [require.resolve('jest/bin/jest'), '--runInBand', '--config', JSON.stringify(config)];
+  const [code] = await once(spawn(process.execPath, args, { stdio: 'inherit' }), 'exit');
+  if (code !== 0) throw new Error('A scenario failed, so the saved histories are as they were.');
+}
+
+/** By the type of workflow, then by its steps. */
+async function shortestOfEachShape() {
+  const connection = await Connection.connect({ address: process.env.TEST_TEMPORAL_ADDRESS });
   const { workflow } = new Client({ connection });
   const shortest = new Map();
-  for await (const { type, workflowId, runId } of workflow.list()) {
+  for await (const { type, workflowId, runId } of workflow.list({ query: 'ExecutionStatus != "Running"' })) {
     const { events } = await workflow.getHandle(workflowId, runId).fetchHistory();
     const steps = stepsOf(events);
-    if (steps.length === 0 || events.length > MOST_EVENTS) continue;
     if (!shortest.has(type)) shortest.set(type, new Map());
     const known = shortest.get(type).get(steps.join());
     if (!known || events.length < known.events.length) shortest.get(type).set(steps.join(), { steps, events });
   }
   await connection.close();
+  return shortest;
+}
 
+function save(shortest) {
+  if (!keep) rmSync(SAVED, { recursive: true, force: true });
   for (const [type, shapes] of shortest) {
-    if (!keepOld) rmSync(join(SAVED, type), { recursive: true, force: true });
     mkdirSync(join(SAVED, type), { recursive: true });
     for (const { events } of mostVaried([...shapes.values()])) {
-      const text = JSON.stringify(JSON.parse(historyToJSON({ events })), anonymise(testDir));
-      writeFileSync(
-        join(SAVED, type, `${createHash('sha256').update(text).digest('hex').slice(0, 8)}.json`),
-        `${text}\n`,
-      );
+      const text = JSON.stringify(JSON.parse(historyToJSON({ events })), anonymise(process.env.TEST_DIR));
+      const name = createHash('sha256').update(text).digest('hex').slice(0, 8);
+      writeFileSync(join(SAVED, type, `${name}.json`), `${text}\n`);
     }
   }
   console.log(`Recorded histories of ${[...shortest.keys()].sort().join(', ')}`);
 }
 
-/** The distinct things that happened, in the order in which each first did. Empty if no worker ever answered. */
+/** The distinct things that happened, in the order in which each first did. */
 function stepsOf(events) {
-  if (!events.some((event) => event.workflowTaskCompletedEventAttributes)) return [];
-  const steps = events.map((event) => {
-    const marker = event.markerRecordedEventAttributes;
-    if (marker) return parse(marker.details.data?.payloads[0]).activity_type ?? marker.markerName;
+  const steps = events.flatMap((event) => {
+    const details = event.markerRecordedEventAttributes?.details;
+    if (details) return [[parse(details.data?.payloads[0]).activity_type, stateIn(details.result)].join(' ')];
+    if (Object.keys(event).some((key) => key.startsWith('workflowTask'))) return [];
     return event.activityTaskScheduledEventAttributes?.activityType.name ?? event.eventType;
   });
-  const verdict = parse(events.at(-1).workflowExecutionCompletedEventAttributes?.result?.payloads[0]);
-  return [...new Set([...steps, verdict?.state])];
+  return [...new Set([...steps, stateIn(events.at(-1).workflowExecutionCompletedEventAttributes?.result)])];
+}
+
+function stateIn(result) {
+  const value = parse(result?.payloads[0]);
+  return (value?.outcome ?? value?.verdict ?? value)?.state;
 }
 
 function parse(payload) {
@@ -80,7 +107,7 @@ function anonymise(testDir) {
   const clean = (text) =>
     text
       .replaceAll(testDir, '/scratch')
-      .replaceAll(resolve('.'), '/trunkline')
+      .replaceAll(ROOT, '/trunkline')
       .replace(host, (_, pid) => (pid ? 'worker' : 'host'));
   return (key, value) => {
     if (key === 'stackTrace') return undefined;
