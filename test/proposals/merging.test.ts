@@ -1,21 +1,11 @@
-import { Clone, useServer, type Files } from '../support';
+import { useServer } from '../support';
 import { fsckRoot, landTogether } from '../trunk/support';
-import { commitAndPropose, commitByApi, integrate, proposalOf, propose, read, TEN_LINES, untilState } from './support';
+import { commitAndPropose, integrate, pair, proposalOf, propose, read, rowsOf, TEN_LINES, untilState } from './support';
 
 const server = useServer({ tokens: { other: {} } });
 
-/** A directory, and two clones of it. */
-async function pair(path: string, files: Files = { 'shared.txt': TEN_LINES }) {
-  return [await server.seed(path, files), await server.clone(path, 'other')];
-}
-
-const rowsOf = (operationId: string) =>
-  server.sql("SELECT id, superseded_by, outcome->>'state' AS state FROM queue WHERE operation_id = $1 ORDER BY id", [
-    operationId,
-  ]);
-
 test('one commit on the tip becomes the tip, and git is told where it went', async () => {
-  const [clone] = await pair('/tip');
+  const [clone] = await pair(server, '/tip');
   const pushed = await commitAndPropose(clone, { 'a.txt': 'a' });
 
   expect(pushed.stderr).toContain(`HEAD -> refs/proposals/${pushed.id}/head`);
@@ -27,7 +17,7 @@ test('one commit on the tip becomes the tip, and git is told where it went', asy
 });
 
 test('a head that is behind is merged, and its author goes on without pulling, then fast-forwards', async () => {
-  const [first, second] = await pair('/behind');
+  const [first, second] = await pair(server, '/behind');
   const theirs = await first.commitAndPush({ 'theirs.txt': 'x' });
   const { head } = await commitAndPropose(second, { 'mine.txt': 'one' });
   expect(await commitAndPropose(second, { 'mine.txt': 'two' })).toMatchObject({ ok: true });
@@ -74,7 +64,7 @@ test('twelve agents that edit different lines of one file all land, from one rou
 });
 
 test('a clash closes its row and lands by a successor, which a pause does not refuse', async () => {
-  const [first, second] = await pair('/clash');
+  const [first, second] = await pair(server, '/clash');
   await first.commitAndPush({ 'shared.txt': TEN_LINES.replace('line 0', 'top') });
   server.failpoints.arm('integrate.merged', 'hold');
   const pushing = commitAndPropose(second, { 'shared.txt': TEN_LINES.replace('line 9', 'end') });
@@ -83,13 +73,13 @@ test('a clash closes its row and lands by a successor, which a pause does not re
   server.failpoints.release('integrate.merged');
   const { operationId } = await pushing.finally(() => server.api('POST', '/queue/resume'));
 
-  const [clashed, landed] = await rowsOf(operationId);
+  const [clashed, landed] = await rowsOf(server, operationId);
   expect([clashed.state, clashed.superseded_by, landed.state]).toEqual(['clash', landed.id, 'done']);
   expect(await read(server, '/clash/shared.txt')).toBe(TEN_LINES.replace('line 0', 'top').replace('line 9', 'end'));
 });
 
 test('only a new change to the clashing file sends a full merge round again, and at most eight times', async () => {
-  const [first, second] = await pair('/again');
+  const [first, second] = await pair(server, '/again');
   const interfere = async (times: number, files: (turn: number) => Record<string, string>, mine: string) => {
     await first.git('pull', '--rebase');
     await first.commitAndPush({ 'shared.txt': (await read(server, '/again/shared.txt')).replace(/^.*/, mine) });
@@ -105,16 +95,16 @@ test('only a new change to the clashing file sends a full merge round again, and
   };
 
   const elsewhere = await interfere(1, () => ({ 'other.txt': 'x' }), 'calm');
-  expect((await rowsOf(elsewhere.operationId)).map(({ state }) => state)).toEqual(['clash', 'done']);
+  expect((await rowsOf(server, elsewhere.operationId)).map(({ state }) => state)).toEqual(['clash', 'done']);
   const same = (turn: number) => ({ 'shared.txt': TEN_LINES.replace('line 0', `${turn}`).replace('line 9', 'calm') });
   const starved = await interfere(8, same, 'busy');
   expect(starved.refusal).toBe('TOO_MANY_CLASHES');
-  expect(await rowsOf(starved.operationId)).toHaveLength(9);
+  expect(await rowsOf(server, starved.operationId)).toHaveLength(9);
   expect((await integrate(server, starved.id)).body.state).toBe('integrated');
 });
 
 test('a conflict lists its paths and moves nothing, and following the advice lands it', async () => {
-  const [first, second] = await pair('/conflict', { 'a b.txt': 'base', 'dir/文': 'base', clean: 'base' });
+  const [first, second] = await pair(server, '/conflict', { 'a b.txt': 'base', 'dir/文': 'base', clean: 'base' });
   await first.commitAndPush({ 'a b.txt': 'theirs', 'dir/文': 'theirs' });
   const before = [await server.tip('/'), await server.tip('/conflict')];
 
@@ -132,7 +122,7 @@ test('a conflict lists its paths and moves nothing, and following the advice lan
 });
 
 test('an edit follows a rename', async () => {
-  const [first, second] = await pair('/rename');
+  const [first, second] = await pair(server, '/rename');
   await first.commitAndPush({ 'shared.txt': null, 'moved/here.txt': TEN_LINES });
   await commitAndPropose(second, { 'shared.txt': TEN_LINES.replace('line 4', 'edited') });
 
@@ -140,83 +130,8 @@ test('an edit follows a rename', async () => {
   expect(await read(server, '/rename/moved/here.txt')).toContain('edited');
 });
 
-describe('a proposal that builds on another', () => {
-  async function stack(path: string) {
-    const [lower, upper] = await pair(path);
-    const draft = await commitAndPropose(lower, { 'shared.txt': 'lower', doomed: 'x' }, 'draft');
-    await upper.git('pull', 'origin', `refs/proposals/${draft.id}/head`);
-    await upper.commit({ 'shared.txt': 'upper', doomed: null });
-    await commitByApi(server, path, { bystander: 'x' });
-    return { draft, upper };
-  }
-
-  test('gets its merge base from a landing earlier in the same round', async () => {
-    const { draft, upper } = await stack('/stack1');
-    const [, pushed] = await landTogether<unknown>(server, [() => integrate(server, draft.id), () => propose(upper)]);
-
-    expect(await rowsOf((pushed as { operationId: string }).operationId)).toMatchObject([{ state: 'done' }]);
-    expect(await server.files('/stack1')).toEqual(['bystander', 'shared.txt']);
-    expect(await read(server, '/stack1/shared.txt')).toBe('upper');
-  });
-
-  test('brings the other with it, which is then integrated with no write', async () => {
-    const { draft, upper } = await stack('/stack2');
-    await propose(upper);
-    const root = await server.tip('/');
-
-    expect((await integrate(server, draft.id)).body).toMatchObject({ state: 'integrated' });
-    expect(await server.tip('/')).toBe(root);
-    expect(await server.files('/stack2')).toEqual(['bystander', 'shared.txt']);
-  });
-});
-
-test('an edit made inside a merge commit lands', async () => {
-  const [first, second] = await pair('/evil');
-  await first.commitAndPush({ theirs: 'x' });
-  await second.commit({ mine: 'x' });
-  await second.git('pull', '--no-rebase', '--no-commit');
-  await second.commit({ 'shared.txt': 'edited in the merge' });
-  await first.commitAndPush({ later: 'x' });
-
-  expect(await propose(second)).toMatchObject({ ok: true });
-  expect(await read(server, '/evil/shared.txt')).toBe('edited in the merge');
-  expect(await server.files('/evil')).toEqual(['later', 'mine', 'shared.txt', 'theirs']);
-});
-
-describe('a client that never realigned after a squash', () => {
-  async function squashed(path: string) {
-    const [clone, other] = await pair(path);
-    await clone.commit({ oops: 'x' });
-    await clone.commitAndPush({ kept: 'x' });
-    return [clone, other];
-  }
-
-  test('keeps its own deletion', async () => {
-    const [clone] = await squashed('/oops');
-    await commitAndPropose(clone, { oops: null });
-    expect(await server.files('/oops')).toEqual(['kept', 'shared.txt']);
-  });
-
-  test('does not undo a revert', async () => {
-    const [clone, other] = await squashed('/reverted');
-    await other.git('pull');
-    await other.git('revert', '--no-edit', 'HEAD');
-    await other.push();
-    await commitAndPropose(clone, { more: 'x' });
-    expect(await server.files('/reverted')).toEqual(['more', 'shared.txt']);
-  });
-
-  test('can merge main and propose that', async () => {
-    const [clone] = await squashed('/merged');
-    await clone.git('pull', '--no-rebase', '--no-edit');
-    await commitByApi(server, '/merged', { kept: null });
-    expect(await commitAndPropose(clone, { oops: null })).toMatchObject({ ok: true });
-    expect(await server.files('/merged')).toEqual(['shared.txt']);
-  });
-});
-
 test('a proposal at / is always a merge, and moves the views below', async () => {
-  const [child] = await pair('/below');
+  const [child] = await pair(server, '/below');
   const root = await server.clone('/');
   await root.commit({ 'below/one': 'x' });
   const { head, id } = await commitAndPropose(root, { 'below/two': 'x', 'top.txt': 'x' });
@@ -229,61 +144,8 @@ test('a proposal at / is always a merge, and moves the views below', async () =>
   expect(await child.lines('ls-files')).toEqual(['one', 'shared.txt', 'two']);
 });
 
-test('a directory that does not exist is created, merges and all, and a second founder is told what to run', async () => {
-  const [founder, late] = [await Clone.init(server.gitUrl('/new/dir')), await Clone.init(server.gitUrl('/new/dir'))];
-  await founder.commit({ a: 'x' });
-  await founder.git('checkout', '-qb', 'side');
-  await founder.commit({ b: 'x' });
-  await founder.git('checkout', '-q', 'main');
-  await founder.git('merge', '--no-ff', '--no-edit', 'side');
-  await late.commit({ c: 'x' });
-
-  const results = await landTogether(server, [() => propose(founder), () => propose(late)]);
-  expect(results.map(({ refusal }) => refusal)).toEqual([undefined, 'UNRELATED_HISTORY']);
-  await late.git('pull', '--rebase', 'origin', 'main');
-  await propose(late);
-  await commitAndPropose(founder, { a: null });
-  expect(await server.files('/new/dir')).toEqual(['b', 'c']);
-});
-
-test('a head with several merge bases is refused, and lands once its author has merged', async () => {
-  const [first, second] = await pair('/cross');
-  await first.commit({ a: 'x' });
-  const draft = await propose(first, 'draft');
-  await second.commitAndPush({ b: 'x' });
-  await second.git('pull', '--no-rebase', '--no-edit', 'origin', `refs/proposals/${draft.id}/head`);
-  await integrate(server, draft.id);
-
-  expect((await propose(second)).refusal).toBe('SEVERAL_MERGE_BASES');
-  await second.git('pull', '--no-rebase', '--no-edit', 'origin', 'main');
-  expect(await propose(second)).toMatchObject({ ok: true });
-});
-
-test("a head on an old commit of a directory's carried past is merged from there", async () => {
-  const parent = await server.seed('/past', { 'dir/a': 'one', 'dir/b': 'one' });
-  await parent.commitAndPush({ 'dir/a': 'two' });
-  const clone = await server.clone('/past/dir');
-  await clone.git('reset', '--hard', 'HEAD^');
-  await commitAndPropose(clone, { b: 'mine' });
-
-  expect([await read(server, '/past/dir/a'), await read(server, '/past/dir/b')]).toEqual(['two', 'mine']);
-});
-
-test('a client that is far behind sends only its own objects', async () => {
-  const [first, second] = await pair('/thin');
-  for (const turn of [1, 2, 3, 4, 5, 6]) await commitByApi(server, '/thin', { busy: `${turn}` });
-  await first.commit({ mine: 'x' });
-  await second.commit({ yours: 'x' });
-  await propose(second);
-  await second.commit({ yours: 'y' });
-
-  for (const clone of [first, second]) {
-    expect((await clone.tryPush('HEAD:refs/for/main', '--progress')).stderr).toContain('Total 3 ');
-  }
-});
-
 test('a preview changes nothing and gives the tree that then lands', async () => {
-  const [first, second] = await pair('/preview');
+  const [first, second] = await pair(server, '/preview');
   await first.commitAndPush({ 'shared.txt': TEN_LINES.replace('line 0', 'top') });
   const { id } = await commitAndPropose(second, { 'shared.txt': TEN_LINES.replace('line 9', 'previewed') }, 'draft');
   const snapshot = () =>

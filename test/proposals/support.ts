@@ -4,6 +4,17 @@ import { until, type Clone, type Files, type TestServer } from '../support';
 
 export const TEN_LINES = Array.from({ length: 10 }, (_, index) => `line ${index}\n`).join('');
 
+/** A directory, and two clones of it. The second is the token `other`'s. */
+export async function pair(server: TestServer, path: string, files: Files = { 'shared.txt': TEN_LINES }) {
+  return [await server.seed(path, files), await server.clone(path, 'other')];
+}
+
+/** An operation's rows in the queue, oldest first. */
+export function rowsOf(server: TestServer, operationId: string) {
+  const query = "SELECT id, superseded_by, outcome->>'state' AS state FROM queue WHERE operation_id = $1 ORDER BY id";
+  return server.sql(query, [operationId]);
+}
+
 /** Pushes HEAD to refs/for/main. Never throws. `id` is the proposal's. */
 export async function propose(clone: Clone, ...options: string[]) {
   const result = await clone.tryPush('HEAD:refs/for/main', ...options.map((option) => `--push-option=${option}`));
