@@ -46,14 +46,28 @@ test('open and blocked proposals survive and still land, and a closed or replace
 });
 
 test('a proposal lands whole though GC runs at each of its steps, a full merge among them', async () => {
-  const clash = async (path: string) => {
-    const other = await server.seed(path, { 'shared.txt': TEN_LINES });
-    const clone = await server.clone(path);
-    await other.commitAndPush({ 'shared.txt': TEN_LINES.replace('line 0', path) });
-    return () => commitAndPropose(clone, { 'shared.txt': TEN_LINES.replace('line 9', path) });
-  };
-  const passed = await failpoints.passedBy(await clash('/traced'));
-  console.log(passed.join(' '));
+  const other = await server.seed('/clash', { 'shared.txt': TEN_LINES });
+  const clone = await server.clone('/clash');
+  const [first, last] = [unique().trim(), unique().trim()];
+  await other.commitAndPush({ 'shared.txt': TEN_LINES.replace('line 0', first) });
+  const steps = ['publish.verified', 'integrate.merged', 'claim.before', 'land.objectsStored'];
+  failpoints.arm(steps[0], 'hold');
+
+  const proposing = commitAndPropose(clone, { 'shared.txt': TEN_LINES.replace('line 9', last) });
+  for (const [index, step] of steps.entries()) {
+    await failpoints.reached(step);
+    let isOver = false;
+    const collecting = store.gc().finally(() => (isOver = true));
+    // A step that holds a lock keeps GC from its sweep.
+    await until(async () => isOver || /waiting/.test((await server.api('GET', '/storage/progress')).body.progress));
+    if (steps[index + 1]) failpoints.arm(steps[index + 1], 'hold');
+    failpoints.release(step);
+    await collecting;
+  }
+
+  const { ok, head } = await proposing;
+  expect([ok, await store.hasWhole(head), await store.hasWhole(await server.tip('/'))]).toEqual([true, true, true]);
+  expect(await read(server, '/clash/shared.txt')).toBe(TEN_LINES.replace('line 0', first).replace('line 9', last));
 });
 
 test('the schedules repack and collect with nobody asking', async () => {
