@@ -1,10 +1,5 @@
-import { spawn } from 'node:child_process';
-import { createPrivateKey, generateKeyPairSync, type KeyObject } from 'node:crypto';
-import { once } from 'node:events';
+import { createPrivateKey, createPublicKey, generateKeyPairSync, type KeyObject } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import type { Command } from 'commander';
 import type { RepoPath } from '../../../core/paths';
 import { parsePublicKey, publicKeyText, signStatement, type Statement } from '../../../core/policy/attestation';
@@ -13,11 +8,12 @@ import type { ProposalDocument } from '../../../gateway/api/proposals/document';
 import type { PolicyVersionDocument } from '../../../gateway/api/proposals/policies';
 import { messageOf } from '../../../runtime/files';
 import type { Api } from '../../client/api';
-import { clientCommand, connect, print, type ClientFlags } from '../../client/command';
-import { gitUrl, userGit } from '../../client/git';
+import { clientCommand, print, type ClientFlags } from '../../client/command';
 import { EXIT } from '../../exit';
 import { examples } from '../../client/format';
+import { passesIn, type Checkout } from './candidate';
 import { proposalId } from './describe';
+import { connectFor } from './path';
 
 interface RunFlags extends ClientFlags {
   key: string;
@@ -26,9 +22,7 @@ interface RunFlags extends ClientFlags {
 }
 
 /** A check that is wanted: what to fetch, and all of its statement but the result. */
-interface Job {
-  directory: string;
-  commit: string;
+interface Job extends Checkout {
   statement: Omit<Statement, 'passed' | 'issuedAt'>;
 }
 
@@ -69,76 +63,61 @@ export function addAttestCommand(program: Command): void {
 
 function readKey(file: string): KeyObject {
   try {
-    return createPrivateKey(new TextDecoder().decode(readFileSync(file)));
+    const key = createPrivateKey(new TextDecoder().decode(readFileSync(file)));
+    if (key.asymmetricKeyType !== 'ed25519') throw new Error(`its type is ${key.asymmetricKeyType}`);
+    return key;
   } catch (error) {
-    throw new UserError(`Cannot read a private key, in PEM and UTF-8, from ${file}: ${messageOf(error)}`);
+    throw new UserError(`Cannot read an Ed25519 private key, in PEM and UTF-8, from ${file}: ${messageOf(error)}`);
   }
 }
 
 async function run(id: number, command: string[], flags: RunFlags): Promise<void> {
   const key = readKey(flags.key);
-  const api = connect(flags);
+  const api = connectFor(flags.path, flags);
+  const proposal = await api.get<ProposalDocument>(`/proposals/${id}`);
   const results: Statement[] = [];
-  for (const job of await findJobs(api, id, key, flags)) {
-    const { check, path } = job.statement;
-    console.error(`Running ${check} for ${path} on ${job.commit}`);
-    const passed = await passes(api, job, command);
-    const signed = signStatement({ ...job.statement, passed, issuedAt: new Date().toISOString() }, key);
+  for (const { statement, ...checkout } of await findJobs(api, proposal, key, flags)) {
+    console.error(`Running ${statement.check} for ${statement.path} on ${checkout.commit}`);
+    const passed = await passesIn(api.location, checkout, command);
+    const signed = signStatement({ ...statement, passed, issuedAt: new Date().toISOString() }, key);
     results.push(await api.post<Statement>(`/proposals/${id}/attestations`, signed));
   }
-  const describe = ({ check, path, passed }: Statement): string =>
-    `Attested that ${check} ${passed ? 'passed' : 'failed'} for ${path}.`;
-  print(flags, { items: results }, () => results.map(describe).join('\n') || `Proposal ${id} waits for no such check.`);
+  print(flags, { items: results }, () => describe(proposal, results));
   if (results.some(({ passed }) => !passed)) process.exitCode = EXIT.refused;
 }
 
-async function findJobs(api: Api, id: number, key: KeyObject, flags: RunFlags): Promise<Job[]> {
-  const proposal = await api.get<ProposalDocument>(`/proposals/${id}`);
+function describe({ id, state }: ProposalDocument, results: Statement[]): string {
+  const lines = results.map(
+    ({ check, path, passed }) => `Attested that ${check} ${passed ? 'passed' : 'failed'} for ${path}.`,
+  );
+  if (lines.length === 0) lines.push(`Proposal ${id} is ${state}, and waits for no such check.`);
+  if (['open', 'rejected'].includes(state) && results.every(({ passed }) => passed)) {
+    lines.push(`To ask for it to land: trunkline integrate ${id}`);
+  }
+  return lines.join('\n');
+}
+
+async function findJobs(api: Api, proposal: ProposalDocument, key: KeyObject, flags: RunFlags): Promise<Job[]> {
   const policies = await api.all<PolicyVersionDocument>('/policies', { path: proposal.path });
-  const isOurs = (publicKey: string): boolean =>
-    parsePublicKey(publicKey)?.equals(parsePublicKey(publicKeyText(key)) as KeyObject) === true;
+  const ours = createPublicKey(key);
   const wanted = proposal.missing.flatMap(({ path, check }) =>
     check && check.name === (flags.check ?? check.name) && path === (flags.path ?? path) ? [{ path, ...check }] : [],
   );
   const jobs = wanted.flatMap(({ path, name, bind, subject, policyVersion }): Job[] => {
     const { trustedIssuers = [], requiredChecks = [] } = policies.find((one) => one.path === path)?.document ?? {};
     const allowed = requiredChecks.find((check) => check.name === name)?.issuers;
-    const issuer = trustedIssuers.find((one) => (allowed?.includes(one.name) ?? true) && isOurs(one.publicKey))?.name;
+    const issuer = trustedIssuers.find(
+      (one) => (allowed?.includes(one.name) ?? true) && parsePublicKey(one.publicKey)?.equals(ours),
+    )?.name;
     const commit = bind === 'head' ? subject : proposal.candidates.find((one) => one.path === path)?.commit;
     if (!issuer || !commit) return [];
-    const statement = { proposal: id, path, policyVersion, check: name, subject, issuer };
-    return [{ directory: bind === 'head' ? proposal.path : path, commit, statement }];
+    const statement = { proposal: proposal.id, path, policyVersion, check: name, subject, issuer };
+    return [{ directory: (bind === 'head' ? proposal.path : path) as RepoPath, commit, subject, statement }];
   });
-  if (wanted.length > 0 && jobs.length === 0) throw new UserError(`No policy trusts ${flags.key} for these checks.`);
+  if (wanted.length > 0 && jobs.length === 0) {
+    throw new UserError(`No policy trusts ${flags.key} for these checks. Its public key is ${publicKeyText(key)}`);
+  }
   const names = new Set(jobs.map(({ statement }) => statement.check));
   if (names.size > 1) throw new UserError(`Say with --check which this is: ${[...names].join(', ')}.`);
   return jobs;
-}
-
-/** The command is the proposer's code, so it is given no token. */
-async function passes(
-  api: Api,
-  { directory, commit, statement }: Job,
-  [program = '', ...args]: string[],
-): Promise<boolean> {
-  const cwd = await mkdtemp(join(tmpdir(), 'trunkline-attest-'));
-  try {
-    const options = { cwd, server: api.location };
-    await userGit(['init', '--quiet'], options);
-    await userGit(['remote', 'add', 'origin', gitUrl(api.location, directory as RepoPath)], options);
-    await userGit(['fetch', '--quiet', '--depth=1', 'origin', commit], options);
-    await userGit(['checkout', '--quiet', '--detach', commit], options);
-    if (![commit, await userGit(['rev-parse', 'HEAD^{tree}'], options)].includes(statement.subject)) {
-      throw new UserError('The candidate changed. Run this again.');
-    }
-    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('TRUNKLINE_')));
-    const child = spawn(program, args, { cwd, env, stdio: ['ignore', process.stderr, process.stderr] });
-    const [exitCode, signal] = (await once(child, 'exit').catch((error: Error) => {
-      throw new UserError(`Cannot run ${program}: ${error.message}. Nothing was attested.`);
-    })) as [number | null, string | null];
-    if (signal) throw new UserError(`${program} was ended by ${signal}. Nothing was attested.`);
-    return exitCode === 0;
-  } finally {
-    await rm(cwd, { recursive: true, force: true });
-  }
 }

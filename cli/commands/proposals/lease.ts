@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import type { LeaseDocument } from '../../../gateway/api/proposals/leases';
 import { clientCommand, connect, print, table, wholeNumber, type ClientFlags } from '../../client/command';
 import { briefTime, examples } from '../../client/format';
+import { connectFor } from './path';
 
 const DEFAULT_TTL_SECONDS = 900;
 
@@ -24,7 +25,7 @@ export function addLeaseCommand(program: Command): void {
     .addHelpText('after', examples('lease take /services/api/schema.sql --exclusive --ttl 600'))
     .action(async (scope: string, flags: LeaseFlags) => {
       const body = { scope, mode: flags.exclusive ? 'exclusive' : 'soft', ttlSeconds: flags.ttl, reason: flags.reason };
-      print(flags, await connect(flags).post<LeaseDocument>('/leases', body), describe);
+      print(flags, await connectFor(scope, flags).post<LeaseDocument>('/leases', body), describe);
     });
   clientCommand(lease, 'renew', 'give a lease more time; it keeps its fencing token')
     .argument('<id>', "the lease's number", wholeNumber)
@@ -46,7 +47,7 @@ export function addLeaseCommand(program: Command): void {
   clientCommand(lease, 'list [path]', 'list the live leases at, above and below a path')
     .addHelpText('after', examples('lease list /services'))
     .action(async (path: string | undefined, flags: ClientFlags) => {
-      const items = await connect(flags).all<LeaseDocument>('/leases', { path });
+      const items = await connectFor(path, flags).all<LeaseDocument>('/leases', { path });
       print(flags, { items }, () =>
         table(items, {
           id: (item) => item.id,

@@ -1,10 +1,15 @@
 import type { Command } from 'commander';
-import type { PolicyVersionDocument } from '../../../gateway/api/proposals/policies';
-import { readYaml } from '../../../runtime/settings/document';
+import { shellWord } from '../../../core/text';
 import { UserError } from '../../../core/user-error';
-import { clientCommand, connect, print, type ClientFlags } from '../../client/command';
+import type { PolicyVersionDocument } from '../../../gateway/api/proposals/policies';
+import type { Page } from '../../../gateway/api/route';
+import { readYaml } from '../../../runtime/settings/document';
+import type { Api } from '../../client/api';
+import { clientCommand, print, type ClientFlags } from '../../client/command';
 import { briefTime, examples } from '../../client/format';
+import { RefusedError } from '../../exit';
 import { proposalId } from './describe';
+import { connectFor } from './path';
 import { showPreview } from './proposal';
 
 export function addPolicyCommand(program: Command): void {
@@ -15,15 +20,10 @@ export function addPolicyCommand(program: Command): void {
 
   clientCommand(policy, 'set <path> <file>', "set a directory's policy from a JSON or YAML file")
     .addHelpText('after', examples('policy set /services policy.json'))
-    .action((path: string, file: string, flags: ClientFlags) => {
-      const document = readYaml(file);
-      // A file that was truncated, or never saved, must not open the gate.
-      if (Object.keys(document).length > 0) return put(path, document, flags);
-      throw new UserError(`${file} holds no rule. To lift a policy: trunkline policy remove PATH`);
-    });
+    .action(set);
   clientCommand(policy, 'remove <path>', "lift a directory's policy; its history stays")
     .addHelpText('after', examples('policy remove /services'))
-    .action((path: string, flags: ClientFlags) => put(path, {}, flags));
+    .action(remove);
   clientCommand(policy, 'show [path]', 'show the policies in force at, above and below a directory')
     .addHelpText('after', examples('policy show /services/api'))
     .action((path: string | undefined, flags: ClientFlags) => show('/policies', path, flags));
@@ -36,13 +36,38 @@ export function addPolicyCommand(program: Command): void {
     .action(showPreview);
 }
 
-async function put(path: string, body: object, flags: ClientFlags): Promise<void> {
-  const saved = await connect(flags).json<PolicyVersionDocument>('PUT', '/policies', { query: { path }, body });
+function put(api: Api, path: string, body: object): Promise<PolicyVersionDocument> {
+  return api.json('PUT', '/policies', { query: { path }, body });
+}
+
+async function set(path: string, file: string, flags: ClientFlags): Promise<void> {
+  const document = readYaml(file);
+  // A file that was truncated, or never saved, must not open the gate.
+  if (Object.keys(document).length === 0) {
+    throw new UserError(`${file} holds no rule. To lift a policy: trunkline policy remove PATH`);
+  }
+  const api = connectFor(path, flags);
+  const saved = await put(api, path, document);
   print(flags, saved, () => `The policy of ${saved.path} is at version ${saved.version}.`);
+  await api.get('/tree', { path, limit: 1 }).catch((error: unknown) => {
+    if (!(error instanceof RefusedError)) throw error;
+    if (error.refusal.code === 'NOT_FOUND')
+      console.error(`warning: ${saved.path} holds no files yet. Is it spelled right?`);
+  });
+}
+
+async function remove(path: string, flags: ClientFlags): Promise<void> {
+  const api = connectFor(path, flags);
+  const [current] = (await api.get<Page<PolicyVersionDocument>>('/policies/history', { path, limit: 1 })).items;
+  if (!current)
+    throw new UserError(
+      `${path} never had a policy of its own. To see those near it: trunkline policy show ${shellWord(path)}`,
+    );
+  print(flags, await put(api, path, {}), (lifted) => `Lifted the policy of ${lifted.path}.`);
 }
 
 async function show(route: string, path: string | undefined, flags: ClientFlags): Promise<void> {
-  const items = await connect(flags).all<PolicyVersionDocument>(route, { path });
+  const items = await connectFor(path, flags).all<PolicyVersionDocument>(route, { path });
   const describe = ({ path, version, author, createdAt, document }: PolicyVersionDocument): string =>
     `${path}, version ${version}, set by ${author} at ${briefTime(createdAt)}\n${JSON.stringify(document, null, 2)}`;
   print(flags, { items }, () => items.map(describe).join('\n\n') || 'No policy: write access is enough.');
