@@ -31,9 +31,10 @@ export async function readBody(ctx: Context, { bodyBytes }: Limits): Promise<Buf
   }
 }
 
-/** An empty body counts as `{}`. */
+/** An empty body counts as `{}`, except in a PUT, where a file that was never saved would wipe what it replaces. */
 export async function readJson(ctx: Context, limits: Limits): Promise<unknown> {
   const body = await readBody(ctx, limits);
+  if (ctx.method === 'PUT' && !body.toString().trim()) throw badRequest('The body is empty, and must hold JSON.');
   try {
     return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(body).trim() || '{}');
   } catch (error) {

@@ -1,6 +1,7 @@
 import type { Requester } from '../access';
 import type { Oid } from '../oid';
 import { childOf } from '../paths';
+import { PROPOSAL_REF } from '../proposal-rules';
 import { refusal, type Refusal } from '../refusal';
 import { printable, shellWord, type ByteString } from '../text';
 import type { Policy, RequiredCheck } from './document';
@@ -55,8 +56,21 @@ function byAgent({ authors }: Evidence): boolean {
   return authors.some(({ kind }) => kind === 'agent');
 }
 
-function denied({ path }: Policy, reason: string, code = 'POLICY_DENIED'): Refusal {
-  return refusal(code, `The policy of ${path} ${reason}.`, `To read it: trunkline policy show ${shellWord(path)}`);
+function denied({ path }: Policy, reason: string): Refusal {
+  return refusal(
+    'POLICY_DENIED',
+    `The policy of ${path} ${reason}.`,
+    `To read it: trunkline policy show ${shellWord(path)}`,
+  );
+}
+
+function checkFailed({ path }: Policy, { check, issuer }: Attested): Refusal {
+  return refusal(
+    'CHECK_FAILED',
+    `The policy of ${path} requires the check ${check}, which ${issuer} saw fail.`,
+    `Mend the change, and push again: git push origin HEAD:${PROPOSAL_REF}`,
+    `Or have ${issuer} run the check again, and then: trunkline integrate ID`,
+  );
 }
 
 function denials(policy: Policy, { files, authors }: Evidence): Refusal[] {
@@ -104,11 +118,7 @@ function judgeCheck(policy: Policy, check: RequiredCheck, evidence: Evidence): P
     .sort((a, b) => b.ageSeconds - a.ageSeconds || Number(b.passed) - Number(a.passed));
   const latest = [...new Map(oldestFirst.map((one) => [one.issuer, one])).values()];
   const failure = latest.find(({ passed }) => !passed);
-  if (failure) {
-    return {
-      denials: [denied(policy, `requires the check ${name}, which ${failure.issuer} saw fail`, 'CHECK_FAILED')],
-    };
-  }
+  if (failure) return { denials: [checkFailed(policy, failure)] };
   if (latest.length > 0) return {};
   const { path, version: policyVersion } = policy;
   const message = `a pass of the check ${name} on ${bind === 'head' ? 'commit' : 'tree'} ${subject}, for ${path}`;

@@ -47,10 +47,12 @@ function staleFence(fence: number): Refusal {
   );
 }
 
-export function leaseHeld({ holder, scope, expiresAt }: Lease): Refusal {
+export function leaseHeld({ id, holder, scope, expiresAt }: Lease, asker: string): Refusal {
   return refusal(
     'LEASE_HELD',
     `${holder} holds an exclusive lease on ${scope} until ${expiresAt.toISOString()}.`,
-    `Wait for it to end: trunkline lease list ${shellWord(scope)}`,
+    holder === asker
+      ? `It is your own. Renew or release it: trunkline lease renew ${id}`
+      : `Wait for it to end: trunkline lease list ${shellWord(scope)}`,
   );
 }

@@ -5,6 +5,7 @@ import { takeWriteLock } from '../../db/locks';
 import { transaction } from '../../db/pool';
 import { insertToken, markRevoked } from '../../db/tokens';
 import type { Monorepo } from '../monorepo';
+import { wakeBlocked } from '../proposals/wake';
 
 /** A later start may need these for itself. */
 const RESERVED_NAMES = ['admin', 'anonymous'];
@@ -34,9 +35,11 @@ export function mintToken(
 }
 
 /** It waits for a round that is under way, so once it returns nothing more lands in that name. */
-export function revokeToken({ db }: Monorepo, actor: string, name: string): Promise<void> {
-  return transaction(db, async (tx) => {
+export async function revokeToken(repo: Monorepo, actor: string, name: string): Promise<void> {
+  await transaction(repo.db, async (tx) => {
     await takeWriteLock(tx);
     if (await markRevoked(tx, name)) await appendAudit(tx, [{ actor, action: 'token.revoked', detail: { name } }]);
   });
+  // Its proposals are now rejected, and its reviews no longer count.
+  await wakeBlocked(repo, [{ type: 'token.revoked', data: {} }]);
 }

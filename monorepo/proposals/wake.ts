@@ -12,6 +12,7 @@ interface Subject {
   proposalId?: number;
   head?: Oid;
   requestedCommit?: Oid;
+  attestation?: { subject: Oid };
 }
 
 /** Signals the blocked integrations that these events may have freed, or given a new candidate. */
@@ -25,7 +26,7 @@ export async function wakeBlocked(repo: Monorepo, events: Event[]): Promise<void
 
 /** A busy trunk must not wake all that waits for a review, so a landing concerns only those that it can change. */
 function concerns({ type, data }: Event, blocked: Blocked): boolean {
-  const { path, proposalId, head = '', requestedCommit = '' } = data as Subject;
+  const { path, proposalId, head = '', requestedCommit = '', attestation } = data as Subject;
   const overlaps = (other: RepoPath): boolean => covers(path, other) || covers(other, path);
   switch (type) {
     case 'repo.push':
@@ -44,8 +45,11 @@ function concerns({ type, data }: Event, blocked: Blocked): boolean {
     case 'proposal.closed':
       return path === blocked.path && blocked.missing.some(({ kind }) => kind === 'changes');
     case 'proposal.attested':
+      return proposalId === blocked.id || blocked.candidates.some(({ tree }) => tree === attestation?.subject);
     case 'proposal.provenance':
       return proposalId === blocked.id;
+    case 'token.revoked':
+      return true;
     default:
       return false;
   }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { deny } from '../../../core/access';
 import { statementSchema } from '../../../core/policy/attestation';
 import { notOwner } from '../../../core/proposal-rules';
-import { submitAttestation } from '../../../monorepo/policy/changes';
+import { submitAttestation } from '../../../monorepo/policy/attestations';
 import { attachProvenance, closeProposal, denyStranger, reviewProposal } from '../../../monorepo/proposals/actions';
 import { describeIssues } from '../../../runtime/settings/document';
 import { badRequest, Problem } from '../../problem';

@@ -5,7 +5,7 @@ import type { Lease } from '../../../core/policy/leases';
 import { PROPOSAL_LIFE_SECONDS } from '../../../core/proposal-rules';
 import { findLeasesAround } from '../../../db/leases';
 import type { Monorepo } from '../../../monorepo/monorepo';
-import { retimeLease, takeLease } from '../../../monorepo/policy/changes';
+import { retimeLease, takeLease } from '../../../monorepo/policy/leases';
 import { orProblem } from '../../problem';
 import { pageSchema, route, type Route } from '../route';
 import { idParams, unlessRefused } from './document';

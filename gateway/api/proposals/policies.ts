@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { deny } from '../../../core/access';
 import { policySchema } from '../../../core/policy/document';
 import { findPoliciesAround, listPolicyVersions, type PolicyVersion } from '../../../db/policies';
-import { setPolicy } from '../../../monorepo/policy/changes';
+import { setPolicy } from '../../../monorepo/policy/versions';
 import { numberedPageQuery, pageOf, pageSchema, route, type Route } from '../route';
 import { unlessRefused } from './document';
 
@@ -25,7 +25,7 @@ export const POLICY_ROUTES: Route[] = [
   route({
     method: 'PUT',
     path: '/policies',
-    summary: "Set a directory's policy; an empty document lifts it",
+    summary: "Set a directory's policy; the document {} lifts it",
     access: ['admin'],
     query: z.object({ path: z.string().min(1) }),
     body: policySchema,

@@ -1,0 +1,51 @@
+import type { RepoPath } from '../../core/paths';
+import { isSignedBy, type SignedStatement, type Statement } from '../../core/policy/attestation';
+import type { Policy } from '../../core/policy/document';
+import { refusal, type Refusal } from '../../core/refusal';
+import { oneLine, shellWord } from '../../core/text';
+import { insertAttestation } from '../../db/attestations';
+import { findPolicy } from '../../db/policies';
+import type { Proposal } from '../../db/proposals';
+import type { Monorepo } from '../monorepo';
+import { changeFact, newsOf } from '../proposals/news';
+
+/** An issuer's clock may be this far ahead. A statement dated later would outlive its limit, and outrank a later failure. */
+const CLOCK_SKEW_MS = 60_000;
+
+export function submitAttestation(
+  repo: Monorepo,
+  actor: string,
+  proposal: Proposal,
+  content: Statement & { path: RepoPath },
+  signed: SignedStatement,
+): Promise<Statement | Refusal> {
+  return changeFact(repo, async (tx) => {
+    const refused = distrust(await findPolicy(tx, content.path), content, signed);
+    if (refused) return refused;
+    await insertAttestation(tx, content, signed);
+    return { result: content, news: newsOf(proposal, 'attested', actor, { attestation: content }) };
+  });
+}
+
+function distrust(policy: Policy | undefined, content: Statement, signed: SignedStatement): Refusal | undefined {
+  const { path, issuer, policyVersion } = content;
+  const hint = `Compare it with the policy: trunkline policy show ${shellWord(path)}`;
+  if (policy?.version !== policyVersion) {
+    return refusal(
+      'POLICY_CHANGED',
+      `The policy of ${path} is not at version ${policyVersion}.`,
+      'Run the check again.',
+    );
+  }
+  const untrusted = (reason: string): Refusal => refusal('UNTRUSTED_ATTESTATION', `${oneLine(reason)}.`, hint);
+  const { requiredChecks = [], trustedIssuers = [] } = policy.document;
+  const check = requiredChecks.find(({ name }) => name === content.check);
+  if (!check) return untrusted(`The policy requires no check named ${content.check}`);
+  if (check.issuers?.includes(issuer) === false) return untrusted(`${issuer} is not an issuer of ${check.name}`);
+  if (!trustedIssuers.some(({ name, publicKey }) => name === issuer && isSignedBy(signed, publicKey))) {
+    return untrusted(`The signature is not that of a trusted issuer named ${issuer}`);
+  }
+  return Date.parse(content.issuedAt) > Date.now() + CLOCK_SKEW_MS
+    ? untrusted('issuedAt lies in the future')
+    : undefined;
+}
