@@ -24,7 +24,10 @@ export function fullMerge(store: ObjectStore, drafts: Drafts, sides: Sides, sign
     const env = { GIT_OBJECT_DIRECTORY: area, GIT_ALTERNATE_OBJECT_DIRECTORIES: alternatesOf(store.gitDir) };
     const args = ['merge-tree', '--write-tree', '-z', '--name-only', '--no-messages', ...tips];
     const result = await store.tryGit(args, { env, signal });
-    const [tree, ...conflicts] = result.stdout.toString('latin1').split('\0').filter(Boolean);
+    const [tree, ...listed] = result.stdout.toString('latin1').split('\0').filter(Boolean);
+    // A file in the way of a directory is listed as `name~<commit>`, which nobody could find.
+    const movedAside = new RegExp(`~(${tips.join('|')})$`);
+    const conflicts = [...new Set(listed.map((path) => path.replace(movedAside, '')))];
     if (tree && result.exitCode === CONFLICTED) return { conflicts };
     if (!tree || result.exitCode !== 0) throw new GitError('merge-tree', result);
     takeTreesAndBlobs(area, drafts);

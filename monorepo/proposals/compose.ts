@@ -8,11 +8,11 @@ import { findStepOf } from '../../db/lineage';
 import type { Operation } from '../../db/operations';
 import { encodeCommit, readCommit } from '../../git/commit';
 import { withEntries } from '../../git/merge-trees';
-import { Drafts, MissingObjectError } from '../../git/object';
+import { Drafts } from '../../git/object';
 import { entriesOf, kindOf, readTree, TREE_MODE, treeIdOf, type TreeEntry } from '../../git/tree';
 import { addTree } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
-import { openView } from '../views/open';
+import { parentFor } from './base';
 
 /** A commit that the server made for someone with no clone. It is not stored yet. */
 export interface Composed {
@@ -45,20 +45,16 @@ const now = (): number => Math.floor(Date.now() / 1000);
 
 export async function composeCommit(repo: Monorepo, request: CommitRequest): Promise<Composed | Refusal> {
   const drafts = new Drafts(repo.store);
-  const base = request.base ?? (await openView(repo, request.path))?.commit;
-  try {
-    const edits = request.files.map((file) => ({ ...file, names: namesOf(file.path) }));
-    const tree = await applyEdits(drafts, base ? (await readCommit(drafts, base)).tree : EMPTY_TREE, edits, 0);
-    if (isRefusal(tree)) return tree;
-    const { name, email } = request.author;
-    const author: Signature = { identity: toBytes(`${name} <${email}>`), seconds: now(), zone: '+0000' };
-    const message = toBytes(`${request.message.replaceAll('\r\n', '\n').trim()}\n`);
-    const commit = { tree, parents: base ? [base] : [], author, committer: author, message };
-    return { head: drafts.add('commit', encodeCommit(commit)), drafts };
-  } catch (error) {
-    if (!(error instanceof MissingObjectError)) throw error;
-    return refusal('UNKNOWN_BASE', `The server has no commit ${base}.`, 'Give one from GET /api/v1/log, or no base.');
-  }
+  const parent = await parentFor(repo, request.path, request.base);
+  if (isRefusal(parent)) return parent;
+  const edits = request.files.map((file) => ({ ...file, names: namesOf(file.path) }));
+  const tree = await applyEdits(drafts, parent ? (await readCommit(drafts, parent)).tree : EMPTY_TREE, edits, 0);
+  if (isRefusal(tree)) return tree;
+  const { name, email } = request.author;
+  const author: Signature = { identity: toBytes(`${name} <${email}>`), seconds: now(), zone: '+0000' };
+  const message = toBytes(`${request.message.replaceAll('\r\n', '\n').trim()}\n`);
+  const commit = { tree, parents: parent ? [parent] : [], author, committer: author, message };
+  return { head: drafts.add('commit', encodeCommit(commit)), drafts };
 }
 
 async function applyEdits(drafts: Drafts, root: Oid, edits: Edit[], depth: number): Promise<Oid | Refusal> {

@@ -51,10 +51,11 @@ export async function requestIntegration(
 const PASSING_TROUBLES = /^(QUEUE_.*|DEADLINE_EXCEEDED|DISK_FULL|SYSTEM_ERROR|TOO_MANY_CLASHES)$/;
 
 /** A repeat with the same key gets the recorded outcome, a refusal too, unless that only said to try again. */
-export async function wasDecided(db: Db, { verdict }: Operation): Promise<boolean> {
+export async function wasDecided(db: Db, { verdict }: Operation, alsoPassing?: string): Promise<boolean> {
   const integration = verdict?.state === 'done' && (verdict as Published).result.integration;
   const last = integration ? (await readAttempt(db, integration)).verdict : verdict;
-  return !last || last.state === 'done' || !PASSING_TROUBLES.test(last.refusal.code);
+  if (!last || last.state === 'done') return true;
+  return last.refusal.code !== alsoPassing && !PASSING_TROUBLES.test(last.refusal.code);
 }
 
 /** Ends the integration of a head that is no longer proposed. One that is being landed finds that out in its round. */
