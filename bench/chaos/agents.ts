@@ -5,10 +5,16 @@ import type { Outcome, Push, Sighting } from './checker';
 import type { Cluster } from './cluster';
 
 const DIRECT = 'refs/heads/main';
+const PROPOSED = 'refs/for/main';
 export const DIRECTORIES = ['/app', '/app/api', '/app/web', '/app/web/ui', '/lib', '/lib/util'];
-const POSTS = [...DIRECTORIES, '/lib/util'].map((directory) => ({ directory, ref: DIRECT }));
+const POSTS = [
+  ...[...DIRECTORIES, '/lib/util'].map((directory) => ({ directory, ref: DIRECT })),
+  ...['/', '/app/web', '/app/web'].map((directory) => ({ directory, ref: PROPOSED })),
+];
 
 const LONGEST_PAUSE_MS = 600;
+/** Agents that miss deadlines slow down. Otherwise, on a slow machine, their repeats alone keep every push late. */
+const MOST_BACK_OFF = 32;
 const MOST_REPEATS = 2;
 
 /** Agents that push with stock git until told to stop, and note what they were told. Each file is written once. */
@@ -49,8 +55,8 @@ export class Agents {
 
   private async work(agent: Agent, directory: string, ref: string, random: Random): Promise<void> {
     const url = (): string => random.pick(this.cluster.gitUrls(directory));
-    for (let n = 1; !this.stopping; n++) {
-      await sleep(random.between(0, LONGEST_PAUSE_MS));
+    for (let n = 1, backOff = 1; !this.stopping; n++) {
+      await sleep(backOff * random.between(0, LONGEST_PAUSE_MS));
       if (!(await agent.tryGit('fetch', '--quiet', url(), 'main')).ok) continue;
       // This drops a push that did not land, so no later push can bring its files.
       await agent.git('reset', '--quiet', '--hard', 'FETCH_HEAD');
@@ -67,12 +73,13 @@ export class Agents {
         answer = readAnswer(await agent.tryGit('push', url(), `HEAD:${ref}`), false);
       }
       this.pushes.push({ ...push, ...answer, ref, startedAt, endedAt: performance.now() });
+      backOff = answer.code === 'DEADLINE_EXCEEDED' ? Math.min(2 * backOff, MOST_BACK_OFF) : 1;
     }
   }
 }
 
 function within(directory: string): string[] {
-  return DIRECTORIES.filter((other) => `${other}/`.startsWith(`${directory}/`));
+  return DIRECTORIES.filter((other) => `${other}/`.startsWith(posix.join(directory, '/')));
 }
 
 /** Makes one commit for each place, with one new file there. */
@@ -84,7 +91,7 @@ async function commitPush(
 ): Promise<Pick<Push, 'name' | 'files'>> {
   const files: Push['files'] = {};
   for (const [n, place] of places.entries()) {
-    const [path, content] = [`${place}/${name}.${n}`, `${name}, part ${n}\n`];
+    const [path, content] = [posix.join(place, `${name}.${n}`), `${name}, part ${n}\n`];
     await agent.commit({ [posix.relative(directory, path)]: content }, content);
     files[path] = content;
   }

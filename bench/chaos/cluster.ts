@@ -12,7 +12,7 @@ const SETTINGS = {
   queue: { graceSeconds: 0.5 },
   database: { idleTransactionSeconds: IDLE_TRANSACTION_SECONDS },
 };
-const TEMPORAL = { worker: { workflowTaskTimeout: '1s' }, schedules: { reap: '5s', audit: '10s' } };
+const TEMPORAL = { schedules: { reap: '5s', audit: '10s' } };
 
 /** Two gateways and two workers on one PostgreSQL and one Temporal, all on loopback and all started here. */
 export class Cluster {

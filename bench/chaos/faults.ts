@@ -8,9 +8,29 @@ type Fault = (cluster: Cluster, random: Random) => Promise<string | void>;
 /** Chance alone would seldom hit these, which last a few milliseconds each. */
 const IN_ROUND = ['land.locked', 'land.objectsStored', 'land.beforeCommit'];
 const IN_PUSH = ['check.after', 'admit.before', 'admit.after', 'claim.after', ...IN_ROUND, 'land.afterCommit'];
+const IN_PROPOSAL = [
+  'publish.verified',
+  'publish.beforeCommit',
+  'publish.afterCommit',
+  'handOver.before',
+  'handOver.after',
+  'integrate.before',
+  'integrate.after',
+];
+/** Those that a run passes often. The rest wait for garbage, or for packs to merge. */
+const IN_UPKEEP = ['gc.marked', 'gc.swept', 'repack.beforePack', 'repack.afterPack'];
 
 /** Past the deadline of every push that was under way, so that gateways refuse whichever they can. */
 const PAST_DEADLINE_MS = (WAIT_SECONDS + 1.5) * 1000;
+
+function killAtOneOf(failpoints: string[]): Fault {
+  return async (cluster, random) => {
+    const failpoint = random.pick(failpoints);
+    await cluster.strikeAt(failpoint, 'kill');
+    await cluster.replaceDeadWorker();
+    return failpoint;
+  };
+}
 
 async function freezeAll(cluster: Cluster, failpoint: string): Promise<void> {
   await cluster.strikeAt(failpoint, 'freeze');
@@ -28,15 +48,13 @@ export const FAULTS = {
     await random.pick(cluster.workers).kill();
     await cluster.replaceDeadWorker();
   },
-  'kill-worker-at-step': async (cluster, random) => {
-    const failpoint = random.pick(IN_PUSH);
-    await cluster.strikeAt(failpoint, 'kill');
-    await cluster.replaceDeadWorker();
-    return failpoint;
-  },
+  'kill-worker-in-push': killAtOneOf(IN_PUSH),
+  'kill-worker-in-proposal': killAtOneOf(IN_PROPOSAL),
+  'kill-worker-in-upkeep': killAtOneOf(IN_UPKEEP),
   // The other worker goes on. The longer freeze makes PostgreSQL end whatever transaction this one has open.
   'freeze-worker-at-step': async (cluster, random) => {
-    const [failpoint, seconds] = [random.pick(IN_PUSH), random.pick([2, 2, IDLE_TRANSACTION_SECONDS + 1])];
+    const failpoint = random.pick([...IN_PUSH, ...IN_PROPOSAL]);
+    const seconds = random.pick([2, 2, IDLE_TRANSACTION_SECONDS + 1]);
     await cluster.strikeAt(failpoint, 'freeze');
     await thawAfter(cluster, seconds * 1000);
     return `${failpoint} for ${seconds} s`;

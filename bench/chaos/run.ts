@@ -80,7 +80,7 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
     faults: tally(struck),
     pushes: tally(pushes.map(told)),
     landed: tally(findings.landed.map(({ ref }) => ref)),
-    upkeep: tally(upkeep.finished),
+    upkeep: upkeep.done,
     problems,
   };
 }

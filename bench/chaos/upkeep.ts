@@ -2,14 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from './cluster';
 
 const PAUSE_MS = 1500;
-const CHORES = [
-  { path: '/gc', body: { graceSeconds: 0 } },
-  { path: '/repack', body: {} },
-];
 
 /** Collects garbage with no grace, and repacks, by turns until told to stop. Refused pushes supply the garbage. */
 export class Upkeep {
-  readonly finished: string[] = [];
+  readonly done = { collections: 0, 'objects deleted': 0, repacks: 0, 'objects packed': 0 };
   private readonly loop: Promise<void>;
   private stopping = false;
 
@@ -23,15 +19,20 @@ export class Upkeep {
   }
 
   private async work(): Promise<void> {
+    const { done } = this;
     while (!this.stopping) {
-      for (const { path, body } of CHORES) {
-        await sleep(PAUSE_MS);
-        // A fault may cut any request off. The report counts those that finished.
-        await this.cluster.trunkline.api('POST', path, body).then(
-          () => this.finished.push(`POST ${path}`),
-          () => undefined,
-        );
-      }
+      const collected = await this.ask<{ removedObjects: number }>('/gc', { graceSeconds: 0 });
+      if (collected) done.collections++;
+      done['objects deleted'] += collected?.removedObjects ?? 0;
+      const repacked = await this.ask<{ packedObjects: number }>('/repack', {});
+      if (repacked) done.repacks++;
+      done['objects packed'] += repacked?.packedObjects ?? 0;
     }
+  }
+
+  /** A fault may cut any request off. The report counts those that finished. */
+  private async ask<Answer>(path: string, body: object): Promise<Answer | undefined> {
+    await sleep(PAUSE_MS);
+    return this.cluster.trunkline.api<Answer>('POST', path, body).catch(() => undefined);
   }
 }

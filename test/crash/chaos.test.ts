@@ -24,6 +24,8 @@ test(
     expect(report).toMatchObject({ problems: [], code: 0 });
     expect(Object.keys(report.faults)).toEqual(FAULT_NAMES.toSorted());
     expect(report.pushes.acknowledged).toBeGreaterThan(FAULT_NAMES.length);
+    expect(Object.keys(report.landed)).toEqual(['refs/for/main', 'refs/heads/main']);
+    expect(report.upkeep['objects packed']).toBeGreaterThan(0);
     expect(report.pushes['refused: DEADLINE_EXCEEDED']).toBeGreaterThan(0);
   },
   TIMEOUT_MS,
