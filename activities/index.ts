@@ -1,5 +1,6 @@
 import type { Monorepo } from '../monorepo/monorepo';
-import { contentActivities } from './content';
+import { expireActivities } from './expire';
+import { mountActivities } from './mounts';
 import { storageActivities } from './storage';
 import { worktreeActivities } from './worktrees';
 import { proposalActivities } from './proposals';
@@ -18,6 +19,7 @@ export function createActivities(repo: Monorepo): object {
     ...worktreeActivities(repo),
     ...storageActivities(repo),
     ...outboxActivities(repo),
-    ...contentActivities(repo),
+    ...mountActivities(repo),
+    ...expireActivities(repo),
   };
 }

@@ -1,9 +1,10 @@
 import { Command } from 'commander';
 import { VERSION } from '../runtime/files';
 import { addImportCommand } from './commands/import';
+import { addMountCommand } from './commands/mount';
 import { addOperatorCommands } from './commands/operator';
-import { addContentCommands } from './commands/content';
 import { addStorageCommands } from './commands/storage';
+import { addViewCommand } from './commands/view';
 import { addWorktreeCommands } from './commands/worktrees';
 import { addProposalCommands } from './commands/proposals';
 import { addServerCommands } from './commands/server';
@@ -24,7 +25,8 @@ export function createProgram(): Command {
   addWorktreeCommands(program);
   addTagCommand(program);
   addStorageCommands(program);
-  addContentCommands(program);
+  addMountCommand(program);
+  addViewCommand(program);
   addOperatorCommands(program);
   return program;
 }

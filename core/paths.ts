@@ -11,6 +11,9 @@ export interface PathLimits {
   nesting: number;
 }
 
+/** For a path that the operator gives, or that the server will check again. */
+export const NO_PATH_LIMITS: PathLimits = { pathBytes: Infinity, nesting: Infinity };
+
 /** Code points that HFS+ skips when it compares names. */
 const IGNORED_BY_HFS = /[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g;
 /** Names that some file system takes for `.git`, `.gitmodules` or `.gitattributes`. Git refuses them as directories. */

@@ -14,6 +14,7 @@ export interface Chain {
   tip: StoredCommit;
 }
 
+export const SERVER_EMAIL = 'trunkline@localhost';
 const DAY_SECONDS = 86_400;
 
 /** A message in UTF-8 in the name of a commit, which may be in another encoding. */
@@ -24,7 +25,7 @@ export function inNameOf(commit: Commit, ...paragraphs: string[]): Wording {
 
 /** A message in the server's own name. */
 export function inOwnName(seconds: number, ...paragraphs: string[]): Wording {
-  const server: Signature = { identity: 'Trunkline <trunkline@localhost>', seconds, zone: '+0000' };
+  const server: Signature = { identity: `Trunkline <${SERVER_EMAIL}>`, seconds, zone: '+0000' };
   return { author: server, committer: server, message: messageOf(paragraphs) };
 }
 

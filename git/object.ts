@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Oid } from '../core/oid';
+import { ZERO, type Oid } from '../core/oid';
 
 export type ObjectType = 'commit' | 'tree' | 'blob' | 'tag';
 
@@ -34,6 +34,11 @@ export function headerOf({ type, body }: GitObject): Buffer {
 
 export function idOf(object: GitObject): Oid {
   return createHash('sha1').update(headerOf(object)).update(object.body).digest('hex');
+}
+
+/** The object that an annotated tag names. */
+export function targetOfTag(body: Buffer): Oid {
+  return body.toString('latin1', 'object '.length, 'object '.length + ZERO.length).toLowerCase();
 }
 
 /** New objects, readable at once and stored later or never. */

@@ -1,6 +1,7 @@
 import { createMessage, generateKey, readPrivateKey, sign, type PrivateKey } from 'openpgp';
 import type { Commit } from '../core/commit';
 import type { Oid } from '../core/oid';
+import { SERVER_EMAIL } from '../core/provenance';
 import { encodeCommit } from './commit';
 import type { Drafts } from './object';
 
@@ -12,7 +13,7 @@ export async function generateSigningKey(): Promise<string> {
   const { privateKey } = await generateKey({
     type: 'ecc',
     curve: 'ed25519Legacy',
-    userIDs: [{ name: 'Trunkline', email: 'trunkline@localhost' }],
+    userIDs: [{ name: 'Trunkline', email: SERVER_EMAIL }],
     subkeys: [],
     date: KEY_DATE,
   });

@@ -1,6 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { tokenRevoked, type Requester } from '../../core/access';
 import type { Attempt, Done, Verdict } from '../../core/contracts/operations';
+import { SERVER_EMAIL } from '../../core/provenance';
 import { failed, isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { oneLine } from '../../core/text';
 import type { ChangeRequest } from '../../core/worktrees';
@@ -48,7 +49,6 @@ export interface Change<Request, At extends Site> {
 
 /** A fault that outlasts this many tries ends the change, so that it cannot shut the gate for good. */
 const MOST_TRIES = 5;
-const EMAIL = 'trunkline@localhost';
 
 const LINUX_ONLY = refusal(
   'UNSUPPORTED_PLATFORM',
@@ -150,8 +150,8 @@ async function takeTurn<Request, At extends Site>(
     FAMILY_LOCK: family.via,
     GIT_AUTHOR_NAME: operation.requester,
     GIT_COMMITTER_NAME: operation.requester,
-    GIT_AUTHOR_EMAIL: EMAIL,
-    GIT_COMMITTER_EMAIL: EMAIL,
+    GIT_AUTHOR_EMAIL: SERVER_EMAIL,
+    GIT_COMMITTER_EMAIL: SERVER_EMAIL,
   };
   const git = PinnedGit.inFamily(family, repo.settings.worktrees.gitSeconds).with({ env });
   return change.make({ ...found, git });

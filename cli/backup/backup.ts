@@ -11,7 +11,7 @@ import { withUpkeepLock, type Upkeep } from '../../monorepo/storage/upkeep';
 import { failpoint } from '../../runtime/failpoints';
 import { syncToDisk } from '../../runtime/files';
 import type { Settings } from '../../runtime/settings';
-import { inUnits } from '../commands/storage/progress';
+import { inUnits } from '../client/format';
 import { adminTokenFile } from '../data-dir';
 import { lockDataDir } from '../embedded';
 import { RefusedError } from '../exit';

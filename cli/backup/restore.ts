@@ -6,7 +6,7 @@ import { ObjectStore } from '../../git/store';
 import { failpoint } from '../../runtime/failpoints';
 import { syncToDisk } from '../../runtime/files';
 import type { Settings } from '../../runtime/settings';
-import { inUnits } from '../commands/storage/progress';
+import { inUnits } from '../client/format';
 import { lockDataDir } from '../embedded';
 import { RefusedError } from '../exit';
 import type { Show } from './backup';

@@ -28,7 +28,7 @@ export class Api {
     const items: Item[] = [];
     let cursor: string | null = null;
     do {
-      const page: { items: Item[]; next: string | null } = await this.get(path, { ...query, cursor, limit: 1000 });
+      const page: { items: Item[]; next: string | null } = await this.get(path, { limit: 1000, ...query, cursor });
       items.push(...page.items);
       cursor = page.next;
     } while (cursor !== null);

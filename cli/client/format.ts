@@ -12,3 +12,9 @@ export function briefTime(iso: string | null): string | undefined {
 export function withMore({ next }: Page<unknown>, listing: string): string {
   return next === null ? listing : `${listing}\nFor more, add: --cursor ${next}`;
 }
+
+export function inUnits(bytes: number): string {
+  const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
+  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), units.length - 1);
+  return `${(bytes / 1024 ** power).toFixed(power === 0 ? 0 : 1)} ${units[power]}`;
+}

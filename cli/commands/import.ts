@@ -4,15 +4,15 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { BRANCHES } from '../../core/mount-rules';
-import { isBelow, parsePath, type RepoPath } from '../../core/paths';
+import { isBelow, NO_PATH_LIMITS, parsePath, type RepoPath } from '../../core/paths';
 import { IMPORT_REF, MAIN } from '../../core/push-rules';
 import { isRefusal } from '../../core/refusal';
 import { UserError } from '../../core/user-error';
-import type { MountPage } from '../../gateway/api/content/mounts';
+import type { MountPage } from '../../gateway/api/mounts';
 import { clientCommand, connect, print, type ClientFlags } from '../client/command';
 import { gitUrl, pushTo, tryUserGit, userGit, type Pushed } from '../client/git';
-import { EXIT, RefusedError } from '../exit';
-import { importLfs } from './content/import-lfs';
+import { exitCodeOfPush, RefusedError } from '../exit';
+import { importLfs } from './import-lfs';
 
 interface ImportFlags extends ClientFlags {
   at: string;
@@ -34,7 +34,7 @@ export function addImportCommand(program: Command): void {
     .option('--skip-lfs', "leave the source's Git LFS objects behind")
     .addHelpText('after', EXAMPLES)
     .action(async (source: string, flags: ImportFlags) => {
-      const path = parsePath(flags.at, { pathBytes: Infinity, nesting: Infinity });
+      const path = parsePath(flags.at, NO_PATH_LIMITS);
       if (isRefusal(path)) throw new RefusedError(path);
       if (existsSync(source)) return importFrom({ cwd: source, isCopy: false }, path, flags);
       const copy = await mkdtemp(join(tmpdir(), 'trunkline-import-'));
@@ -71,7 +71,7 @@ async function importFrom(
   print(flags, { imported: !code, path, commit, operationId, code }, () =>
     code ? `The import did not succeed (${code}).` : `${isMount ? 'Mounted' : 'Imported'} ${commit} at ${path}.`,
   );
-  if (code) process.exitCode = code === 'OUTCOME_UNKNOWN' ? EXIT.error : EXIT.refused;
+  if (code) process.exitCode = exitCodeOfPush(code);
 }
 
 async function findCommit(cwd: string, branch: string): Promise<string> {

@@ -2,10 +2,10 @@ import type { Command } from 'commander';
 import { isOid } from '../../core/oid';
 import { oneLine } from '../../core/text';
 import { UserError } from '../../core/user-error';
-import type { Page } from '../../gateway/api/route';
 import type { Tag } from '../../monorepo/tags/describe';
 import type { Api } from '../client/api';
 import { clientCommand, connect, print, table, type ClientFlags } from '../client/command';
+import { examples } from '../client/format';
 import { tryUserGit } from '../client/git';
 
 interface TagFlags extends ClientFlags {
@@ -18,7 +18,7 @@ export function addTagCommand(program: Command): void {
   const subcommand = (usage: string, description: string, example: string): Command =>
     clientCommand(tag, usage, description)
       .option('--path <path>', "the directory (default: this clone's, or /)")
-      .addHelpText('after', `\nExample:\n  trunkline tag ${example}`);
+      .addHelpText('after', examples(`tag ${example}`));
 
   subcommand(
     'create <name> [commit]',
@@ -53,19 +53,13 @@ async function create(name: string, revision: string | undefined, flags: TagFlag
 async function list(flags: TagFlags): Promise<void> {
   const api = connect(flags);
   const path = pathOf(api, flags);
-  const items: Tag[] = [];
-  let cursor: string | null = null;
-  do {
-    const page: Page<Tag> = await api.get('/tags', { path, cursor, limit: 1000 });
-    items.push(...page.items);
-    cursor = page.next;
-  } while (cursor !== null);
+  const items = await api.all<Tag>('/tags', { path });
   const columns = {
     name: (tag: Tag) => tag.name,
     commit: (tag: Tag) => tag.commit,
     message: (tag: Tag) => tag.message?.split('\n', 1)[0],
   };
-  print(flags, { items, next: null }, () => table(items, columns, `${oneLine(path)} has no tags.`));
+  print(flags, { items }, () => table(items, columns, `${oneLine(path)} has no tags.`));
 }
 
 async function remove(name: string, flags: TagFlags): Promise<void> {

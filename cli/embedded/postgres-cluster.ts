@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
-import { chown, mkdtemp, open, readdir, rename, rm, stat } from 'node:fs/promises';
+import { chown, mkdtemp, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { UserError } from '../../core/user-error';
+import { syncToDisk } from '../../runtime/files';
 import type { Account } from './postgres-account';
 import { complaint, run } from './programs';
 
@@ -42,6 +43,5 @@ async function createCluster(clusterDir: string, account: Account): Promise<void
     await rm(draft, { recursive: true, force: true });
     throw new UserError(`Could not create a PostgreSQL cluster in ${clusterDir}:\n${complaint(error)}`);
   }
-  const directory = await open(dataDir);
-  await directory.sync().finally(() => directory.close());
+  await syncToDisk(dataDir);
 }

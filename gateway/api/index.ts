@@ -1,5 +1,6 @@
 import { OPERATOR_ROUTES } from './operator';
-import { CONTENT_ROUTES } from './content';
+import { MOUNT_ROUTES } from './mounts';
+import { VIEW_ROUTES } from './views';
 import { STORAGE_ROUTES } from './storage';
 import { WORKTREE_ROUTES } from './worktrees';
 import { PROPOSAL_ROUTES } from './proposals';
@@ -27,7 +28,8 @@ export const ROUTES: Route[] = [
     handle: ({ repo }) => repo.signer.publicKey,
   }),
   ...OPERATOR_ROUTES,
-  ...CONTENT_ROUTES,
+  ...VIEW_ROUTES,
+  ...MOUNT_ROUTES,
   ...READ_ROUTES,
   ...TAG_ROUTES,
   ...EVENT_ROUTES,

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Oid } from '../../core/oid';
 import { ByteReader, TruncatedError } from '../byte-reader';
 import { parseCommit } from '../commit';
-import type { GitObject } from '../object';
+import { targetOfTag, type GitObject } from '../object';
 import { GitError } from '../process';
 import type { ObjectStore } from '../store';
 import { entriesOf, kindOf } from '../tree';
@@ -49,7 +49,7 @@ export function linksOf({ type, body }: GitObject): Oid[] {
     const entries = entriesOf(body.toString('latin1'));
     return entries.filter((entry) => kindOf(entry) !== 'submodule').map(({ id }) => id);
   }
-  if (type === 'tag') return [body.toString('latin1', 'object '.length, 'object '.length + 40).toLowerCase()];
+  if (type === 'tag') return [targetOfTag(body)];
   if (type === 'blob') return [];
   const { tree, parents } = parseCommit(body);
   return [tree, ...parents];

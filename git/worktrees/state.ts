@@ -10,7 +10,6 @@ export interface Listed {
   head?: Oid;
   /** A full ref name. */
   branch?: string;
-  lockReason?: string;
 }
 
 export interface Dirt {
@@ -41,7 +40,7 @@ export async function listWorktrees(git: PinnedGit): Promise<Listed[]> {
         .split('\0')
         .find((line) => line.startsWith(name))
         ?.slice(name.length + 1);
-    return { path: field('worktree') ?? '', head: field('HEAD'), branch: field('branch'), lockReason: field('locked') };
+    return { path: field('worktree') ?? '', head: field('HEAD'), branch: field('branch') };
   });
 }
 

@@ -3,7 +3,7 @@ import { ZERO, type Oid } from '../../core/oid';
 import type { RefCommand } from '../../core/push-rules';
 import { refusal, type Refusal } from '../../core/refusal';
 import { printable } from '../../core/text';
-import { readBody } from '../../git/object';
+import { readBody, targetOfTag } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
 import { missingObject } from '../push/survey';
 
@@ -23,8 +23,7 @@ export async function peelCommands(store: ObjectStore, commands: RefCommand[]): 
     }
     let peeled: Oid | undefined;
     while (type === 'tag') {
-      const body = await readBody(store, peeled ?? newId, 'tag');
-      peeled = body.toString('latin1', 'object '.length, 'object '.length + ZERO.length).toLowerCase();
+      peeled = targetOfTag(await readBody(store, peeled ?? newId, 'tag'));
       type = (await store.info([peeled]))[0]?.type;
     }
     if (!type && newId !== ZERO) return missingObject(`object ${peeled ?? newId} is missing`);

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Oid } from '../../core/oid';
+import { counted } from '../../core/text';
 import type { Tx } from '../../db/sql';
 import { bytesOf, describeFile, newestOf } from '../../git/storage/inventory';
 import { retiredName, writePack } from '../../git/storage/packing';
@@ -61,7 +62,7 @@ async function emptyPacks({ store, log }: Monorepo, census: Census, upkeep: Upke
     packs = packs.filter((pack) => !toCopy.includes(pack));
   }
 
-  upkeep.progress(`rewriting ${packs.length} packs`);
+  upkeep.progress(`rewriting ${counted(packs.length, 'pack')}`);
   const withReachable = packs.filter(({ index, unreached }) => unreached.length < index.count);
   function* reachable(): Generator<Oid> {
     for (const { index } of withReachable) for (const id of index.ids()) if (!census.unreached.has(id)) yield id;

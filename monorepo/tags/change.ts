@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { deny, type Requester } from '../../core/access';
+import { isRefName } from '../../core/mount-rules';
 import type { Oid } from '../../core/oid';
 import { isBelow, type RepoPath } from '../../core/paths';
+import { SERVER_EMAIL } from '../../core/provenance';
 import { refusal, type Refusal } from '../../core/refusal';
 import { oneLine, shellWord, toBytes } from '../../core/text';
 import { appendAudit, appendEvents } from '../../db/journal';
@@ -41,7 +43,7 @@ export async function createTag(
   wanted: NewTag,
 ): Promise<{ tag: Tag; isNew: boolean } | Refusal> {
   const { path, name } = wanted;
-  const refused = refuseChange(repo, requester, path) ?? (await refuseName(repo, name));
+  const refused = refuseChange(repo, requester, path) ?? refuseName(name);
   if (refused) return refused;
   const view = await openView(repo, path);
   if (!view)
@@ -105,14 +107,13 @@ function refuseChange(
   );
 }
 
-async function refuseName({ store }: Monorepo, name: string): Promise<Refusal | undefined> {
+function refuseName(name: string): Refusal | undefined {
   const invalid = (why: string): Refusal =>
     refusal('INVALID_TAG_NAME', `The tag's name ${why}.`, 'Choose one such as v1.2.0 or release/2031-04.');
   if (Buffer.byteLength(name) > LONGEST_NAME_BYTES) return invalid(`has more than ${LONGEST_NAME_BYTES} bytes`);
   if (/[\p{Cc}\p{Cs}]/u.test(name)) return invalid('holds a control character');
   if (MISLEADING.test(name)) return invalid('would be taken for a branch, a commit or an option');
-  const { exitCode } = await store.tryGit(['check-ref-format', TAG_PREFIX + name]);
-  return exitCode === 0 ? undefined : invalid('breaks the rules in `git help check-ref-format`');
+  return isRefName(TAG_PREFIX + toBytes(name)) ? undefined : invalid('breaks the rules in `git help check-ref-format`');
 }
 
 async function isInHistory(repo: Monorepo, commit: Oid, tip: Oid): Promise<boolean> {
@@ -128,7 +129,7 @@ async function storeTag(
   const { name, commit, message } = wanted;
   const refName = TAG_PREFIX + toBytes(name);
   if (message === undefined) return { name: refName, id: commit };
-  const tagger = `${requester.name} <trunkline@localhost> ${Math.floor(Date.now() / 1000)} +0000`;
+  const tagger = `${requester.name} <${SERVER_EMAIL}> ${Math.floor(Date.now() / 1000)} +0000`;
   const text = message.replaceAll('\r\n', '\n').trim();
   const drafts = new Drafts(store);
   const id = drafts.add(

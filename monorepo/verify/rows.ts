@@ -3,7 +3,7 @@ import { namesOf, ROOT } from '../../core/paths';
 import { printable } from '../../core/text';
 import type { Snapshot } from '../../db/verify';
 import { parseCommit } from '../../git/commit';
-import type { GitObject, ObjectReader } from '../../git/object';
+import { targetOfTag, type ObjectReader } from '../../git/object';
 import { subtreeAt } from '../../git/tree-paths';
 import { isStale } from '../views/stale';
 import type { Finding } from './finding';
@@ -52,7 +52,6 @@ async function treeOf(objects: ObjectReader, commit: string): Promise<Oid | unde
 }
 
 async function peel(objects: ObjectReader, id: Oid): Promise<Oid> {
-  const targetOf = ({ body }: GitObject): Oid => body.toString('latin1', 'object '.length, 'object '.length + 40);
   const object = await objects.read(id);
-  return object?.type === 'tag' ? peel(objects, targetOf(object)) : id;
+  return object?.type === 'tag' ? peel(objects, targetOfTag(object.body)) : id;
 }

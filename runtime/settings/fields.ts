@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
-import { parsePath, type RepoPath } from '../../core/paths';
+import { NO_PATH_LIMITS, parsePath, type RepoPath } from '../../core/paths';
 import { isRefusal } from '../../core/refusal';
 import { messageOf } from '../files';
 
@@ -13,7 +13,7 @@ export const count = (fallback: number): z.ZodDefault<z.ZodInt> => z.int().min(1
 export const seconds = (fallback: number): z.ZodDefault<z.ZodNumber> => z.number().positive().default(fallback);
 
 export const repoPath = z.string().transform((text, context): RepoPath => {
-  const path = parsePath(text, { pathBytes: Infinity, nesting: Infinity });
+  const path = parsePath(text, NO_PATH_LIMITS);
   if (!isRefusal(path) && text !== '') return path;
   context.addIssue(isRefusal(path) ? path.message : 'takes a path such as /docs');
   return z.NEVER;

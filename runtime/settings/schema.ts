@@ -3,8 +3,8 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import { ROLES, TOKEN_KINDS, TOKEN_NAME } from '../../core/access';
 import { ROOT } from '../../core/paths';
-import { contentSettings } from './content';
 import { eventSettings } from './events';
+import { lfsSettings } from './lfs';
 import { storageSettings } from './storage';
 import { worktreeSettings } from './worktrees';
 import { count, DAY_SECONDS, GIB, MIB, repoPath, seconds, secret } from './fields';
@@ -100,7 +100,7 @@ export const settingsSchema = z.strictObject({
   ...worktreeSettings,
   ...storageSettings,
   ...eventSettings,
-  ...contentSettings,
+  ...lfsSettings,
 });
 
 export type Settings = z.output<typeof settingsSchema>;

@@ -5,7 +5,7 @@ import { UserError } from '../../../core/user-error';
 import type { OutcomeDocument, ProposalDocument } from '../../../gateway/api/proposals/document';
 import { clientCommand, connect, print, wholeNumber, type ClientFlags } from '../../client/command';
 import { gitUrl, pushTo } from '../../client/git';
-import { EXIT } from '../../exit';
+import { EXIT, exitCodeOfPush } from '../../exit';
 import { examples } from '../../client/format';
 import { printOutcome, proposalId } from './describe';
 
@@ -79,6 +79,6 @@ async function propose(commit: string, flags: ProposeFlags): Promise<void> {
   const [, id] = /^remote: proposal (\d+)/m.exec(stderr) ?? [];
   const document = id ? await api.get<ProposalDocument>(`/proposals/${id}`) : undefined;
   if (flags.json) print(flags, { ...document, operationIds, code }, String);
-  if (!ok) process.exitCode = code === 'OUTCOME_UNKNOWN' ? EXIT.error : EXIT.refused;
+  if (!ok) process.exitCode = exitCodeOfPush(code);
   else if (!draft && document?.state !== 'integrated') process.exitCode = EXIT.blocked;
 }

@@ -5,7 +5,8 @@ import type { Settings } from '../../../runtime/settings';
 import type { Show } from '../../backup/backup';
 import type { Manifest } from '../../backup/manifest';
 import { fields, print } from '../../client/command';
-import { inUnits, ProgressLine } from './progress';
+import { inUnits } from '../../client/format';
+import { ProgressLine } from './progress';
 
 interface LocalFlags {
   config?: string;

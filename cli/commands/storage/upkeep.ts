@@ -1,8 +1,10 @@
 import type { Command } from 'commander';
 import type { GcReport, RepackReport, StoreSize } from '../../../core/contracts/storage';
+import { counted } from '../../../core/text';
 import type { Api } from '../../client/api';
 import { clientCommand, connect, fields, print, wholeNumber, type ClientFlags } from '../../client/command';
-import { inUnits, ProgressLine } from './progress';
+import { examples, inUnits } from '../../client/format';
+import { ProgressLine } from './progress';
 
 const POLL_MS = 500;
 
@@ -21,7 +23,7 @@ export function addUpkeepCommands(program: Command): void {
     });
 
   clientCommand(program, 'repack', 'pack loose objects and merge small packs now; it also runs on a schedule (admin)')
-    .addHelpText('after', '\nExample:\n  trunkline repack')
+    .addHelpText('after', examples('repack'))
     .action(async (flags: ClientFlags) => {
       const api = connect(flags);
       const report = await postWithProgress<RepackReport>(api, '/repack', {});
@@ -49,17 +51,18 @@ function postWithProgress<Report>(api: Api, path: string, body: object): Promise
 
 function describeGc(report: GcReport): string {
   return fields({
-    Reachable: `${report.reachableObjects} objects, all sound`,
-    Spared: `${report.sparedObjects} objects, in use or within the grace of ${report.graceSeconds} s`,
-    [report.dryRun ? 'Would delete' : 'Deleted']: `${report.removedObjects} objects, ${inUnits(report.removedBytes)}`,
+    Reachable: `${counted(report.reachableObjects, 'object')}, all sound`,
+    Spared: `${counted(report.sparedObjects, 'object')}, in use or within the grace of ${report.graceSeconds} s`,
+    [report.dryRun ? 'Would delete' : 'Deleted']:
+      `${counted(report.removedObjects, 'object')}, ${inUnits(report.removedBytes)}`,
   });
 }
 
 function describeRepack({ store, ...report }: RepackReport & { store: StoreSize }): string {
   return fields({
-    Packed: `${report.packedObjects} loose objects`,
-    Merged: `${report.mergedPacks} packs`,
-    Cleared: `${report.clearedLeftovers} leftovers`,
-    Store: `${inUnits(store.bytes)} in ${store.packs} packs and ${store.looseObjects} loose objects`,
+    Packed: counted(report.packedObjects, 'loose object'),
+    Merged: counted(report.mergedPacks, 'pack'),
+    Cleared: counted(report.clearedLeftovers, 'leftover'),
+    Store: `${inUnits(store.bytes)} in ${counted(store.packs, 'pack')} and ${counted(store.looseObjects, 'loose object')}`,
   });
 }

@@ -5,6 +5,7 @@ import type { Page } from '../../../gateway/api/route';
 import type { WorktreeAnswer } from '../../../gateway/api/worktrees/describe';
 import type { Api } from '../../client/api';
 import { clientCommand, connect, type ClientFlags } from '../../client/command';
+import { examples } from '../../client/format';
 import { tryUserGit } from '../../client/git';
 import { RefusedError } from '../../exit';
 
@@ -32,7 +33,7 @@ export function commandOnOne<Flags extends ClientFlags>(
 ): Command {
   return clientCommand(parent, name, description)
     .argument('[worktree]', 'its id or name (default: the one that holds the current directory)')
-    .addHelpText('after', `\nExample:\n  trunkline worktree ${name} ${example}`)
+    .addHelpText('after', examples(`worktree ${name} ${example}`))
     .action(async (given: string | undefined, flags: Flags) => {
       const api = connect(flags);
       await act(api, await findWorktree(api, given), flags);

@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { Option, type Command } from 'commander';
 import { oneLine } from '../../../core/text';
-import type { Page } from '../../../gateway/api/route';
 import type { ChangedAnswer, MergedAnswer } from '../../../gateway/api/worktrees/changes';
 import type { InspectedAnswer, WorktreeAnswer } from '../../../gateway/api/worktrees/describe';
 import { clientCommand, connect, fields, print, table, wholeNumber, type ClientFlags } from '../../client/command';
+import { examples } from '../../client/format';
 import { commandOnOne } from './find';
 import { addLandCommand } from './land';
 
@@ -29,20 +29,24 @@ function printChange<T extends ChangedAnswer>(flags: ClientFlags, answer: T, for
 }
 
 function addCreate(parent: Command): void {
-  type CreateFlags = Flags<Record<'path' | 'repo' | 'base' | 'host' | 'key', string>>;
+  type CreateFlags = Flags<Record<'path' | 'repo' | 'base' | 'host' | 'idempotencyKey', string>>;
   clientCommand(parent, 'create <name>', 'make a worktree on a new branch, and print its directory')
     .option('--path <path>', "a directory of the monorepo (default: this clone's)")
     .addOption(new Option('--repo <dir>', 'an existing checkout under a worktree root').conflicts('path'))
     .option('--base <revision>', "where the branch starts (default: main, or the checkout's HEAD)")
     .option('--host <host>', 'the host to make it on, if there are several')
-    .option('--key <key>', 'an idempotency key: repeating the command gives the same worktree')
+    .option('--idempotency-key <key>', 'a repeat with this key gets the same worktree')
     .addHelpText('after', '\nExample:\n  cd "$(trunkline worktree create fix-login --path /services/api)"')
     .action(async (name: string, flags: CreateFlags, command: Command) => {
       const api = connect(flags);
       const source = flags.repo ? { repo: resolve(flags.repo) } : { path: flags.path ?? api.location.clonePath };
       if (!source.repo && !source.path) command.error('error: give --path or --repo');
       const body = { name, ...source, base: flags.base, host: flags.host };
-      printChange(flags, await api.post<ChangedAnswer>('/worktrees', body, flags.key), ({ directory }) => directory);
+      printChange(
+        flags,
+        await api.post<ChangedAnswer>('/worktrees', body, flags.idempotencyKey),
+        ({ directory }) => directory,
+      );
     });
 }
 
@@ -62,15 +66,11 @@ function addReads(parent: Command): void {
     .option('--path <path>', 'only those of this monorepo directory')
     .option('--owner <token>', "only this token's")
     .option('--archived', 'list archived ones instead')
-    .addHelpText('after', '\nExample:\n  trunkline worktree list --path /services/api')
+    .addHelpText('after', examples('worktree list --path /services/api'))
     .action(async (flags: Flags<{ path: string; owner: string; archived: boolean }>) => {
-      const [api, { path, owner, archived }] = [connect(flags), flags];
-      const items: InspectedAnswer[] = [];
-      for (let cursor: string | null | undefined; cursor !== null;) {
-        const page: Page<InspectedAnswer> = await api.get('/worktrees', { path, owner, archived, cursor });
-        items.push(...page.items);
-        cursor = page.next;
-      }
+      const { path, owner, archived } = flags;
+      // Short pages, since the host runs git for every item.
+      const items = await connect(flags).all<InspectedAnswer>('/worktrees', { path, owner, archived, limit: 100 });
       print(flags, { items }, () =>
         table(items, {
           id: ({ id }) => id,

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
-import { parsePath, type RepoPath } from '../../../core/paths';
+import { NO_PATH_LIMITS, parsePath, type RepoPath } from '../../../core/paths';
 import { isRefusal, refusal } from '../../../core/refusal';
 import { UserError } from '../../../core/user-error';
 import type { WorktreeAnswer } from '../../../gateway/api/worktrees/describe';
@@ -8,7 +8,7 @@ import type { Api } from '../../client/api';
 import { print, type ClientFlags } from '../../client/command';
 import { gitUrl, pushTo, tryUserGit } from '../../client/git';
 import { parseUrl } from '../../client/locate';
-import { EXIT, RefusedError } from '../../exit';
+import { EXIT, exitCodeOfPush, RefusedError } from '../../exit';
 import { commandOnOne } from './find';
 
 interface LandFlags extends ClientFlags {
@@ -49,7 +49,7 @@ async function land(api: Api, worktree: WorktreeAnswer, flags: LandFlags): Promi
     if (!ok) return `${branch} did not land (${code}).`;
     return state === 'done' ? `Landed ${branch} at ${path}.` : `${branch} is proposed, and lands once policy allows.`;
   });
-  if (!ok) process.exitCode = code === 'OUTCOME_UNKNOWN' ? EXIT.error : EXIT.refused;
+  if (!ok) process.exitCode = exitCodeOfPush(code);
   else if (state !== 'done') process.exitCode = EXIT.blocked;
 }
 
@@ -61,7 +61,7 @@ async function targetOf(api: Api, worktree: WorktreeAnswer, given: string | unde
     `Name a monorepo directory: trunkline worktree land ${worktree.id} --path PATH`,
     `Or merge the branch into its base: trunkline worktree merge ${worktree.id}`,
   );
-  const path = text === undefined ? noTarget : parsePath(text, { pathBytes: Infinity, nesting: Infinity });
+  const path = text === undefined ? noTarget : parsePath(text, NO_PATH_LIMITS);
   if (isRefusal(path)) throw new RefusedError(path);
   return path;
 }

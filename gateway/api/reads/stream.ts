@@ -1,4 +1,4 @@
-import { streamGit } from '../../../git/stream';
+import { pipeGit } from '../../../git/pipe';
 import type { Call } from '../route';
 
 /** Anyone who can push chooses the bytes, so no browser may show them, run them or embed them in another site. */
@@ -13,7 +13,7 @@ export const INERT = {
 export async function streamAnswer({ ctx, repo }: Call<unknown, unknown, unknown>, args: string[]): Promise<void> {
   ctx.respond = false;
   try {
-    await streamGit(repo.store, args, ctx.res);
+    await pipeGit(repo.store, args, ctx.res);
   } catch (error) {
     // Only a broken connection tells the client that the rest will never come.
     if (!ctx.res.destroyed) repo.log.error({ err: error, args }, 'an answer could not be read');

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { deny } from '../../../core/access';
-import { listViews } from '../../../db/view-upkeep';
-import { dropTombstone } from '../../../monorepo/views/drop';
-import { notFound, orProblem } from '../../problem';
-import { pageOf, pageQuery, pageSchema, route, type Route } from '../route';
+import { deny } from '../../core/access';
+import { listViews } from '../../db/view-upkeep';
+import { dropTombstone } from '../../monorepo/views/drop';
+import { notFound, orProblem } from '../problem';
+import { pageOf, pageQuery, pageSchema, route, type Route } from './route';
 
 const state = z.enum(['live', 'tombstone']);
 const tip = z.object({ path: z.string(), commit: z.string(), tree: z.string() });

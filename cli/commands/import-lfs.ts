@@ -1,6 +1,6 @@
-import { UserError } from '../../../core/user-error';
-import { tryUserGit, userGit } from '../../client/git';
-import type { Location } from '../../client/locate';
+import { UserError } from '../../core/user-error';
+import { tryUserGit, userGit } from '../client/git';
+import type { Location } from '../client/locate';
 
 export interface LfsImport {
   cwd: string;

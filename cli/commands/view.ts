@@ -1,13 +1,14 @@
 import type { Command } from 'commander';
-import type { ViewDocument } from '../../../gateway/api/content/views';
-import { clientCommand, connect, print, table, type ClientFlags } from '../../client/command';
+import type { ViewDocument } from '../../gateway/api/views';
+import { clientCommand, connect, print, table, type ClientFlags } from '../client/command';
+import { examples } from '../client/format';
 
 export function addViewCommand(program: Command): void {
   const view = program.command('view').description("list directories' views and tombstones, or drop a tombstone");
 
   clientCommand(view, 'list [path]', 'list the views and tombstones at or below a directory')
     .option('--tombstones', 'list tombstones only')
-    .addHelpText('after', '\nExample:\n  trunkline view list /services --tombstones')
+    .addHelpText('after', examples('view list /services --tombstones'))
     .action(async (path: string | undefined, flags: ClientFlags & { tombstones?: true }) => {
       const items = await connect(flags).all<ViewDocument>('/views', { path, state: flags.tombstones && 'tombstone' });
       print(flags, { items }, () =>
@@ -25,7 +26,7 @@ export function addViewCommand(program: Command): void {
     'drop <path>',
     "discard a tombstone: old clones will share no history with the directory's next view",
   )
-    .addHelpText('after', '\nExample:\n  trunkline view drop /services/old')
+    .addHelpText('after', examples('view drop /services/old'))
     .action(async (path: string, flags: ClientFlags) => {
       const dropped = await connect(flags).json<ViewDocument>('DELETE', '/tombstones', { query: { path } });
       print(flags, dropped, () => `Dropped the tombstone of ${dropped.path}, which was at ${dropped.commit}.`);

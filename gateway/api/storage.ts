@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { WorkflowFailedError } from '@temporalio/client';
 import { rootCause } from '@temporalio/common';
 import { z } from 'zod';
-import type { GcOptions, GcReport, RepackOptions, RepackReport } from '../../../core/contracts/storage';
-import { isRefusal, refusal, type Refusal } from '../../../core/refusal';
-import { oneLine } from '../../../core/text';
-import { findUpkeep } from '../../../db/storage';
-import { sizeOf, takeInventory } from '../../../git/storage/inventory';
-import { Problem } from '../../problem';
-import { requireAdmin } from '../operator/admin';
-import { route, type Call, type Route } from '../route';
+import type { GcOptions, GcReport, RepackOptions, RepackReport } from '../../core/contracts/storage';
+import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { oneLine } from '../../core/text';
+import { findUpkeep } from '../../db/storage';
+import { sizeOf, takeInventory } from '../../git/storage/inventory';
+import { Problem } from '../problem';
+import { requireAdmin } from './operator/admin';
+import { route, type Call, type Route } from './route';
 
 const STATUS_BY_CODE: Record<string, number> = { STORE_BUSY: 503, DISK_FULL: 507 };
 

@@ -1,12 +1,13 @@
 import type { Command } from 'commander';
-import type { MountPage, RemovedMount } from '../../../gateway/api/content/mounts';
-import { clientCommand, connect, print, table, type ClientFlags } from '../../client/command';
+import type { MountPage, RemovedMount } from '../../gateway/api/mounts';
+import { clientCommand, connect, print, table, type ClientFlags } from '../client/command';
+import { examples } from '../client/format';
 
 export function addMountCommand(program: Command): void {
   const mount = program.command('mount').description('list or remove mounted repositories; a push makes one');
 
   clientCommand(mount, 'list', 'list the mounted repositories')
-    .addHelpText('after', '\nExample:\n  trunkline mount list')
+    .addHelpText('after', examples('mount list'))
     .action(async (flags: ClientFlags) => {
       const items = await connect(flags).all<MountPage['items'][number]>('/mounts');
       print(flags, { items }, () =>
@@ -19,7 +20,7 @@ export function addMountCommand(program: Command): void {
     });
 
   clientCommand(mount, 'remove <path>', "discard a mount's branches and tags; its files stay, as an ordinary directory")
-    .addHelpText('after', '\nExample:\n  trunkline mount remove /third-party/zlib')
+    .addHelpText('after', examples('mount remove /third-party/zlib'))
     .action(async (path: string, flags: ClientFlags) => {
       const removed = await connect(flags).json<RemovedMount>('DELETE', '/mounts', { query: { path } });
       const refs = table(removed.refs, { ref: ({ ref }) => ref, id: ({ id }) => id });

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { deny } from '../../../core/access';
-import { printable } from '../../../core/text';
-import { pageOfMounts } from '../../../db/mounts';
-import { unmount } from '../../../monorepo/mounts/remove';
-import { notFound, orProblem } from '../../problem';
-import { pageOf, pageQuery, route, type Route } from '../route';
+import { deny } from '../../core/access';
+import { printable } from '../../core/text';
+import { pageOfMounts } from '../../db/mounts';
+import { unmount } from '../../monorepo/mounts/remove';
+import { notFound, orProblem } from '../problem';
+import { pageOf, pageQuery, route, type Route } from './route';
 
 const mount = z.object({ path: z.string(), head: z.string().describe('The default branch'), commit: z.string() });
 const mountPage = z.object({ importDir: z.string(), items: z.array(mount), next: z.string().nullable() });

@@ -4,7 +4,7 @@ import { GitError, startGit } from './process';
 import type { ObjectStore } from './store';
 
 /** Streams from a git of its own, since a slow reader would hold up the shared one. It leaves `output` open. */
-export function streamGit(store: ObjectStore, args: string[], output: Writable): Promise<void> {
+export function pipeGit(store: ObjectStore, args: string[], output: Writable): Promise<void> {
   return store.slots(async () => {
     const { child, exited } = startGit(args, { gitDir: store.gitDir });
     child.stdin.end();
