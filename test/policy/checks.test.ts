@@ -46,7 +46,12 @@ test('a pass of the served candidate lands the proposal by itself, with just the
 });
 
 test('a landing inside the directory voids a pass of the candidate, and one elsewhere does not', async () => {
-  const proposal = await blockedOn(server, ['approval', 'check'], await governed(server, '/both/app', tested({}, HELD)), { a: 'a' });
+  const proposal = await blockedOn(
+    server,
+    ['approval', 'check'],
+    await governed(server, '/both/app', tested({}, HELD)),
+    { a: 'a' },
+  );
   await pass(proposal);
   const passed = await untilJudgedAgain(server, proposal);
   await server.seed('/both/neighbour', { b: 'b' });
@@ -78,7 +83,12 @@ test('a pass of the head survives a clean merge, and does not follow to the next
 });
 
 test('a new version of the policy voids a pass, and refuses one made under the old', async () => {
-  const proposal = await blockedOn(server, ['approval', 'check'], await governed(server, '/version', tested({}, HELD)), { a: 'a' });
+  const proposal = await blockedOn(
+    server,
+    ['approval', 'check'],
+    await governed(server, '/version', tested({}, HELD)),
+    { a: 'a' },
+  );
   await pass(proposal);
   await setPolicy(server, '/version', tested({}, HELD));
   expect(await lacks(proposal)).toEqual(['approval']);

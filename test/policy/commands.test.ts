@@ -28,14 +28,25 @@ test('a change is explained, tested as merged and with no token in reach, review
   await commitByApi(server, '/app', { theirs: 'theirs' });
   await setPolicy(server, '/app', { approvals: { min: 1 }, requiredChecks: [{ name: 'test' }], trustedIssuers });
   const { id, head } = await blockedOn(server, ['approval', 'check'], clone, { mine: 'mine' });
-  expect(await server.cli(['policy', 'explain', `${id}`])).toMatchObject({ code: 3, stdout: saying(`trunkline attest run ${id} --check test`) });
+  expect(await server.cli(['policy', 'explain', `${id}`])).toMatchObject({
+    code: 3,
+    stdout: saying(`trunkline attest run ${id} --check test`),
+  });
 
   const tested = await attest(id, 'cat theirs mine && env && cat .git/config');
-  expect(tested).toMatchObject({ code: 0, stdout: 'Attested that test passed for /app.\n', stderr: saying('theirsmine') });
+  expect(tested).toMatchObject({
+    code: 0,
+    stdout: 'Attested that test passed for /app.\n',
+    stderr: saying('theirsmine'),
+  });
   expect(tested.stderr).not.toContain(server.secret('second'));
 
-  const approve = (read: string) => server.cli(['proposal', 'review', `${id}`, '--approve', '--head', read], { as: 'lead' });
-  expect(await approve((await clone.head('HEAD^')).slice(0, 8))).toMatchObject({ code: 4, stderr: saying('HEAD_CHANGED') });
+  const approve = (read: string) =>
+    server.cli(['proposal', 'review', `${id}`, '--approve', '--head', read], { as: 'lead' });
+  expect(await approve((await clone.head('HEAD^')).slice(0, 8))).toMatchObject({
+    code: 4,
+    stderr: saying('HEAD_CHANGED'),
+  });
   expect(await approve(head.slice(0, 8))).toMatchObject({ code: 0 });
   await untilState(server, id, 'integrated');
 });
@@ -50,14 +61,18 @@ test('a failing command rejects the proposal, and a later pass says how to land 
 
 test('a directory that a proposal makes, and one that it deletes, are each tested', async () => {
   const clone = await server.seed('/moved', { 'old/a': 'a' }, 'dev');
-  for (const path of ['/moved/new', '/moved/old']) await setPolicy(server, path, { requiredChecks: [{ name: 'test' }], trustedIssuers });
+  for (const path of ['/moved/new', '/moved/old'])
+    await setPolicy(server, path, { requiredChecks: [{ name: 'test' }], trustedIssuers });
   const { id } = await blockedOn(server, ['check', 'check'], clone, { old: null, 'new/a': 'a' });
   expect((await attest(id, 'echo "holds [$(ls)]"')).stderr.match(/holds .*/g)).toEqual(['holds [a]', 'holds []']);
   await untilState(server, id, 'integrated');
 });
 
 test('nothing is attested when the check is unclear, the key is wrong or the command is killed', async () => {
-  const clone = await governed(server, '/unclear', { requiredChecks: [{ name: 'test' }, { name: 'lint' }], trustedIssuers });
+  const clone = await governed(server, '/unclear', {
+    requiredChecks: [{ name: 'test' }, { name: 'lint' }],
+    trustedIssuers,
+  });
   const { id } = await blockedOn(server, ['check', 'check'], clone, { a: 'a' });
   const pem = { format: 'pem', type: 'pkcs8' } as const;
   writeFileSync(join(server.home, 'other.key'), generateKeyPairSync('ed25519').privateKey.export(pem));

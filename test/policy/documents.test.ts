@@ -49,11 +49,15 @@ describe('a policy stays as it was', () => {
   });
 
   test('when it is set from a file that holds no rule', async () => {
-    expect(await setFrom('/kept', '\ufeff# To be written\r\n')).toMatchObject({ code: 1, stderr: expect.stringContaining('holds no rule') });
+    expect(await setFrom('/kept', '\ufeff# To be written\r\n')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('holds no rule'),
+    });
   });
 
   test('when a reviewer, or an admin of another directory, tries to lift it', async () => {
-    for (const as of ['lead', 'local']) expect(await server.api('PUT', '/policies?path=/kept', {}, { as })).toMatchObject({ status: 403 });
+    for (const as of ['lead', 'local'])
+      expect(await server.api('PUT', '/policies?path=/kept', {}, { as })).toMatchObject({ status: 403 });
   });
 
   test('when the same rules are saved another way', async () => {
@@ -70,12 +74,16 @@ test('every version is kept with its author, and lifting a policy is one more', 
   expect(await server.cli(['policy', 'remove', '/lokal'])).toMatchObject({ code: 1 });
 
   expect(await inForce('/local')).toEqual([]);
-  expect(JSON.parse((await server.cli(['policy', 'history', '/local', '--json'], { as: 'dev' })).stdout).items).toMatchObject([
+  expect(
+    JSON.parse((await server.cli(['policy', 'history', '/local', '--json'], { as: 'dev' })).stdout).items,
+  ).toMatchObject([
     { version: 3, author: 'admin' },
     { version: 2, author: 'local', document: { maxChangedFiles: 3 } },
     { version: 1, author: 'admin', document: REVIEWED },
   ]);
-  expect(await audited(server, '/local', 'policy')).toEqual(['admin', 'local', 'admin'].map((name) => `${name} policy.changed`));
+  expect(await audited(server, '/local', 'policy')).toEqual(
+    ['admin', 'local', 'admin'].map((name) => `${name} policy.changed`),
+  );
 });
 
 test('the policies of a directory are those at, above and below it', async () => {

@@ -7,7 +7,8 @@ const server = useServer({ tokens: { ...TOKENS, narrow: { paths: ['/elsewhere'] 
 
 const ask = (as: string, scope: string, more = {}) =>
   server.api('POST', '/leases', { scope, mode: 'exclusive', ttlSeconds: 600, ...more }, { as });
-const renew = ({ id }, as: string, ttlSeconds: number) => server.api('POST', `/leases/${id}/renew`, { ttlSeconds }, { as });
+const renew = ({ id }, as: string, ttlSeconds: number) =>
+  server.api('POST', `/leases/${id}/renew`, { ttlSeconds }, { as });
 const release = ({ id }, as: string) => server.api('DELETE', `/leases/${id}`, undefined, { as });
 const pushWith = (clone: Clone, { fencingToken }) => clone.tryPush(undefined, `--push-option=fence=${fencingToken}`);
 
@@ -43,7 +44,9 @@ test('its holder lands by showing its token, which is of no use to anyone else',
   const clone = await server.seed('/fenced', { 'a.txt': 'a' }, 'dev');
   const lease = await take('dev', '/fenced/a.txt');
   const fence = lease.fencingToken;
-  expect((await commitByApi(server, '/fenced', { 'a.txt': 'theirs' }, { as: 'other', fence })).body.code).toBe('STALE_FENCE');
+  expect((await commitByApi(server, '/fenced', { 'a.txt': 'theirs' }, { as: 'other', fence })).body.code).toBe(
+    'STALE_FENCE',
+  );
 
   await clone.commit({ 'a.txt': 'direct' });
   expect((await clone.tryPush()).refusal).toBe('FENCE_REQUIRED');
@@ -116,13 +119,18 @@ test('a lease is renewed or released only by its holder or an admin, keeps its t
   expect((await ask('narrow', '/owned')).body.code).toBe('OUT_OF_SCOPE');
   const lease = await take('dev', '/owned');
   expect((await ask('dev', '/owned/a')).body.hint).toContain(`trunkline lease renew ${lease.id}`);
-  for (const { body } of [await renew(lease, 'other', 1), await release(lease, 'other')]) expect(body.code).toBe('NOT_OWNER');
+  for (const { body } of [await renew(lease, 'other', 1), await release(lease, 'other')])
+    expect(body.code).toBe('NOT_OWNER');
 
   const { body: renewed } = await renew(lease, 'dev', 6000);
   expect(renewed.fencingToken).toBe(lease.fencingToken);
   expect(Date.parse(renewed.expiresAt)).toBeGreaterThan(Date.parse(lease.expiresAt));
   expect(await release(lease, 'admin')).toMatchObject({ status: 200 });
-  expect(await audited(server, '/owned', 'lease')).toEqual(['dev lease.taken', 'dev lease.renewed', 'admin lease.released']);
+  expect(await audited(server, '/owned', 'lease')).toEqual([
+    'dev lease.taken',
+    'dev lease.renewed',
+    'admin lease.released',
+  ]);
 });
 
 test('a soft lease stops nobody, and warns everyone but its holder, once', async () => {
@@ -134,7 +142,10 @@ test('a soft lease stops nobody, and warns everyone but its holder, once', async
   expect(warnings(await clone.push())).toEqual(['warning: dev holds a lease on /soft/a: Rewriting it']);
   expect(warnings(await commitAndPropose(clone, { a: 'proposed' }))).toHaveLength(1);
   expect(warnings(await commitAndPropose(clone, { b: 'beside' }))).toEqual([]);
-  expect((await commitByApi(server, '/soft', { a: 'own' }, { as: 'dev' })).body).toMatchObject({ state: 'integrated', notes: [] });
+  expect((await commitByApi(server, '/soft', { a: 'own' }, { as: 'dev' })).body).toMatchObject({
+    state: 'integrated',
+    notes: [],
+  });
 });
 
 test('publishing warns of waiting proposals that change the same file, from whichever directory', async () => {
