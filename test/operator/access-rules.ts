@@ -68,7 +68,7 @@ export const RULES: Record<string, Rule> = {
   'POST /proposals/:id/close': PUSH,
   'GET /policies': READ,
   'GET /policies/history': READ,
-  'PUT /policies': { ...ADMIN, query: AT_APP },
+  'PUT /policies': { ...ADMIN, query: AT_APP, body: {} },
   'GET /leases': READ,
   'POST /leases': { ...PUSH, body: LEASE },
   'POST /leases/:id/renew': { ...PUSH, body: { ttlSeconds: 1 } },

@@ -76,16 +76,16 @@ describe('a commit by the API', () => {
     for (const [more, code, detail] of [
       [one({ path: '../up' }), 'INVALID_PATH', '..'],
       [one({ path: '.git/config' }), 'INVALID_PATH', '.git'],
-      [one({ path: '' }), 'BAD_REQUEST', 'name a file'],
+      [one({ path: '' }), 'INVALID_REQUEST', 'name a file'],
       [one({ path: 'file/below' }), 'INVALID_FILE', 'file is not a directory'],
       [one({ path: 'dir' }), 'INVALID_FILE', 'dir is a directory'],
       [one({ content: undefined, delete: true }), 'INVALID_FILE', 'does not exist'],
-      [one({ delete: true }), 'BAD_REQUEST', 'either content or delete'],
-      [one({ content: 'not base64!', encoding: 'base64' }), 'BAD_REQUEST', 'base64'],
+      [one({ delete: true }), 'INVALID_REQUEST', 'either content or delete'],
+      [one({ content: 'not base64!', encoding: 'base64' }), 'INVALID_REQUEST', 'base64'],
       [{ files: [...one({}).files, ...one({ path: 'new/x' }).files] }, 'INVALID_FILE', 'more than once'],
-      [{ files: [] }, 'BAD_REQUEST', 'files'],
-      [{ author: { name: 'a\nparent 0', email: 'a' } }, 'BAD_REQUEST', 'author.name'],
-      [{ message: ' ' }, 'BAD_REQUEST', 'message'],
+      [{ files: [] }, 'INVALID_REQUEST', 'files'],
+      [{ author: { name: 'a\nparent 0', email: 'a' } }, 'INVALID_REQUEST', 'author.name'],
+      [{ message: ' ' }, 'INVALID_REQUEST', 'message'],
       [{ base: '1'.repeat(40) }, 'UNKNOWN_BASE', '1111'],
     ] as const) {
       expect(await commitByApi(server, '/wrong', { new: 'x' }, more)).toMatchObject(refused(400, code, detail));

@@ -32,11 +32,11 @@ describe('a publication', () => {
 
   const ABSENT = '1'.repeat(40);
   test.each([
-    ['a missing parent', 'MISSING_OBJECTS', (pack) => pack.commit(pack.oneFile('x'), [ABSENT])],
-    ['a missing tree', 'MISSING_OBJECTS', (pack, tip) => pack.commit(ABSENT, [tip])],
+    ['a missing parent', 'BAD_PACK', (pack) => pack.commit(pack.oneFile('x'), [ABSENT])],
+    ['a missing tree', 'BAD_PACK', (pack, tip) => pack.commit(ABSENT, [tip])],
     [
       'a file missing from an earlier commit',
-      'MISSING_OBJECTS',
+      'BAD_PACK',
       (pack, tip) => pack.commit(pack.oneFile('x'), [pack.commit(pack.tree(['100644', 'f', ABSENT]), [tip])]),
     ],
     ['a head that is no commit', 'MISSING_OBJECTS', (pack) => pack.oneFile('x')],
@@ -181,7 +181,12 @@ test('a proposal is closed a week after its rejection, and a draft is left alone
 
   await runUpkeep(server, 'expire');
 
-  expect((await proposalsAt('/abandoned')).map(({ state }) => state)).toEqual(['open', 'rejected', 'closed']);
+  expect((await proposalsAt('/abandoned')).map(({ state }) => state)).toEqual([
+    'open',
+    'rejected',
+    'closed',
+    'integrated',
+  ]);
 });
 
 describe('under pushPolicy: review', () => {

@@ -41,7 +41,7 @@ test('repacking keeps every object, garbage too, and a second run changes nothin
 
   const { stdout } = await server.cli(['repack']);
 
-  expect(stdout).toMatch(/Merged +[23] packs\n.*\nStore +.* in [12] packs and 0 loose objects/);
+  expect(stdout).toMatch(/Merged +[23] packs\n.*\nStore +.* in (1 pack|2 packs) and 0 loose objects/);
   expect(await store.ids()).toEqual(before);
   expect(store.packFiles('.pack')).toHaveLength(store.packFiles('.idx').length);
   const files = store.packFiles();

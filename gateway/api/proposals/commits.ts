@@ -7,12 +7,13 @@ import type { Refusal } from '../../../core/refusal';
 import { findMountsAround } from '../../../db/mounts';
 import { findLatestAttempt, type Operation } from '../../../db/operations';
 import { findProposal } from '../../../db/proposals';
+import type { Db } from '../../../db/sql';
 import { KEY_REUSED, recordOperation } from '../../../monorepo/operations/record';
 import { composeCommit, composeRevert, type Composed, type FileEdit } from '../../../monorepo/proposals/compose';
 import type { PublicationRequest } from '../../../monorepo/proposals/publish';
 import { wasDecided } from '../../../monorepo/proposals/request';
 import { storeChecked } from '../../../monorepo/proposals/resolve';
-import { badRequest, orProblem } from '../../problem';
+import { badRequest, orProblem, Problem } from '../../problem';
 import { awaitAnswer, keyedIdentity, requireDone } from '../operation';
 import { requireOwnOperation } from '../operator/operations';
 import { route, type Call, type Route } from '../route';
@@ -49,6 +50,15 @@ const options = {
 
 type Options = z.output<z.ZodObject<typeof options>>;
 
+interface Offer {
+  path: RepoPath;
+  /** What tells this request from another with the same key. */
+  asked: object;
+  compose: () => Promise<Composed | Refusal>;
+  /** The code of a refusal that composing the commit once more would avoid. */
+  madeAgainAfter?: string;
+}
+
 function editOf({ repo }: AnyCall, file: z.output<typeof fileSchema>): FileEdit {
   const path = orProblem(400, parseFilePath(file.path, repo.settings.limits));
   if (path === ROOT) throw badRequest('files: a path must name a file.');
@@ -59,10 +69,8 @@ function editOf({ repo }: AnyCall, file: z.output<typeof fileSchema>): FileEdit 
 /** Publishes a commit that the server makes. A repeat with the same key makes none, and gets the first one's outcome. */
 async function propose(
   call: AnyCall,
-  path: RepoPath,
-  asked: object,
+  { path, asked, compose, madeAgainAfter }: Offer,
   { wait, ...wanted }: Options,
-  compose: () => Promise<Composed | Refusal>,
 ): Promise<OutcomeDocument> {
   const { repo, requester } = call;
   if (!requester.paths.some((scope) => covers(scope, path) || covers(path, scope))) {
@@ -72,25 +80,32 @@ async function propose(
   if (mount) unlessRefused(readOnly(mount.path));
 
   const identity = keyedIdentity(call, 'publication', [path, asked, wanted]);
-  const record = async (): Promise<Operation> => {
+  const stands = (db: Db, old: Operation): Promise<boolean> => wasDecided(db, old, madeAgainAfter);
+  const record = async (proposal?: number): Promise<Operation> => {
     const earlier = await findLatestAttempt(repo.db, identity.operationId);
     const isRepeat = earlier?.fingerprint === identity.fingerprint;
-    if (earlier && isRepeat && (!earlier.verdict || (await wasDecided(repo.db, earlier)))) return earlier;
+    if (earlier && isRepeat && (!earlier.verdict || (await stands(repo.db, earlier)))) return earlier;
     if (earlier && !isRepeat) unlessRefused(KEY_REUSED);
     const { head, drafts } = unlessRefused(await compose());
-    const request: PublicationRequest = { head, ...wanted };
+    const request: PublicationRequest = { head, proposal, ...wanted };
     const { waitSeconds } = repo.settings.limits;
     const recorded = await storeChecked(repo, drafts, (db) =>
       recordOperation(
         db,
         { ...identity, path, request, pushedCommit: head },
-        { waitSeconds, stands: (old) => wasDecided(db, old) },
+        { waitSeconds, stands: (old) => stands(db, old) },
       ),
     );
     return unlessRefused(recorded).operation;
   };
-  const { result, notes } = requireDone(await awaitAnswer(call, await record())) as Published;
-  return answerWithOutcome(call, { ...result, notes, wait, isStarted: true });
+  const offer = async (proposal?: number): Promise<OutcomeDocument> => {
+    const { result, notes } = requireDone(await awaitAnswer(call, await record(proposal))) as Published;
+    return answerWithOutcome(call, { ...result, notes, wait, isStarted: true });
+  };
+  return offer().catch((error: unknown) => {
+    if (!(error instanceof Problem) || error.refusal.code !== madeAgainAfter) throw error;
+    return offer((error.more as { proposalId?: number }).proposalId);
+  });
 }
 
 /** An integration belongs to its proposal's owner as well as to whoever asked for it. */
@@ -120,7 +135,9 @@ export const COMMIT_ROUTES: Route[] = [
         .max(LONGEST_MESSAGE)
         .regex(/^[^\0]*$/, 'cannot hold a NUL'),
       author: z.strictObject({ name: identityPart, email: identityPart }),
-      base: commitId.optional().describe("The directory's commit that the files were read from. By default its tip."),
+      base: commitId
+        .optional()
+        .describe("The commit that the files were read from: the directory's, or the root's. By default the tip."),
       files: z.array(fileSchema).min(1),
       ...options,
     }),
@@ -129,9 +146,10 @@ export const COMMIT_ROUTES: Route[] = [
       const { draft, wait, fence, path: directory, ...commit } = call.body;
       const path = call.path(directory);
       const files = commit.files.map((file) => editOf(call, file));
-      return propose(call, path, commit, { draft, wait, fence }, () =>
-        composeCommit(call.repo, { ...commit, path, files }),
-      );
+      const compose: Offer['compose'] = () => composeCommit(call.repo, { ...commit, path, files });
+      // A caller who named no base does not mind who created the directory first.
+      const madeAgainAfter = commit.base ? undefined : 'UNRELATED_HISTORY';
+      return propose(call, { path, asked: commit, compose, madeAgainAfter }, { draft, wait, fence });
     },
   }),
   route({
@@ -145,10 +163,8 @@ export const COMMIT_ROUTES: Route[] = [
     response: outcomeSchema,
     async handle(call) {
       const landing = await requireOwnLanding(call, call.params.id);
-      const asked = { reverts: landing.operationId };
-      return propose(call, landing.path, asked, call.body, () =>
-        composeRevert(call.repo, landing, call.requester.name),
-      );
+      const compose: Offer['compose'] = () => composeRevert(call.repo, landing, call.requester.name);
+      return propose(call, { path: landing.path, asked: { reverts: landing.operationId }, compose }, call.body);
     },
   }),
 ];
