@@ -1,0 +1,53 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { createProgram } from '../../cli/program';
+import { ROUTES } from '../../gateway/api';
+
+const ROOT = join(__dirname, '../..');
+const read = (file: string) => readFileSync(join(ROOT, file), 'utf8');
+const filesIn = (folder: string, ending: string) =>
+  readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' })
+    .filter((name) => name.endsWith(ending))
+    .map((name) => join(folder, name));
+const PAGES = ['README.md', ...filesIn('docs', '.md')];
+const reference = read('docs/reference.md').split('\n');
+
+function anchorsOf(page: string) {
+  const headings = [...read(page).matchAll(/^#+ (.*)/gm)].map(([, heading]) => heading.toLowerCase());
+  return headings.map((heading) => heading.replace(/[^\w -]/g, '').replaceAll(' ', '-'));
+}
+
+test.each(PAGES)('every link in %s leads somewhere', (page) => {
+  const broken = [...read(page).matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]+))?\)/g)].filter(([, file, anchor]) => {
+    const target = file ? join(dirname(page), file) : page;
+    return !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+test('the reference lists every command with its subcommands', () => {
+  const unlisted = createProgram().commands.filter((command) => {
+    const names = [command, ...command.commands].map((one) => `\`${one.name()}\``);
+    return !reference.some((line) => names.every((name) => line.includes(name)));
+  });
+  expect(unlisted.map((command) => command.name())).toEqual([]);
+});
+
+test('the reference lists every route, and marks those that take a key', () => {
+  const listed = reference.flatMap((line) => /^\| (`[A-Z]+ \/.*?) \|/.exec(line)?.[1] ?? []);
+  const served = ROUTES.map(({ method, path, keyed }) => `\`${method} ${path}\`${keyed ? ' †' : ''}`);
+  expect(listed.sort()).toEqual(served.sort());
+});
+
+test('the manual explains every refusal code', () => {
+  const folders = ['activities', 'cli', 'core', 'gateway', 'git', 'monorepo'];
+  const source = folders
+    .flatMap((folder) => filesIn(folder, '.ts'))
+    .map(read)
+    .join('\n');
+  const codes = [...source.matchAll(/(?:refusal|overLimit)\(\s*'([A-Z_]+)'/g)].map(([, code]) => code);
+  const manual = PAGES.map(read).join('\n');
+
+  expect(codes).toContain('STALE_BASE');
+  expect(codes.filter((code) => !manual.includes(`\`${code}\``))).toEqual([]);
+});
