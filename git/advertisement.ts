@@ -46,9 +46,14 @@ export function advertisePush(refs: Ref[], haves: Oid[]): ByteString {
   return advertise('git-receive-pack', lines, PUSH);
 }
 
+/** The prefixes that an `ls-refs` request asks for. With none, it asks for every ref. */
+export function refPrefixes(request: ByteString[]): ByteString[] {
+  return request.filter((line) => line.startsWith('ref-prefix ')).map((line) => line.slice(11));
+}
+
 /** The answer to protocol v2's `ls-refs`. */
 export function listRefs(list: RefList, request: ByteString[]): ByteString {
-  const prefixes = request.filter((line) => line.startsWith('ref-prefix ')).map((line) => line.slice(11));
+  const prefixes = refPrefixes(request);
   const wanted = (name: ByteString): boolean =>
     prefixes.length === 0 || prefixes.some((start) => name.startsWith(start));
   const [symrefs, peel, unborn] = ['symrefs', 'peel', 'unborn'].map((flag) => request.includes(flag));

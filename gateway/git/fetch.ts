@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import type { Context } from 'koa';
 import type { RepoPath } from '../../core/paths';
-import { advertiseFetch, CAPABILITIES_V2, listRefs } from '../../git/advertisement';
+import { advertiseFetch, CAPABILITIES_V2, listRefs, refPrefixes } from '../../git/advertisement';
 import { ByteReader } from '../../git/byte-reader';
 import { readSection } from '../../git/pkt-line';
 import { uploadPack } from '../../git/upload-pack';
@@ -28,7 +28,7 @@ export async function serveFetch({ repo, auth }: Gateway, ctx: Context, path: Re
   const body = await readBody(ctx, repo.settings.limits);
   const lines = await readSection(new ByteReader(Readable.from([body])), body.length);
   if (version === 2 && lines.includes('command=ls-refs')) {
-    const prefixes = lines.filter((line) => line.startsWith('ref-prefix ')).map((line) => line.slice(11));
+    const prefixes = refPrefixes(lines);
     const list = await refsOf(repo, path, prefixes.length > 0 ? prefixes : undefined);
     ctx.body = Buffer.from(listRefs(list, lines), 'latin1');
     return;
