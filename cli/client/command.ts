@@ -20,7 +20,14 @@ export function clientCommand(parent: Command, usage: string, description: strin
     .option('--token <token>', 'prefer TRUNKLINE_TOKEN, which other users of this machine cannot see')
     .option('--data <dir>', "a local server's data directory (default: .trunkline)")
     .option('--json', 'print JSON, for programs')
-    .optionsGroup('Options:');
+    .optionsGroup('Options:')
+    .hook('preAction', () => void process.stdout.on('error', endIfReaderHasGone));
+}
+
+/** As after `| head`. */
+function endIfReaderHasGone(error: NodeJS.ErrnoException): void {
+  if (error.code !== 'EPIPE') throw error;
+  process.exit();
 }
 
 export function connect(flags: ClientFlags): Api {
