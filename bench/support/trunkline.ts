@@ -58,7 +58,10 @@ export class Trunkline {
   }
 
   /** Resolves once the process is ready. Port 0 is a free one. `gateway` and `worker` need `shareServices` first. */
-  async start(role: ProcessRole, port = this.url ? new URL(this.url).port : 0): Promise<ServerProcess> {
+  async start(
+    role: ProcessRole,
+    port = this.url && role !== 'worker' ? new URL(this.url).port : 0,
+  ): Promise<ServerProcess> {
     const started = new ServerProcess(
       [process.execPath, this.mainJs, role, '--config', this.config, '--port', String(port)],
       join(this.home, `${role}-${this.processes.length}.log`),
