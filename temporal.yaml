@@ -16,6 +16,8 @@ tls:
 taskQueue: trunkline
 # Turn off for a namespace that lacks TrunklineKind, TrunklinePath and TrunklineRequester and cannot be given them.
 searchAttributes: true
+# How many pushes and proposals each gateway keeps at work. The rest wait in order, and one that is slow makes way.
+pushesAtOnce: 16
 
 worker:
   workflowTaskSlots: 64

@@ -1,6 +1,7 @@
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { WAKE_SIGNAL, type Attempt } from '../core/contracts/operations';
+import { Pace } from './pace';
 import type { TemporalSettings } from './settings/temporal';
 
 export const SEARCH_ATTRIBUTES = {
@@ -17,18 +18,23 @@ export interface Startable extends Attempt {
 }
 
 const CALL_TIMEOUT_MS = 5000;
+const LONGEST_TURN_MS = 2000;
 const MOST_EARLIER_WORKFLOWS = 4;
 /** Temporal's visibility stores keep no longer keyword, and it refuses a summary past 400 bytes. */
 const LONGEST_LABEL_BYTES = 240;
 
 /** Starts, joins and wakes the workflows of operations. No outcome is ever read from Temporal. */
 export class Workflows {
+  readonly pace: Pace;
+
   constructor(
     readonly client: Client,
     readonly settings: TemporalSettings,
     /** Set when the client shares a worker's connection: that worker then gets the first task with no polling. */
     private readonly eager: boolean,
-  ) {}
+  ) {
+    this.pace = new Pace(settings.pushesAtOnce, LONGEST_TURN_MS);
+  }
 
   /** Resolves once a workflow is running for this attempt. It throws if the last attempt's is slow to close. */
   async start(operation: Startable): Promise<void> {

@@ -19,6 +19,8 @@ export interface AwaitOptions {
 
 const POLL_MS = 1000;
 const RESTART_MS = 250;
+/** The kinds that agents send in crowds. */
+const PACED_KINDS = ['push', 'publication', 'integration'];
 
 /**
  * Starts or joins the attempt's workflow, and waits for PostgreSQL to show how it went: an error from Temporal says
@@ -34,7 +36,7 @@ export async function awaitOperation<Request>(
   const patienceMs = repo.settings.limits.waitSeconds * 1000;
   const watch = repo.notifier.watch(recorded.operationId);
   const waiting = new AbortController();
-  void keepStarting(repo, recorded, isStarted ? POLL_MS : 0, waiting.signal);
+  void keepStarting(repo, recorded, isStarted, waiting.signal);
   try {
     // An attempt that was joined may have ended before the watch began, so the first look is at once.
     let hadNews = true;
@@ -64,10 +66,12 @@ export async function awaitOperation<Request>(
 async function keepStarting(
   { workflows, log }: Monorepo,
   operation: Operation,
-  delayMs: number,
+  isStarted: boolean | undefined,
   signal: AbortSignal,
 ): Promise<void> {
-  if (delayMs > 0) await sleep(delayMs);
+  const pace = PACED_KINDS.includes(operation.kind) ? workflows.pace : undefined;
+  if (isStarted) pace?.count(signal);
+  await (isStarted ? sleep(POLL_MS) : pace?.turn(signal));
   for (let tries = 0; !signal.aborted; tries++) {
     try {
       return await workflows.start(operation);

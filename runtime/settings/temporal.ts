@@ -40,6 +40,7 @@ const schema = z.strictObject({
     .refine((tls) => !tls.certFile === !tls.keyFile, 'certFile and keyFile go together'),
   taskQueue: z.string(),
   searchAttributes: z.boolean(),
+  pushesAtOnce: z.int().min(1),
   worker: z.strictObject({
     workflowTaskSlots: z.int().min(2),
     localActivitySlots: z.int().min(1),
