@@ -53,7 +53,7 @@ export class ObjectStore implements ObjectReader {
     const cached = this.cache.get(id);
     if (cached) return cached;
     const object = await this.catFile().contents(id);
-    if (object && object.type !== 'blob') this.cache.set(id, object);
+    if (object) this.remember(id, object);
     return object;
   }
 
@@ -82,7 +82,12 @@ export class ObjectStore implements ObjectReader {
       for (const { from } of arrivals) rmSync(from, { force: true });
       throw error;
     }
-    for (const [id, object] of drafts.objects) if (object.type !== 'blob') this.cache.set(id, object);
+    for (const [id, object] of drafts.objects) this.remember(id, object);
+  }
+
+  /** It keeps a copy, since a small Buffer is a slice of a larger one, all of which would stay in memory. */
+  private remember(id: Oid, { type, body }: GitObject): void {
+    if (type !== 'blob') this.cache.set(id, { type, body: Buffer.from(new Uint8Array(body).buffer) });
   }
 
   /** Runs git on the store when a slot is free. */

@@ -49,7 +49,8 @@ export async function startTemporal(options: TemporalOptions): Promise<EmbeddedT
     command: {
       file,
       args: [...subcommand, ...flags(options, ports)],
-      env: { ...serviceEnvironment(), TEMPORAL_VERSION_CHECK_DISABLED: 'true' },
+      // Fewer garbage collections trade some memory for the CPU that it shares with the server.
+      env: { ...serviceEnvironment(), TEMPORAL_VERSION_CHECK_DISABLED: 'true', GOGC: '300' },
     },
     // SQLite loses nothing by it, and an orderly exit idles for over two seconds.
     stopSignal: 'SIGKILL',

@@ -1,5 +1,6 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { Client, Connection } from '@temporalio/client';
 import { collectDefaultMetrics } from 'prom-client';
 import { ROOT } from '../../core/paths';
@@ -27,6 +28,8 @@ export type ProcessRole = 'serve' | 'gateway' | 'worker';
 
 /** Runs one server process until it is told to stop. */
 export async function runServer(role: ProcessRole, given: Settings): Promise<void> {
+  // On a machine with much memory, V8 would let garbage grow to several times what is in use.
+  setFlagsFromString('--heap-growing-percent=60');
   const log = createLog(given.logLevel);
   const temporal = loadTemporalSettings(given.temporalConfig);
   const outside = role === 'serve' ? undefined : outsideServices(given, temporal);
