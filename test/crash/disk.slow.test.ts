@@ -1,8 +1,7 @@
 import { spawnSync } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expectWhole, scratch, TestServer, useServer } from '../support';
+import { expectWhole, noise, scratch, TestServer, useServer } from '../support';
 import { holdPush, readyToPush, rootOf } from './support';
 
 const DISK_BYTES = 8 * 1024 * 1024;
@@ -76,7 +75,7 @@ if (spawnSync(program, [...args, 'true']).status === 0) {
 
     test('a pack larger than the disk is refused, and gives its room back', async () => {
       const clone = await readyToPush(server, '/large', 0);
-      await clone.commit({ large: randomBytes(DISK_BYTES) });
+      await clone.commit({ large: noise(DISK_BYTES) });
 
       expect(await clone.tryPush()).toMatchObject({ refusal: 'DISK_FULL' });
 

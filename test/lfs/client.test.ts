@@ -1,7 +1,7 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Clone, useServer } from '../support';
+import { Clone, noise, useServer } from '../support';
 import { contentOf, TRACK, useGitLfs } from './support';
 
 useGitLfs();
@@ -19,7 +19,7 @@ function storedIn(clone: Clone, content: Buffer) {
 }
 
 test('a file pushed through one directory checks out through its parent and the root', async () => {
-  const content = randomBytes(3_000_000);
+  const content = noise(3_000_000);
   const clone = await stage(await server.clone('/100% 文档/maps', 'artist'), { 'big.bin': content });
   await clone.push();
   expect(await clone.git('show', 'HEAD:big.bin')).toContain('size 3000000');
@@ -29,13 +29,13 @@ test('a file pushed through one directory checks out through its parent and the 
 });
 
 test('a damaged file, and a token out of scope, stop the push with the reason', async () => {
-  const content = randomBytes(1000);
+  const content = noise(1000);
   const clone = await stage(await server.clone('/damaged'), { 'a.bin': content });
   const outside = await clone.tryGit('lfs', 'push', server.gitUrl('/damaged', 'artist'), 'main');
   expect(outside).toMatchObject({ ok: false, stderr: expect.stringContaining('(OUT_OF_SCOPE)') });
 
   chmodSync(storedIn(clone, content), 0o644);
-  writeFileSync(storedIn(clone, content), randomBytes(1000));
+  writeFileSync(storedIn(clone, content), noise(1000));
   await clone.git('config', 'lfs.transfer.maxRetries', '1');
   const damaged = await clone.tryPush();
   expect(damaged.ok).toBe(false);
@@ -72,7 +72,7 @@ test('a lock taken in a directory holds in its parent, until its owner or an adm
 
 describe('import', () => {
   async function source() {
-    const [old, latest] = [randomBytes(100), randomBytes(100)];
+    const [old, latest] = [noise(100), noise(100)];
     const clone = await stage(await Clone.init(), { 'a.bin': old });
     await clone.commit({ 'a.bin': latest });
     return { clone, old, latest };

@@ -1,8 +1,8 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { readdirSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
-import { until, useServer } from '../support';
+import { noise, until, useServer } from '../support';
 
 const server = useServer({
   settings: { lfs: { objectBytes: 1_000_000 }, auth: { anonymousRead: true } },
@@ -10,7 +10,7 @@ const server = useServer({
 });
 
 function object(size = 1000) {
-  const content = randomBytes(size);
+  const content = noise(size);
   return { content, size, oid: createHash('sha256').update(content).digest('hex') };
 }
 

@@ -1,8 +1,7 @@
-import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { until, useServer } from '../support';
+import { noise, until, useServer } from '../support';
 import { answerTo, begin, Pack, pkt, pushBody, rawPush, storedFiles } from '../trunk/wire';
 
 const MIB = 1024 ** 2;
@@ -14,7 +13,7 @@ const closed = (started: ReturnType<typeof begin>) => new Promise((resolve) => s
 
 function offer(bytes: number) {
   const pack = new Pack();
-  return { to: pack.commit(pack.oneFile(randomBytes(bytes))), pack };
+  return { to: pack.commit(pack.oneFile(noise(bytes))), pack };
 }
 
 function beginUpload(bytes: number) {

@@ -1,6 +1,5 @@
-import { randomBytes } from 'node:crypto';
 import { gzipSync } from 'node:zlib';
-import { useServer } from '../support';
+import { noise, useServer } from '../support';
 import { viewTips } from '../trunk/support';
 import { get, Pack, pkt, post, pushBody, rawPush, storedFiles, type RawPush } from '../trunk/wire';
 
@@ -38,7 +37,7 @@ async function expectNothingKept(...args: Parameters<typeof expectRefused>) {
 /** Random files that make a pack too long for the server to read whole before git starts. */
 function streamed() {
   const pack = new Pack();
-  for (let index = 0; index < 5; index++) pack.add('blob', randomBytes(MIB));
+  for (let index = 0; index < 5; index++) pack.add('blob', noise(MIB));
   return pack;
 }
 
@@ -79,13 +78,29 @@ describe.each([
     const { to, pack } = file(1000);
     const { bytes } = pack;
     const flipped = (at: number) => Buffer.from(bytes.map((byte, index) => (index === at ? byte ^ 0x55 : byte)));
+    const undercounted = Buffer.from(bytes);
+    undercounted[11]--;
     for (const damaged of [
-      ...[5, 12, bytes.length >> 1, bytes.length - 1].map((length) => bytes.subarray(0, length)),
-      ...[0, 11, bytes.length - 40, bytes.length - 1].map(flipped),
+      ...[5, 12, bytes.length >> 1, bytes.length - 20, bytes.length - 1].map((length) => bytes.subarray(0, length)),
+      ...[0, bytes.length - 40, bytes.length - 1].map(flipped),
+      undercounted,
     ]) {
       await expectNothingKept({ to, pack: damaged }, 'BAD_PACK');
     }
     expect((await push({ to, pack })).ok).toBe(true);
+  });
+
+  test('that counts one object too many has its checksum read as an entry, and is refused for what that claims', async () => {
+    const { to, pack } = file(1000);
+    const endingIn = (...header: number[]) => {
+      const { bytes } = pack;
+      bytes[11]++;
+      bytes.fill(0, bytes.length - 20).set(header, bytes.length - 20);
+      return { to, pack: bytes };
+    };
+    const [BLOB_OF_1_BYTE, BLOB_OF_2_MIB] = [[0x31], [0xb0, 0x80, 0x80, 0x08]];
+    await expectNothingKept(endingIn(...BLOB_OF_1_BYTE), 'BAD_PACK');
+    await expectNothingKept(endingIn(...BLOB_OF_2_MIB), 'OBJECT_TOO_LARGE', 'objectBytes');
   });
 
   test('that lacks a file, or has a tree out of order or with a name twice, leaves nothing behind', async () => {
@@ -107,9 +122,9 @@ test('a pack of packBytes lands, and one a byte longer does not', async () => {
     const to = pack.commit(pack.oneFile(`${bytes}`));
     // Random bytes grow by a fixed amount when they are deflated.
     const trial = new Pack();
-    trial.add('blob', randomBytes(bytes - pack.bytes.length));
+    trial.add('blob', noise(bytes - pack.bytes.length));
     const growth = trial.bytes.length - new Pack().bytes.length - (bytes - pack.bytes.length);
-    pack.add('blob', randomBytes(bytes - pack.bytes.length - growth));
+    pack.add('blob', noise(bytes - pack.bytes.length - growth));
     expect(pack.bytes.length).toBe(bytes);
     return { to, pack };
   };

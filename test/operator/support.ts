@@ -1,9 +1,9 @@
-import { until, type TestServer } from '../support';
+import { noise, until, type TestServer } from '../support';
 
 /** Holds one push inside its round, with the write lock, so that later ones wait in the queue. */
 export async function holdRound(server: TestServer, path: string) {
   const clone = await server.clone(path);
-  await clone.commit({ 'held.txt': String(Math.random()) });
+  await clone.commit({ 'held.txt': noise(8) });
   server.failpoints.arm('land.locked', 'hold');
   const pushed = clone.tryPush();
   await server.failpoints.reached('land.locked');
@@ -18,7 +18,7 @@ export async function holdRound(server: TestServer, path: string) {
 
 /** Starts a push and waits until it has a row in the queue. */
 export async function queuePush(server: TestServer, path: string, clone) {
-  const commit = await clone.commit({ 'queued.txt': String(Math.random()) });
+  const commit = await clone.commit({ 'queued.txt': noise(8) });
   const pushed = clone.tryPush();
   const row = await until(async () =>
     (await server.api('GET', '/queue')).body.items.find((item) => item.path === path),

@@ -1,7 +1,6 @@
-import { randomBytes } from 'node:crypto';
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { useServer } from '../support';
+import { noise, useServer } from '../support';
 
 const server = useServer({ settings: { limits: { gitProcesses: 2 } } });
 const get = async (path: string) => (await server.api('GET', path)).body;
@@ -104,7 +103,7 @@ test('a name that is not UTF-8 can be listed, read and followed', async () => {
 });
 
 test('a blob of any size comes whole, as a download that no browser runs', async () => {
-  const files = { 'page.html': Buffer.from('<h1>Hello</h1>'), 'large.svg': randomBytes(12 << 20) };
+  const files = { 'page.html': Buffer.from('<h1>Hello</h1>'), 'large.svg': noise(12 << 20) };
   const clone = await server.seed('/blobs', files);
   // More hang-ups than there are slots for git processes.
   for (let count = 0; count < 3; count++) await (await download('path=/blobs/large.svg')).body.cancel();

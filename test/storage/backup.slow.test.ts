@@ -1,15 +1,25 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { splitPassword } from '../../cli/backup/database';
-import { expectWhole, MAIN_JS, run, scratch, TestServer, until, useServer, type ServerOptions } from '../support';
+import {
+  expectWhole,
+  MAIN_JS,
+  noise,
+  run,
+  scratch,
+  TestServer,
+  until,
+  useServer,
+  type ServerOptions,
+} from '../support';
 import { manyFiles, startAgents, Store, unique } from './support';
 
 const server = useServer({ settings: { limits: { waitSeconds: 600 } } });
 const store = new Store(server);
 const backup = join(scratch('backups'), 'under load');
-const lfsFile = randomBytes(3000);
+const lfsFile = noise(3000);
 const others: TestServer[] = [];
 afterAll(() => Promise.all(others.map((other) => other.stop())));
 

@@ -1,8 +1,7 @@
-import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
-import { Clone, useServer } from '../support';
+import { Clone, noise, useServer } from '../support';
 import { manyFiles, Store, unique } from './support';
 
 const server = useServer();
@@ -12,7 +11,7 @@ const HOUR = 3600;
 beforeAll(() => server.seed('/app', { 'main.ts': 'one' }));
 
 test('a dry run counts what a real one then deletes, loose or packed', async () => {
-  const loose = await store.refusedPush('/app', { 'big.bin': randomBytes(100_000) });
+  const loose = await store.refusedPush('/app', { 'big.bin': noise(100_000) });
   const packed = await store.refusedPush('/app', manyFiles());
   const before = await store.ids();
 
@@ -76,7 +75,7 @@ test('garbage in a pack that pushes keep renewing still grows old', async () => 
   expect(await store.gc({ graceSeconds: HOUR })).toMatchObject({ removedObjects: 0, sparedObjects: 3 });
   store.age(2 * HOUR);
 
-  await clone.commitAndPush({ ...manyFiles(), ...Object.fromEntries([1, 2].map((n) => [n, randomBytes(20_000)])) });
+  await clone.commitAndPush({ ...manyFiles(), ...Object.fromEntries([1, 2].map((n) => [n, noise(20_000)])) });
   await store.repack();
 
   expect(await store.gc({ graceSeconds: HOUR })).toMatchObject({ removedObjects: 3, sparedObjects: 0 });

@@ -1,9 +1,8 @@
-import { randomBytes } from 'node:crypto';
 import { existsSync, readdirSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
-import { Clone, run, type TestServer } from '../support';
+import { Clone, noise, run, type TestServer } from '../support';
 
-export const unique = () => `${randomBytes(20).toString('hex')}\n`;
+export const unique = () => `${noise(20).toString('hex')}\n`;
 
 /** Enough objects that the server keeps a push as a pack. */
 export const manyFiles = () => Object.fromEntries(Array.from({ length: 110 }, (_, n) => [`many/${n}`, unique()]));

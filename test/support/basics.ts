@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { chmodSync, mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
@@ -14,11 +15,19 @@ export function scratch(name = 'scratch') {
   return directory;
 }
 
+let noises = 0;
+
+/** Bytes that do not compress. They differ from call to call, and are the same in every run. */
+export function noise(bytes: number) {
+  return createHash('shake256', { outputLength: bytes }).update(`${noises++}`).digest();
+}
+
+/** Node would parse the extra certificates at every start, and no test leaves loopback. */
+const KEPT_FROM_TESTS = /^(GIT_|TRUNKLINE_|TEMPORAL_|DATABASE_URL$|NODE_EXTRA_CA_CERTS$)/;
+
 /** Neither the developer's Git settings nor their Trunkline settings reach a test. */
 export const CLEAN_ENV = {
-  ...Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^(GIT_|TRUNKLINE_|TEMPORAL_|DATABASE_URL$)/.test(name)),
-  ),
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !KEPT_FROM_TESTS.test(name))),
   LC_ALL: 'C',
   NO_PROXY: '127.0.0.1',
   GIT_CONFIG_NOSYSTEM: '1',

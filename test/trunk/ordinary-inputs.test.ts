@@ -1,8 +1,7 @@
-import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import * as isomorphicGit from 'isomorphic-git';
 import http from 'isomorphic-git/http/node';
-import { Clone, scratch, useServer } from '../support';
+import { Clone, noise, scratch, useServer } from '../support';
 import { fsckRoot, manyCommits } from './support';
 import { get, Pack, rawPush, WHO } from './wire';
 
@@ -59,7 +58,7 @@ describe.each(['0', '2'])('protocol version %s', (version) => {
 });
 
 test.each([0, 120])('a thin pack lands, with %i other files in it', async (others) => {
-  const long = randomBytes(20_000).toString('hex').replace(/.{40}/g, '$&\n');
+  const long = noise(20_000).toString('hex').replace(/.{40}/g, '$&\n');
   const clone = await server.seed(`/thin${others}`, { long });
   const more = Object.fromEntries(Array.from({ length: others }, (_, index) => [`f${index}`, `${index}`]));
   await clone.commit({ long: `${long}one more\n`, ...more });
@@ -171,7 +170,7 @@ test('isomorphic-git clones, pushes, creates a directory and reads a refusal', a
 // Last, since every later check of the root would clone these bytes again.
 test.each([2, 6])('%i MB of random bytes go in chunks, and the probe before them starts nothing', async (size) => {
   const clone = await server.clone(`/random${size}`);
-  const commit = await clone.commit({ noise: randomBytes(size * 1e6) });
+  const commit = await clone.commit({ large: noise(size * 1e6) });
   expect((await clone.run(['push'], TRACE)).stderr).toMatch(/Content-Length: 4\s[^]*Transfer-Encoding: chunked/);
   expect(await server.sql('SELECT state FROM operations WHERE path = $1', [`/random${size}`])).toEqual([
     { state: 'done' },
