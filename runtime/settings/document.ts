@@ -24,6 +24,12 @@ export function readYaml(file: string): Tree {
       new Error(`line ${lineCounter.linePos(offset).line}: ${problem}`);
     const pasted = text.search(/^[ -]*(\w+:)?\u00a0/m);
     if (pasted >= 0) throw at(pasted, 'a no-break space stands where a plain space must');
+    visit(document, {
+      Scalar(role, { type, source, range }) {
+        const isComment = role !== 'value' && type === 'PLAIN' && source?.startsWith('//');
+        if (isComment) throw at(range?.[0] ?? 0, 'a comment starts with #, not with //');
+      },
+    });
     const [error] = document.errors;
     if (error?.code === 'MULTIPLE_DOCS') throw at(error.pos[0], 'it must hold one document, and "---" starts another');
     // Whatever the parser quotes comes after a colon.
