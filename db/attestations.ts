@@ -1,5 +1,6 @@
 import type { Oid } from '../core/oid';
-import type { SignedStatement, Statement } from '../core/policy/attestation';
+import type { SignedStatement } from '../core/policy/attestation';
+import type { Statement } from '../core/policy/statement';
 import type { Policy } from '../core/policy/document';
 import type { Attested } from '../core/policy/evaluate';
 import { all, run, sql, type Db, type Tx } from './sql';

@@ -81,6 +81,6 @@ export class Cluster {
   }
 
   private async addWorker(): Promise<void> {
-    this.workers.push(await this.trunkline.start('worker', 0));
+    this.workers.push(await this.trunkline.start('worker'));
   }
 }

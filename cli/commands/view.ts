@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { ViewDocument } from '../../gateway/api/views';
 import { clientCommand, connect, print, table, type ClientFlags } from '../client/command';
-import { examples } from '../client/format';
+import { briefTime, examples } from '../client/format';
 
 export function addViewCommand(program: Command): void {
   const view = program.command('view').description("list directories' views and tombstones, or drop a tombstone");
@@ -16,7 +16,7 @@ export function addViewCommand(program: Command): void {
           path: ({ path }) => path,
           state: ({ state, reason }) => (reason ? `${state} (${reason})` : state),
           commit: ({ commit }) => commit.slice(0, 12),
-          'read or buried': ({ path, at }) => (path === '/' ? undefined : at),
+          'read or buried': ({ path, at }) => (path === '/' ? undefined : briefTime(at)),
         }),
       );
     });

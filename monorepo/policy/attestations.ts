@@ -1,6 +1,7 @@
 import type { RepoPath } from '../../core/paths';
-import { isSignedBy, type SignedStatement, type Statement } from '../../core/policy/attestation';
+import { isSignedBy, type SignedStatement } from '../../core/policy/attestation';
 import type { Policy } from '../../core/policy/document';
+import type { Statement } from '../../core/policy/statement';
 import { refusal, type Refusal } from '../../core/refusal';
 import { oneLine, shellWord } from '../../core/text';
 import { insertAttestation } from '../../db/attestations';

@@ -2,7 +2,8 @@ import { createPrivateKey, createPublicKey, generateKeyPairSync, type KeyObject 
 import { readFileSync, writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import type { RepoPath } from '../../../core/paths';
-import { parsePublicKey, publicKeyText, signStatement, type Statement } from '../../../core/policy/attestation';
+import { parsePublicKey, publicKeyText, signStatement } from '../../../core/policy/attestation';
+import type { Statement } from '../../../core/policy/statement';
 import { UserError } from '../../../core/user-error';
 import type { ProposalDocument } from '../../../gateway/api/proposals/document';
 import type { PolicyVersionDocument } from '../../../gateway/api/proposals/policies';

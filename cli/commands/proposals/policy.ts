@@ -3,7 +3,6 @@ import { shellWord } from '../../../core/text';
 import { UserError } from '../../../core/user-error';
 import type { PolicyVersionDocument } from '../../../gateway/api/proposals/policies';
 import type { Page } from '../../../gateway/api/route';
-import { readYaml } from '../../../runtime/settings/document';
 import type { Api } from '../../client/api';
 import { clientCommand, print, type ClientFlags } from '../../client/command';
 import { briefTime, examples } from '../../client/format';
@@ -41,6 +40,7 @@ function put(api: Api, path: string, body: object): Promise<PolicyVersionDocumen
 }
 
 async function set(path: string, file: string, flags: ClientFlags): Promise<void> {
+  const { readYaml } = await import('../../../runtime/settings/document.js');
   const document = readYaml(file);
   // A file that was truncated, or never saved, must not open the gate.
   if (Object.keys(document).length === 0) {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { deny } from '../../../core/access';
-import { statementSchema } from '../../../core/policy/attestation';
+import { statementSchema } from '../../../core/policy/statement';
 import { notOwner } from '../../../core/proposal-rules';
 import { submitAttestation } from '../../../monorepo/policy/attestations';
 import { attachProvenance, closeProposal, denyStranger, reviewProposal } from '../../../monorepo/proposals/actions';
