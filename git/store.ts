@@ -15,6 +15,8 @@ import { runGit, tryGit, type GitInput, type GitOptions, type GitResult } from '
 import { Unpackers } from './unpackers';
 
 const CACHE_ENTRY_OVERHEAD_BYTES = 400;
+/** A landing adds about seven small objects, which the next ones outdate. Each costs the heap far more than its bytes. */
+const MOST_CACHED_OBJECTS = 4096;
 
 /** Every Git object, in one bare repository that has no refs: PostgreSQL holds those. */
 export class ObjectStore implements ObjectReader {
@@ -36,6 +38,7 @@ export class ObjectStore implements ObjectReader {
     this.slots = pLimit(settings.limits.gitProcesses);
     this.unpackers = new Unpackers(this.gitDir, settings.limits);
     this.cache = new LRUCache({
+      max: MOST_CACHED_OBJECTS,
       maxSize: settings.cacheBytes,
       maxEntrySize: Math.ceil(settings.cacheBytes / 8),
       sizeCalculation: ({ body }) => body.length + CACHE_ENTRY_OVERHEAD_BYTES,
