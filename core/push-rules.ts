@@ -17,6 +17,9 @@ const PROPOSE = 'git push origin HEAD:refs/for/main';
 export const LET_SERVER_MERGE = `or let the server merge:  ${PROPOSE}`;
 export const REBASE_AND_PUSH = 'rebase and push again:    git pull --rebase && git push';
 
+const TAG_REFUSED = refusal('TAG_REFUSED', 'Tags are not pushed.', 'Make one on the server: trunkline tag create NAME');
+const isTag = (ref: ByteString): boolean => ref.startsWith('refs/tags/');
+
 export function importAdvice(path: RepoPath): string {
   return `To bring in existing history whole: trunkline import . --at ${shellWord(path)}`;
 }
@@ -24,6 +27,7 @@ export function importAdvice(path: RepoPath): string {
 /** Outside mounted repositories a push moves one ref, and deletes none. */
 export function soleCommand(commands: RefCommand[]): RefCommand | Refusal {
   const [command] = commands;
+  if (commands.length > 1 && commands.every(({ ref }) => isTag(ref))) return TAG_REFUSED;
   if (!command || commands.length > 1) {
     return refusal('MULTIPLE_REFS', 'A push moves one ref at a time.', 'git push --no-follow-tags origin HEAD:main');
   }
@@ -38,9 +42,7 @@ export function soleCommand(commands: RefCommand[]): RefCommand | Refusal {
 }
 
 export function unknownRef(ref: ByteString): Refusal {
-  if (ref.startsWith('refs/tags/')) {
-    return refusal('TAG_REFUSED', 'Tags are not pushed.', 'Make one on the server: trunkline tag create NAME');
-  }
+  if (isTag(ref)) return TAG_REFUSED;
   return refusal(
     'BRANCH_REFUSED',
     `A directory has one branch, main, and ${printable(ref)} is not it.`,
