@@ -189,7 +189,7 @@ describe('a refusal gives its code and the next command, and moves nothing', () 
     ['BRANCH_REFUSED', ['next:refs/heads/X-PACK'], 'HEAD:main'],
     ['TAG_REFUSED', ['next'], 'trunkline tag'],
     ['DELETE_REFUSED', [':main'], 'git rm -r'],
-    ['TAG_REFUSED', ['next', 'next:refs/tags/another'], 'trunkline tag'],
+    ['TAG_REFUSED', ['next', '--tags'], 'trunkline tag'],
     ['MULTIPLE_REFS', ['next:main', '--tags'], '--no-follow-tags'],
     ['MERGE_COMMIT', ['merged:main'], 'refs/for/main'],
     ['NOT_FAST_FORWARD', ['+rewritten:main'], 'git pull --rebase'],
