@@ -1,7 +1,8 @@
 import { refusalLines, type Refusal } from '../core/refusal';
+import { EXIT, REFUSALS } from '../core/refusal-codes';
 import { UserError } from '../core/user-error';
 
-export const EXIT = { done: 0, error: 1, usage: 2, blocked: 3, refused: 4 } as const;
+export { EXIT };
 
 /** For a push that did not succeed. An unknown outcome is no refusal. */
 export function exitCodeOfPush(code: string | undefined): number {
@@ -13,8 +14,12 @@ export class RefusedError extends UserError {
   constructor(
     readonly refusal: Refusal,
     readonly document: object = refusal,
-    readonly exitCode: number = EXIT.refused,
   ) {
     super(refusalLines(refusal).join('\n'));
   }
+}
+
+/** A newer server may send a code that this catalogue lacks. */
+export function exitCodeOf({ code }: Refusal): number {
+  return REFUSALS[code]?.exit ?? EXIT.refused;
 }

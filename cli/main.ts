@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
 import { UserError } from '../core/user-error';
-import { EXIT, RefusedError } from './exit';
+import { EXIT, exitCodeOf, RefusedError } from './exit';
 import { createProgram } from './program';
 
 function report(error: unknown): number {
@@ -9,7 +9,7 @@ function report(error: unknown): number {
   if (error instanceof RefusedError && process.argv.includes('--json'))
     console.log(JSON.stringify(error.document, null, 2));
   else console.error(error instanceof UserError ? `trunkline: ${error.message}` : error);
-  return error instanceof RefusedError ? error.exitCode : EXIT.error;
+  return error instanceof RefusedError ? exitCodeOf(error.refusal) : EXIT.error;
 }
 
 void createProgram()

@@ -1,8 +1,9 @@
 import type { Refusal, Refused } from './contracts/operations';
+import type { RefusalCode } from './refusal-codes';
 
 export type { Refusal };
 
-export function refusal(code: string, message: string, ...hint: string[]): Refusal {
+export function refusal(code: RefusalCode, message: string, ...hint: string[]): Refusal {
   return { code, message, hint: hint.join('\n') };
 }
 
@@ -20,6 +21,6 @@ export function refusalLines({ code, message, hint }: Refusal): string[] {
 }
 
 /** Names the setting, so that an operator knows what to raise. */
-export function overLimit(code: string, what: string, setting: string, limit: number, ...hint: string[]): Refusal {
+export function overLimit(code: RefusalCode, what: string, setting: string, limit: number, ...hint: string[]): Refusal {
   return refusal(code, `${what}: the limit is ${limit} (limits.${setting}).`, ...hint);
 }

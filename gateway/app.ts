@@ -20,7 +20,7 @@ export async function createGateway(repo: Monorepo, stopping: AbortSignal): Prom
   app.use(answerProblems(repo.log));
   app.use((ctx, next) => {
     ctx.set('X-Content-Type-Options', 'nosniff');
-    if (stopping.aborted) throw new Problem(503, SHUTTING_DOWN);
+    if (stopping.aborted) throw new Problem(SHUTTING_DOWN);
     return next();
   });
   app.use(refuseForgeries(repo.settings));

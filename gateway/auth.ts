@@ -55,9 +55,9 @@ export class Authenticator {
     const header = ctx.get('Authorization');
     if (header === '' && access === 'read' && anonymousRead) return READER;
     const requester = await this.identify(secretIn(header));
-    if (!requester) throw new Problem(401, UNAUTHENTICATED);
+    if (!requester) throw new Problem(UNAUTHENTICATED);
     const [role] = typeof access === 'string' || access.some((one) => hasRole(requester, one)) ? [] : access;
-    if (role) orProblem(403, deny(requester, role));
+    if (role) orProblem(deny(requester, role));
     return requester;
   }
 

@@ -23,7 +23,7 @@ export function refuseForgeries({ auth, host }: Settings): Middleware {
     const foreignOrigin = origin !== '' && origin.replace(/^https?:\/\//, '') !== ctx.get('Host');
     const foreignHost = isLoopback(host) && !isLoopback(ctx.get('Host').replace(/:\d+$/, ''));
     const crossSiteWrite = ctx.method !== 'GET' && /^(cross|same)-site$/.test(ctx.get('Sec-Fetch-Site'));
-    if (crossSiteWrite || (auth.mode === 'none' && (foreignOrigin || foreignHost))) throw new Problem(403, FORGED);
+    if (crossSiteWrite || (auth.mode === 'none' && (foreignOrigin || foreignHost))) throw new Problem(FORGED);
     return next();
   };
 }

@@ -1,32 +1,41 @@
 import { STATUS_CODES } from 'node:http';
 import type { Context, Middleware } from 'koa';
 import { isRefusal, refusal, refusalLines, type Refusal } from '../core/refusal';
+import { REFUSALS } from '../core/refusal-codes';
 import { hasCode } from '../runtime/files';
 import type { Logger } from '../runtime/log';
 
 /** A refusal on its way out as an HTTP error. `more` adds fields to the problem document. */
 export class Problem extends Error {
+  status: number;
+
   constructor(
-    readonly status: number,
     readonly refusal: Refusal,
     readonly more: object = {},
   ) {
     super(refusal.message);
+    this.status = REFUSALS[refusal.code].status;
+  }
+
+  /** Only for the few routes that were released with another status than the catalogue's. */
+  overrideStatus(status: number): this {
+    this.status = status;
+    return this;
   }
 }
 
 /** Gives the value, unless it is a refusal. */
-export function orProblem<T>(status: number, value: T | Refusal): T {
-  if (isRefusal(value)) throw new Problem(status, value);
+export function orProblem<T>(value: T | Refusal): T {
+  if (isRefusal(value)) throw new Problem(value);
   return value;
 }
 
 export function badRequest(message: string, hint = 'See GET /api/v1/openapi.json.'): Problem {
-  return new Problem(400, refusal('INVALID_REQUEST', message, hint));
+  return new Problem(refusal('INVALID_REQUEST', message, hint));
 }
 
 export function notFound(message: string, hint: string): Problem {
-  return new Problem(404, refusal('NOT_FOUND', message, hint));
+  return new Problem(refusal('NOT_FOUND', message, hint));
 }
 
 export const INTERNAL_ERROR = refusal(
@@ -49,7 +58,7 @@ export function answerProblems(log: Logger): Middleware {
       const problem = error instanceof Problem ? error : unstorable;
       if (!problem && !hungUp) log.error({ err: error, method: ctx.method, path: ctx.path }, 'a request failed');
       if (ctx.headerSent) ctx.res.end();
-      else send(ctx, problem || new Problem(500, INTERNAL_ERROR));
+      else send(ctx, problem || new Problem(INTERNAL_ERROR));
     }
   };
 }

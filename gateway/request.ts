@@ -25,7 +25,6 @@ export async function readBody(ctx: Context, { bodyBytes }: Limits): Promise<Buf
     if ((error as { status?: number }).status !== 413)
       throw badRequest(`The body cannot be read: ${messageOf(error)}.`);
     throw new Problem(
-      413,
       overLimit('BODY_TOO_LARGE', 'The request has too many bytes', 'bodyBytes', bodyBytes, 'Send less.'),
     );
   }

@@ -1,8 +1,9 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
+import type { RefusalCode } from '../../core/refusal-codes';
 import { UserError } from '../../core/user-error';
-import { EXIT, RefusedError } from '../exit';
+import { RefusedError } from '../exit';
 import type { Location } from './locate';
 
 export interface RequestOptions {
@@ -11,9 +12,6 @@ export interface RequestOptions {
   headers?: Record<string, string>;
   idempotencyKey?: string;
 }
-
-/** These mean that the server could not decide, not that it said no. */
-const FAULT_STATUSES = [500, 502, 504];
 
 /** The HTTP API. It uses `node:http`, since `fetch` gives up on an answer that takes five minutes. */
 export class Api {
@@ -52,9 +50,8 @@ export class Api {
     if (!response.headers['content-type']?.startsWith('application/problem+json')) {
       throw new UserError(`${this.location.url} answered ${status}, and not as Trunkline would. Is that its address?`);
     }
-    const problem = JSON.parse(body) as { code: string; detail: string; hint: string };
-    const exitCode = FAULT_STATUSES.includes(status) ? EXIT.error : EXIT.refused;
-    throw new RefusedError({ code: problem.code, message: problem.detail, hint: problem.hint }, problem, exitCode);
+    const problem = JSON.parse(body) as { code: RefusalCode; detail: string; hint: string };
+    throw new RefusedError({ code: problem.code, message: problem.detail, hint: problem.hint }, problem);
   }
 
   private send(

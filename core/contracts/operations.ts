@@ -1,6 +1,8 @@
+import type { RefusalCode } from '../refusal-codes';
+
 /** Why a request was turned down. The code is stable; the hint gives the next command, one for each line. */
 export interface Refusal {
-  code: string;
+  code: RefusalCode;
   message: string;
   hint: string;
 }

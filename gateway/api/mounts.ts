@@ -38,7 +38,7 @@ export const MOUNT_ROUTES: Route[] = [
     response: removed,
     async handle({ repo, requester, query, path }) {
       const directory = path(query.path);
-      orProblem(403, deny(requester, 'admin', directory));
+      orProblem(deny(requester, 'admin', directory));
       const refs = await unmount(repo, directory, requester.name);
       if (refs.length === 0)
         throw notFound(`Nothing is mounted at ${directory}.`, 'To see what is: trunkline mount list');

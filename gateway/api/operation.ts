@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Done } from '../../core/contracts/operations';
 import { fingerprint, operationId } from '../../core/operation-id';
+import type { RefusalCode } from '../../core/refusal-codes';
 import type { NewOperation, Operation } from '../../db/operations';
 import { awaitOperation, type AwaitOptions } from '../../monorepo/operations/await';
 import { outcomeUnknown } from '../git/incoming';
@@ -9,19 +10,18 @@ import type { Call } from './route';
 
 type AnyCall = Call<unknown, unknown, unknown>;
 
-/** Refusals that say "not now" or "not you". Any other conflicts with the state of things, and is 409. */
-const STATUS_BY_CODE: Record<string, number> = {
-  OUT_OF_SCOPE: 403,
-  ROLE_REQUIRED: 403,
-  TOKEN_REVOKED: 403,
-  QUEUE_FULL: 429,
-  SYSTEM_ERROR: 500,
-  QUEUE_PAUSED: 503,
-  QUEUE_STOPPED: 503,
-  QUEUE_BYPASS_DETECTED: 503,
-  DEADLINE_EXCEEDED: 503,
-  DISK_FULL: 507,
-};
+/** Exceptions to the catalogue: these are 409 as an operation's verdict, except on the worktree routes. */
+const CONFLICTS_AS_VERDICTS: RefusalCode[] = [
+  'BAD_PACK',
+  'NESTED_TOO_DEEP',
+  'NOT_A_CHECKOUT',
+  'NOT_FOUND',
+  'NOT_OWNER',
+  'OUTSIDE_ROOTS',
+  'UNKNOWN_BASE',
+  'UNSUPPORTED_PLATFORM',
+  'WORKTREE_ARCHIVED',
+];
 
 /** The id comes from the requester and its `Idempotency-Key`; with no key, every request is a new operation. */
 export function keyedIdentity(
@@ -47,18 +47,18 @@ export async function awaitAnswer<Request>(
   ctx.req.socket.setTimeout(0);
   const found = await awaitOperation(repo, operation, { signal, until });
   const { operationId } = operation;
-  if (!found) throw new Problem(504, outcomeUnknown(operationId), { operationId });
+  if (!found) throw new Problem(outcomeUnknown(operationId), { operationId });
   return found;
 }
 
 /** The verdict of an operation that succeeded. A refusal is thrown, with the operation's id. */
 export function requireDone(
   { verdict, operationId }: Operation,
-  statusByCode: Record<string, number> = {},
   more: object = {},
+  conflicts = CONFLICTS_AS_VERDICTS,
 ): Done {
-  if (!verdict) throw new Problem(504, outcomeUnknown(operationId), { operationId });
+  if (!verdict) throw new Problem(outcomeUnknown(operationId), { operationId });
   if (verdict.state === 'done') return verdict;
-  const { code } = verdict.refusal;
-  throw new Problem(statusByCode[code] ?? STATUS_BY_CODE[code] ?? 409, verdict.refusal, { operationId, ...more });
+  const problem = new Problem(verdict.refusal, { operationId, ...more });
+  throw conflicts.includes(verdict.refusal.code) ? problem.overrideStatus(409) : problem;
 }

@@ -2,6 +2,7 @@ import type { Context } from 'koa';
 import { z } from 'zod';
 import type { Requester } from '../../core/access';
 import type { RepoPath } from '../../core/paths';
+import type { RefusalCode } from '../../core/refusal-codes';
 import type { Access } from '../auth';
 import type { Gateway } from '../gateway';
 
@@ -47,7 +48,7 @@ export function route<Params = Record<string, string>, Query = unknown, Body = u
   return definition;
 }
 
-export const refusalSchema = z.object({ code: z.string(), message: z.string(), hint: z.string() });
+export const refusalSchema = z.object({ code: z.string() as z.ZodType<RefusalCode>, message: z.string(), hint: z.string() });
 
 /** Query parameters of a list. `cursor` is the `next` of the page before. */
 export const pageQuery = {

@@ -38,7 +38,7 @@ async function serve(gateway: Gateway, route: Route, ctx: RouterContext): Promis
     requester,
     idempotencyKey,
     signal: closeSignal(ctx),
-    path: (text) => orProblem(400, parsePath(text, limits)),
+    path: (text) => orProblem(parsePath(text, limits)),
   });
   if (answer === undefined) return;
   // Parsing drops whatever the schema does not name, so the document and the answers cannot drift apart.

@@ -3,15 +3,13 @@ import { WorkflowFailedError } from '@temporalio/client';
 import { rootCause } from '@temporalio/common';
 import { z } from 'zod';
 import type { GcOptions, GcReport, RepackOptions, RepackReport } from '../../core/contracts/storage';
-import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { refusal, type Refusal } from '../../core/refusal';
 import { oneLine } from '../../core/text';
 import { findUpkeep } from '../../db/storage';
 import { sizeOf, takeInventory } from '../../git/storage/inventory';
-import { Problem } from '../problem';
+import { orProblem, Problem } from '../problem';
 import { requireAdmin } from './operator/admin';
 import { route, type Call, type Route } from './route';
-
-const STATUS_BY_CODE: Record<string, number> = { STORE_BUSY: 503, DISK_FULL: 507 };
 
 const NO_WORKER = refusal(
   'NO_WORKER',
@@ -27,7 +25,7 @@ async function runNow<Report>(
 ): Promise<Report> {
   requireAdmin(requester);
   const { client, settings } = workflows;
-  if (!(await workflows.hasWorker().catch(() => false))) throw new Problem(503, NO_WORKER);
+  if (!(await workflows.hasWorker().catch(() => false))) throw new Problem(NO_WORKER);
   ctx.req.socket.setTimeout(0);
   const handle = await workflows.call(() =>
     client.workflow.start(job, {
@@ -40,14 +38,13 @@ async function runNow<Report>(
   );
   const report = (await client.withAbortSignal(signal, () => handle.result()).catch(explainFailure)) as
     Report | Refusal;
-  if (isRefusal(report)) throw new Problem(STATUS_BY_CODE[report.code] ?? 409, report);
-  return report;
+  return orProblem(report);
 }
 
 function explainFailure(error: unknown): never {
   if (!(error instanceof WorkflowFailedError)) throw error;
   const message = `It kept failing: ${oneLine(rootCause(error.cause) ?? error.message)}`;
-  throw new Problem(500, refusal('UPKEEP_FAILED', message, 'look for damage:  trunkline verify'));
+  throw new Problem(refusal('UPKEEP_FAILED', message, 'look for damage:  trunkline verify'));
 }
 
 export const STORAGE_ROUTES: Route[] = [

@@ -1,14 +1,12 @@
 import { z } from 'zod';
 import { isOid } from '../../core/oid';
-import { isRefusal, type Refusal } from '../../core/refusal';
 import { pageOfTags } from '../../db/tags';
 import { createTag, deleteTag } from '../../monorepo/tags/change';
 import { describeTag } from '../../monorepo/tags/describe';
-import { Problem } from '../problem';
+import { orProblem } from '../problem';
 import { pageOf, pageQuery, pageSchema, route, type Route } from './route';
 
 const LONGEST_MESSAGE = 65_536;
-const STATUS_BY_CODE: Record<string, number> = { INVALID_TAG_NAME: 400, OUT_OF_SCOPE: 403, NOT_FOUND: 404 };
 
 const directory = z.string().default('/').describe('The directory whose clones get the tag.');
 
@@ -21,11 +19,6 @@ const tagSchema = z.object({
   tagger: z.string().optional(),
   message: z.string().optional(),
 });
-
-function accepted<T>(value: T | Refusal): T {
-  if (isRefusal(value)) throw new Problem(STATUS_BY_CODE[value.code] ?? 409, value);
-  return value;
-}
 
 export const TAG_ROUTES: Route[] = [
   route({
@@ -66,7 +59,7 @@ export const TAG_ROUTES: Route[] = [
     response: tagSchema,
     status: 201,
     async handle({ repo, ctx, requester, body, path }) {
-      const { tag, isNew } = accepted(await createTag(repo, requester, { ...body, path: path(body.path) }));
+      const { tag, isNew } = orProblem(await createTag(repo, requester, { ...body, path: path(body.path) }));
       if (!isNew) ctx.status = 200;
       return tag;
     },
@@ -80,6 +73,6 @@ export const TAG_ROUTES: Route[] = [
     query: z.strictObject({ path: directory }),
     response: tagSchema,
     handle: async ({ repo, requester, params: { name }, query, path }) =>
-      accepted(await deleteTag(repo, requester, { name, path: path(query.path) })),
+      orProblem(await deleteTag(repo, requester, { name, path: path(query.path) })),
   }),
 ];

@@ -39,7 +39,7 @@ export const VIEW_ROUTES: Route[] = [
     response: tip,
     async handle({ repo, requester, query, path }) {
       const directory = path(query.path);
-      orProblem(403, deny(requester, 'admin', directory));
+      orProblem(deny(requester, 'admin', directory));
       const dropped = await dropTombstone(repo, directory, requester.name);
       if (!dropped)
         throw notFound(`${directory} has no tombstone.`, 'To see those that do: trunkline view list --tombstones');

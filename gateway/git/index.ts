@@ -21,10 +21,7 @@ const HANDLERS = new Map<string, Handler>([
 ]);
 
 function protocolProblem(cause: string): Problem {
-  return new Problem(
-    400,
-    refusal('PROTOCOL_ERROR', `This is not Git's smart HTTP: ${cause}.`, 'Use git 2.39 or later.'),
-  );
+  return new Problem(refusal('PROTOCOL_ERROR', `This is not Git's smart HTTP: ${cause}.`, 'Use git 2.39 or later.'));
 }
 
 /** Git's smart HTTP, at any directory. It goes by the end of the URL, so a directory may have any name, `api` too. */

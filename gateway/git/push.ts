@@ -25,7 +25,7 @@ const MOST_DISCARDED_BYTES = 4 * 1024 ** 3;
 async function requirePusher({ auth }: Gateway, ctx: Context, path: RepoPath): Promise<Requester> {
   const requester = await auth.require(ctx, ['push']);
   const overlaps = requester.paths.some((scope) => covers(scope, path) || covers(path, scope));
-  if (!overlaps) throw new Problem(403, outOfScope(requester, path));
+  if (!overlaps) throw new Problem(outOfScope(requester, path));
   return requester;
 }
 

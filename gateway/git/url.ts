@@ -9,8 +9,8 @@ export function directoryInUrl(encoded: string, limits: Limits): RepoPath {
   try {
     text = decodeURIComponent(encoded);
   } catch {
-    throw new Problem(400, refusal('INVALID_PATH', 'The path is not percent-encoded UTF-8.', 'Write % as %25.'));
+    throw new Problem(refusal('INVALID_PATH', 'The path is not percent-encoded UTF-8.', 'Write % as %25.'));
   }
   const tidy = text.split('/').filter(Boolean).join('/');
-  return orProblem(400, parsePath(tidy.replace(/\.git$/, ''), limits));
+  return orProblem(parsePath(tidy.replace(/\.git$/, ''), limits));
 }

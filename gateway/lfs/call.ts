@@ -27,7 +27,7 @@ export function parsed<T>(schema: z.ZodType<T>, value: unknown): T {
 /** As for a push: a token for a directory further down may propose here, so it may upload here too. */
 export async function requireWriter({ auth, ctx, directory }: LfsCall): Promise<Requester> {
   const requester = await auth.require(ctx, ['push']);
-  if (!requester.paths.some((scope) => covers(directory, scope))) orProblem(403, deny(requester, 'push', directory));
+  if (!requester.paths.some((scope) => covers(directory, scope))) orProblem(deny(requester, 'push', directory));
   return requester;
 }
 

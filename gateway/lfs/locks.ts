@@ -18,7 +18,7 @@ const search = paging.extend({ path: z.string().optional(), id: number });
 
 /** A client names files from the top of its own clone. */
 function fileIn({ repo, directory }: LfsCall, relative: string): RepoPath {
-  const path = orProblem(400, parseFilePath(`${directory}/${relative}`, repo.settings.limits));
+  const path = orProblem(parseFilePath(`${directory}/${relative}`, repo.settings.limits));
   if (path === directory) throw badRequest('A lock needs the path of a file.', 'git lfs lock FILE');
   return path;
 }
@@ -47,12 +47,12 @@ export async function createLock(call: LfsCall): Promise<object> {
   const requester = await auth.require(ctx, ['push']);
   const body = parsed(z.object({ path: z.string() }), await readJson(ctx, repo.settings.limits));
   const path = fileIn(call, body.path);
-  orProblem(403, deny(requester, 'push', path));
+  orProblem(deny(requester, 'push', path));
   const taken = await takeLfsLock(repo.db, path, requester.name);
   const answer = { lock: describe(call, taken) };
   if (!taken.isNew) {
     const reason = refusal('LFS_LOCKED', `${path} is locked by ${taken.owner}.`, 'To see all locks: git lfs locks');
-    throw new Problem(409, reason, answer);
+    throw new Problem(reason, answer);
   }
   ctx.status = 201;
   return answer;
@@ -87,9 +87,9 @@ export async function unlock(call: LfsCall): Promise<object> {
   const isTheirs = owner !== requester.name;
   if (isTheirs && !force) {
     const hint = 'An admin can break the lock: git lfs unlock --force FILE';
-    throw new Problem(403, refusal('LFS_LOCKED', `${path} is locked by ${owner}.`, hint));
+    throw new Problem(refusal('LFS_LOCKED', `${path} is locked by ${owner}.`, hint)).overrideStatus(403);
   }
-  if (isTheirs) orProblem(403, deny(requester, 'admin', path));
+  if (isTheirs) orProblem(deny(requester, 'admin', path));
   await transaction(repo.db, async (tx) => {
     const broken = (await deleteLfsLock(tx, lock.id)) && isTheirs;
     if (broken) await appendAudit(tx, [{ actor: requester.name, action: 'lfs-lock.broken', path, detail: { owner } }]);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { urlPathOf } from '../../core/paths';
 import { refusal, type Refusal } from '../../core/refusal';
-import { DISK_FULL } from '../../git/ingest';
+import { REFUSALS } from '../../core/refusal-codes';
 import { LFS_OID, LfsStore, wrongSize, type LfsObject } from '../../git/lfs-store';
 import { Problem } from '../problem';
 import { readJson } from '../request';
@@ -51,23 +51,20 @@ export async function batch(call: LfsCall): Promise<object> {
       [operation]: { href: `${base}/${tail}`, header: authorization ? { Authorization: authorization } : {} },
     },
   });
-  const error = (code: number, reason: Refusal): object => ({ error: { code, message: messageFor(reason) } });
+  const error = (reason: Refusal, code = REFUSALS[reason.code].status): object => ({
+    error: { code, message: messageFor(reason) },
+  });
 
   async function answer({ oid, size }: LfsObject): Promise<object> {
     const stored = await store.sizeOf(oid);
-    if (operation === 'download' && stored === undefined) return error(404, missing(oid));
-    if (operation === 'download') return stored === size ? action(oid) : error(422, wrongSize({ oid, size }));
+    if (operation === 'download' && stored === undefined) return error(missing(oid));
+    if (operation === 'download') return stored === size ? action(oid) : error(wrongSize({ oid, size }), 422);
     if (stored === size) return {};
     const refused = store.judgeSize(size);
-    return refused ? error(statusOf(refused), refused) : action(`${oid}?size=${size}`);
+    return refused ? error(refused) : action(`${oid}?size=${size}`);
   }
   const answers = await Promise.all(objects.map(async (object) => ({ ...object, ...(await answer(object)) })));
   return { transfer: 'basic', objects: answers, hash_algo: 'sha256' };
-}
-
-/** Never 422: git-lfs takes that for a complaint about Content-Type, and lets the push go on without the object. */
-function statusOf(reason: Refusal): number {
-  return reason === DISK_FULL ? 507 : 400;
 }
 
 export async function upload(call: LfsCall): Promise<object> {
@@ -79,7 +76,7 @@ export async function upload(call: LfsCall): Promise<object> {
   const content = ctx.req.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>;
   const refused = store.judgeSize(size) ?? (await store.write({ oid, size }, content));
   ctx.req.resume();
-  if (refused) throw new Problem(statusOf(refused), refused);
+  if (refused) throw new Problem(refused);
   return { oid, size };
 }
 
@@ -87,7 +84,7 @@ export async function download({ ctx, repo, auth, id: oid }: LfsCall): Promise<u
   await auth.require(ctx, 'read');
   const store = new LfsStore(repo.store);
   const size = await store.sizeOf(oid);
-  if (size === undefined) throw new Problem(404, missing(oid));
+  if (size === undefined) throw new Problem(missing(oid));
   // git-lfs resumes with one range. HTTP lets a server ignore any other kind.
   const [, first, last] = /^bytes=(\d+)-(\d*)$/.exec(ctx.get('Range')) ?? [];
   const [start, end] = [Number(first), Math.min(Number(last || Infinity), size - 1)];

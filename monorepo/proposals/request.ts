@@ -2,6 +2,7 @@ import type { Attempt } from '../../core/contracts/operations';
 import type { Published } from '../../core/contracts/proposals';
 import { fingerprint, operationId } from '../../core/operation-id';
 import type { Refusal } from '../../core/refusal';
+import { REFUSALS, type RefusalCode } from '../../core/refusal-codes';
 import { findLatestAttempt, readAttempt, type Operation } from '../../db/operations';
 import { noteIntegration, readProposal, type Proposal } from '../../db/proposals';
 import type { Db, Tx } from '../../db/sql';
@@ -47,15 +48,12 @@ export async function requestIntegration(
   return (recorded as Recorded<IntegrationRequest>).operation;
 }
 
-/** Refusals that say "not now", and nothing about the change. */
-const PASSING_TROUBLES = /^(QUEUE_.*|DEADLINE_EXCEEDED|DISK_FULL|SYSTEM_ERROR|TOO_MANY_CLASHES)$/;
-
 /** A repeat with the same key gets the recorded outcome, a refusal too, unless that only said to try again. */
-export async function wasDecided(db: Db, { verdict }: Operation, alsoPassing?: string): Promise<boolean> {
+export async function wasDecided(db: Db, { verdict }: Operation, alsoPassing?: RefusalCode): Promise<boolean> {
   const integration = verdict?.state === 'done' && (verdict as Published).result.integration;
   const last = integration ? (await readAttempt(db, integration)).verdict : verdict;
   if (!last || last.state === 'done') return true;
-  return last.refusal.code !== alsoPassing && !PASSING_TROUBLES.test(last.refusal.code);
+  return last.refusal.code !== alsoPassing && !REFUSALS[last.refusal.code].retry;
 }
 
 /** Ends the integration of a head that is no longer proposed. One that is being landed finds that out in its round. */

@@ -1,7 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createProgram } from '../../cli/program';
+import { REFUSALS } from '../../core/refusal-codes';
 import { ROUTES } from '../../gateway/api';
+import { FINDING_CODES } from '../../monorepo/verify/finding';
 
 const ROOT = join(__dirname, '../..');
 const read = (file: string) => readFileSync(join(ROOT, file), 'utf8');
@@ -40,14 +42,22 @@ test('the reference lists every route, and marks those that take a key', () => {
 });
 
 test('the manual explains every refusal code', () => {
-  const folders = ['activities', 'cli', 'core', 'gateway', 'git', 'monorepo'];
-  const source = folders
-    .flatMap((folder) => filesIn(folder, '.ts'))
-    .map(read)
-    .join('\n');
-  const codes = [...source.matchAll(/(?:refusal|overLimit)\(\s*'([A-Z_]+)'/g)].map(([, code]) => code);
   const manual = PAGES.map(read).join('\n');
+  expect(Object.keys(REFUSALS).filter((code) => !manual.includes(`\`${code}\``))).toEqual([]);
+});
 
-  expect(codes).toContain('STALE_BASE');
-  expect(codes.filter((code) => !manual.includes(`\`${code}\``))).toEqual([]);
+test("the manual's tables of codes name only real ones, each with its status", () => {
+  const tables = PAGES.flatMap((page) => read(page).match(/^\| (Code|Refusal) .*\n(\|.*\n)+/gm) ?? []);
+  const rows = tables.flatMap((table) => table.trim().split('\n').slice(2));
+  const listed = rows.flatMap((row) => {
+    const [, codes, second] = row.split('|');
+    const statuses = /^[\d, ]+$/.test(second) ? second.split(',').map(Number) : [];
+    return [...codes.matchAll(/`(\w+)`/g)].map(([, code], index) => ({ code, status: statuses[index] ?? statuses[0] }));
+  });
+  const wrong = listed.filter(({ code, status }) =>
+    code in REFUSALS ? status && status !== REFUSALS[code].status : !FINDING_CODES.includes(code),
+  );
+
+  expect(listed).toContainEqual({ code: 'HOST_AWAY', status: 503 });
+  expect(wrong).toEqual([]);
 });

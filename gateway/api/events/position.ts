@@ -6,10 +6,10 @@ import { Problem } from '../../problem';
 export function requireKept(position: number, { numbered, expired }: EventMarks, hint: (at: number) => string): void {
   if (position < expired) {
     const message = `Events up to number ${expired} have expired (events.retentionSeconds).`;
-    throw new Problem(410, refusal('EVENTS_EXPIRED', message, hint(expired)));
+    throw new Problem(refusal('EVENTS_EXPIRED', message, hint(expired)));
   }
   if (position > numbered) {
     const message = `There is no event ${position}: the newest is ${numbered}. The server may have been restored from a backup.`;
-    throw new Problem(409, refusal('EVENT_UNKNOWN', message, hint(numbered)));
+    throw new Problem(refusal('EVENT_UNKNOWN', message, hint(numbered)));
   }
 }

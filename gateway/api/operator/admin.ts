@@ -4,6 +4,6 @@ import { orProblem } from '../../problem';
 
 /** Gives the admin's name. What touches the whole server takes an admin of `/`. */
 export function requireAdmin(requester: Requester, paths: RepoPath[] = [ROOT]): string {
-  for (const path of paths) orProblem(403, deny(requester, 'admin', path));
+  for (const path of paths) orProblem(deny(requester, 'admin', path));
   return requester.name;
 }

@@ -60,7 +60,7 @@ export async function requireOwnOperation({ db }: Monorepo, requester: Requester
   if (operation.requester === requester.name) return operation;
   if (!hasRole(requester, 'admin')) {
     const message = `Operation ${id} belongs to ${operation.requester}.`;
-    throw new Problem(403, refusal('NOT_OWNER', message, 'Use that token, or ask an admin.'));
+    throw new Problem(refusal('NOT_OWNER', message, 'Use that token, or ask an admin.'));
   }
   requireAdmin(requester, [operation.path]);
   return operation;
@@ -109,7 +109,7 @@ export const OPERATION_ROUTES: Route[] = [
     params,
     response: operationSchema,
     async handle({ repo, requester, params: { id } }) {
-      orProblem(409, await cancelOperation(repo, requester.name, await requireOwnOperation(repo, requester, id)));
+      orProblem(await cancelOperation(repo, requester.name, await requireOwnOperation(repo, requester, id)));
       return describeOperation(repo, id);
     },
   }),
@@ -123,7 +123,7 @@ export const OPERATION_ROUTES: Route[] = [
     async handle(call) {
       const { repo, requester, params } = call;
       const last = await requireOwnOperation(repo, requester, params.id);
-      const outcome = await awaitAnswer(call, orProblem(409, await retryOperation(repo, requester.name, last)));
+      const outcome = await awaitAnswer(call, orProblem(await retryOperation(repo, requester.name, last)));
       if (outcome.state !== 'blocked') requireDone(outcome);
       return describeOperation(repo, params.id);
     },

@@ -66,7 +66,7 @@ export const QUEUE_ROUTES: Route[] = [
     access: ['admin'],
     response: queueSchema.extend({ repaired: z.array(z.string()) }),
     async handle({ repo, requester }) {
-      const { repaired } = orProblem(409, await clearHardStop(repo, requireAdmin(requester)));
+      const { repaired } = orProblem(await clearHardStop(repo, requireAdmin(requester)));
       return { ...(await describeQueue(repo)), repaired };
     },
   }),

@@ -60,7 +60,7 @@ export const TOKEN_ROUTES: Route[] = [
       const token = { ...wanted, paths: wanted.paths?.map(path) ?? requester.paths };
       const actor = requireAdmin(requester, token.paths);
       const secret = newSecret();
-      orProblem(409, await mintToken(repo, actor, { token, secretHash: hashSecret(secret), ttlSeconds }));
+      orProblem(await mintToken(repo, actor, { token, secretHash: hashSecret(secret), ttlSeconds }));
       ctx.set('Cache-Control', 'no-store');
       return { ...documentOf(await requireToken(repo, token.name)), secret };
     },
@@ -89,7 +89,7 @@ export const TOKEN_ROUTES: Route[] = [
       const actor = requireAdmin(requester, paths);
       if (source === 'settings') {
         const hint = "Remove it from auth.tokens, or delete the data directory's admin-token file; then restart.";
-        throw new Problem(409, refusal('TOKEN_FROM_SETTINGS', `Token ${name} comes from the settings.`, hint));
+        throw new Problem(refusal('TOKEN_FROM_SETTINGS', `Token ${name} comes from the settings.`, hint));
       }
       await revokeToken(repo, actor, name);
       return documentOf(await requireToken(repo, name));

@@ -4,6 +4,7 @@ import type { Published } from '../../../core/contracts/proposals';
 import { readOnly } from '../../../core/mount-rules';
 import { covers, parseFilePath, ROOT, type RepoPath } from '../../../core/paths';
 import type { Refusal } from '../../../core/refusal';
+import type { RefusalCode } from '../../../core/refusal-codes';
 import { findMountsAround } from '../../../db/mounts';
 import { findLatestAttempt, type Operation } from '../../../db/operations';
 import { findProposal } from '../../../db/proposals';
@@ -17,7 +18,7 @@ import { badRequest, orProblem, Problem } from '../../problem';
 import { awaitAnswer, keyedIdentity, requireDone } from '../operation';
 import { requireOwnOperation } from '../operator/operations';
 import { route, type Call, type Route } from '../route';
-import { answerWithOutcome, commitId, outcomeSchema, unlessRefused, type OutcomeDocument } from './document';
+import { answerWithOutcome, commitId, outcomeSchema, type OutcomeDocument } from './document';
 
 type AnyCall = Call<unknown, unknown, unknown>;
 
@@ -56,11 +57,11 @@ interface Offer {
   asked: object;
   compose: () => Promise<Composed | Refusal>;
   /** The code of a refusal that composing the commit once more would avoid. */
-  madeAgainAfter?: string;
+  madeAgainAfter?: RefusalCode;
 }
 
 function editOf({ repo }: AnyCall, file: z.output<typeof fileSchema>): FileEdit {
-  const path = orProblem(400, parseFilePath(file.path, repo.settings.limits));
+  const path = orProblem(parseFilePath(file.path, repo.settings.limits));
   if (path === ROOT) throw badRequest('files: a path must name a file.');
   const { content, encoding, executable } = file;
   return { path, executable, content: content === undefined ? undefined : Buffer.from(content, encoding) };
@@ -74,10 +75,10 @@ async function propose(
 ): Promise<OutcomeDocument> {
   const { repo, requester } = call;
   if (!requester.paths.some((scope) => covers(scope, path) || covers(path, scope))) {
-    unlessRefused(outOfScope(requester, path));
+    orProblem(outOfScope(requester, path));
   }
   const mount = (await findMountsAround(repo.db, path)).find((one) => covers(one.path, path));
-  if (mount) unlessRefused(readOnly(mount.path));
+  if (mount) orProblem(readOnly(mount.path));
 
   const identity = keyedIdentity(call, 'publication', [path, asked, wanted]);
   const stands = (db: Db, old: Operation): Promise<boolean> => wasDecided(db, old, madeAgainAfter);
@@ -85,8 +86,8 @@ async function propose(
     const earlier = await findLatestAttempt(repo.db, identity.operationId);
     const isRepeat = earlier?.fingerprint === identity.fingerprint;
     if (earlier && isRepeat && (!earlier.verdict || (await stands(repo.db, earlier)))) return earlier;
-    if (earlier && !isRepeat) unlessRefused(KEY_REUSED);
-    const { head, drafts } = unlessRefused(await compose());
+    if (earlier && !isRepeat) orProblem(KEY_REUSED);
+    const { head, drafts } = orProblem(await compose());
     const request: PublicationRequest = { head, proposal, ...wanted };
     const { waitSeconds } = repo.settings.limits;
     const recorded = await storeChecked(repo, drafts, (db) =>
@@ -96,7 +97,7 @@ async function propose(
         { waitSeconds, stands: (old) => stands(db, old) },
       ),
     );
-    return unlessRefused(recorded).operation;
+    return orProblem(recorded).operation;
   };
   const offer = async (proposal?: number): Promise<OutcomeDocument> => {
     const { result, notes } = requireDone(await awaitAnswer(call, await record(proposal))) as Published;

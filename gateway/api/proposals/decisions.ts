@@ -5,9 +5,9 @@ import { notOwner } from '../../../core/proposal-rules';
 import { submitAttestation } from '../../../monorepo/policy/attestations';
 import { attachProvenance, closeProposal, denyStranger, reviewProposal } from '../../../monorepo/proposals/actions';
 import { describeIssues } from '../../../runtime/settings/document';
-import { badRequest, Problem } from '../../problem';
+import { orProblem, badRequest, Problem } from '../../problem';
 import { route, type Route } from '../route';
-import { commitId, documentOf, idParams, proposalSchema, requireProposal, unlessRefused } from './document';
+import { commitId, documentOf, idParams, proposalSchema, requireProposal } from './document';
 
 const LONGEST_TEXT = 10_000;
 
@@ -39,7 +39,7 @@ export const DECISION_ROUTES: Route[] = [
     }),
     response: proposalSchema,
     async handle({ repo, requester, params: { id }, body }) {
-      unlessRefused(await reviewProposal(repo, requester, await requireProposal(repo, id), body));
+      orProblem(await reviewProposal(repo, requester, await requireProposal(repo, id), body));
       return documentOf(await requireProposal(repo, id));
     },
   }),
@@ -59,8 +59,8 @@ export const DECISION_ROUTES: Route[] = [
       const stated = parseStatement(body.statement);
       if (stated.proposal !== id) throw badRequest(`statement: is about proposal ${stated.proposal}, not ${id}.`);
       const content = { ...stated, path: path(stated.path) };
-      unlessRefused(deny(requester, 'review', content.path));
-      return unlessRefused(await submitAttestation(repo, requester.name, proposal, content, body));
+      orProblem(deny(requester, 'review', content.path));
+      return orProblem(await submitAttestation(repo, requester.name, proposal, content, body));
     },
   }),
   route({
@@ -73,8 +73,8 @@ export const DECISION_ROUTES: Route[] = [
     response: proposalSchema,
     async handle({ repo, requester, params: { id }, body: { head, ...provenance } }) {
       const proposal = await requireProposal(repo, id);
-      if (requester.name !== proposal.owner) throw new Problem(403, notOwner(id, proposal.owner));
-      unlessRefused(await attachProvenance(repo, proposal, head, provenance));
+      if (requester.name !== proposal.owner) throw new Problem(notOwner(id, proposal.owner));
+      orProblem(await attachProvenance(repo, proposal, head, provenance));
       return documentOf(await requireProposal(repo, id));
     },
   }),
@@ -87,8 +87,8 @@ export const DECISION_ROUTES: Route[] = [
     response: proposalSchema,
     async handle({ repo, requester, params: { id } }) {
       const proposal = await requireProposal(repo, id);
-      unlessRefused(denyStranger(requester, proposal));
-      if (proposal.stage !== 'closed') unlessRefused(await closeProposal(repo, id, requester.name));
+      orProblem(denyStranger(requester, proposal));
+      if (proposal.stage !== 'closed') orProblem(await closeProposal(repo, id, requester.name));
       return documentOf(await requireProposal(repo, id));
     },
   }),

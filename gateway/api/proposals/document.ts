@@ -2,7 +2,6 @@ import { z } from 'zod';
 import type { Attempt } from '../../../core/contracts/operations';
 import { MISSING_KINDS, remedy, type Missing } from '../../../core/policy/ruling';
 import { mergeRef, noSuchProposal, PROPOSAL_STATES } from '../../../core/proposal-rules';
-import { isRefusal, type Refusal } from '../../../core/refusal';
 import { findProposal, readProposal, type ProposalStatus } from '../../../db/proposals';
 import type { Monorepo } from '../../../monorepo/monorepo';
 import { awaitOperation } from '../../../monorepo/operations/await';
@@ -70,27 +69,8 @@ export function documentOf(proposal: ProposalStatus): ProposalDocument {
 
 export async function requireProposal({ db }: Monorepo, id: number): Promise<ProposalStatus> {
   const proposal = await findProposal(db, id);
-  if (!proposal) throw new Problem(404, noSuchProposal(id));
+  if (!proposal) throw new Problem(noSuchProposal(id));
   return proposal;
-}
-
-const STATUS_BY_CODE: Record<string, number> = {
-  NOT_FOUND: 404,
-  NOT_OWNER: 403,
-  OUT_OF_SCOPE: 403,
-  ROLE_REQUIRED: 403,
-  SELF_APPROVAL: 403,
-  UNTRUSTED_ATTESTATION: 403,
-  BAD_PACK: 400,
-  INVALID_FILE: 400,
-  UNKNOWN_BASE: 400,
-  DISK_FULL: 507,
-};
-
-/** Gives the value, or throws a refusal with the status that suits it. */
-export function unlessRefused<T>(value: T | Refusal): T {
-  if (isRefusal(value)) throw new Problem(STATUS_BY_CODE[value.code] ?? 409, value);
-  return value;
 }
 
 export interface Asked {
@@ -111,9 +91,9 @@ export async function answerWithOutcome(
   if (found && wait) found = await awaitOperation(repo, found, { signal, until: () => false });
   if (integration && !found) {
     const { operationId } = integration;
-    throw new Problem(504, outcomeUnknown(operationId), { operationId, proposalId });
+    throw new Problem(outcomeUnknown(operationId), { operationId, proposalId });
   }
-  const done = found?.verdict ? requireDone(found, {}, { proposalId }) : undefined;
+  const done = found?.verdict ? requireDone(found, { proposalId }) : undefined;
   const document = documentOf(await readProposal(repo.db, proposalId));
   ctx.status = document.state === 'integrated' ? 200 : 202;
   return { ...document, rootCommit: done?.rootCommit ?? null, notes: [...new Set([...notes, ...(done?.notes ?? [])])] };

@@ -9,9 +9,10 @@ import { recordOperation } from '../../../monorepo/operations/record';
 import { denyIntegrator } from '../../../monorepo/proposals/actions';
 import { newsOf, writeNews } from '../../../monorepo/proposals/news';
 import { requestIntegration, wasDecided } from '../../../monorepo/proposals/request';
+import { orProblem } from '../../problem';
 import { keyedIdentity } from '../operation';
 import { route, type Call } from '../route';
-import { answerWithOutcome, commitId, idParams, outcomeSchema, requireProposal, unlessRefused } from './document';
+import { answerWithOutcome, commitId, idParams, outcomeSchema, requireProposal } from './document';
 
 const bodySchema = z.strictObject({
   head: commitId.optional().describe('Refuses if the proposal is at another.'),
@@ -33,7 +34,7 @@ export const INTEGRATE_ROUTE = route({
   async handle(call) {
     const { repo, requester, params, body } = call;
     const seen = await requireProposal(repo, params.id);
-    unlessRefused(await denyIntegrator(repo, requester, seen));
+    orProblem(await denyIntegrator(repo, requester, seen));
     const integration = await transaction(repo.db, async (tx) => {
       const [proposal] = (await lockProposals(tx, [seen.id])) as [Proposal];
       // What this requester may do was judged by that head.
@@ -51,8 +52,8 @@ async function ask(
   head: string,
 ): Promise<Attempt | undefined> {
   const { id, stage, integrationId } = proposal;
-  if (stage === 'closed') unlessRefused(proposalEnded(id, stage));
-  if (proposal.head !== head) unlessRefused(headChanged(id, proposal.head));
+  if (stage === 'closed') orProblem(proposalEnded(id, stage));
+  if (proposal.head !== head) orProblem(headChanged(id, proposal.head));
   if (stage === 'integrated') return findLatestAttempt(tx, integrationId ?? '');
   const integration = await requestIntegration(repo, tx, proposal, requester.name, body.fence);
   await writeNews(tx, { ...newsOf(proposal, 'requested', requester.name), operationId: integration.operationId });
@@ -69,7 +70,7 @@ async function onceForKey(
   const request = { proposalId: id, head: call.body.head, fence: call.body.fence };
   const receipt = { ...keyedIdentity(call, 'integrationRequest', request), path, request };
   const { waitSeconds } = call.repo.settings.limits;
-  const { operation } = unlessRefused(
+  const { operation } = orProblem(
     await recordOperation(tx, receipt, { waitSeconds, stands: (old) => wasDecided(tx, old) }),
   );
   if (operation.verdict?.state === 'done') return operation.verdict.result?.integration as Attempt | undefined;

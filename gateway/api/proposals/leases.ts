@@ -8,7 +8,7 @@ import type { Monorepo } from '../../../monorepo/monorepo';
 import { retimeLease, takeLease } from '../../../monorepo/policy/leases';
 import { orProblem } from '../../problem';
 import { pageSchema, route, type Route } from '../route';
-import { idParams, unlessRefused } from './document';
+import { idParams } from './document';
 
 const mode = z.enum(['soft', 'exclusive']);
 const ttlSeconds = z.number().positive().max(PROPOSAL_LIFE_SECONDS);
@@ -30,7 +30,7 @@ function documentOf(lease: Lease): LeaseDocument {
 }
 
 function scopeOf({ settings }: Monorepo, text: string): RepoPath {
-  return orProblem(400, parseFilePath(text, settings.limits));
+  return orProblem(parseFilePath(text, settings.limits));
 }
 
 export const LEASE_ROUTES: Route[] = [
@@ -44,9 +44,9 @@ export const LEASE_ROUTES: Route[] = [
     response: leaseSchema,
     async handle({ repo, requester, body }) {
       const scope = scopeOf(repo, body.scope);
-      unlessRefused(deny(requester, 'push', scope));
+      orProblem(deny(requester, 'push', scope));
       const wanted = { scope, mode: body.mode, holder: requester.name, reason: body.reason ?? null };
-      return documentOf(unlessRefused(await takeLease(repo, wanted, body.ttlSeconds)));
+      return documentOf(orProblem(await takeLease(repo, wanted, body.ttlSeconds)));
     },
   }),
   route({
@@ -69,7 +69,7 @@ export const LEASE_ROUTES: Route[] = [
     body: z.strictObject({ ttlSeconds }),
     response: leaseSchema,
     async handle({ repo, requester, params, body }) {
-      return documentOf(unlessRefused(await retimeLease(repo, requester, params.id, body.ttlSeconds)));
+      return documentOf(orProblem(await retimeLease(repo, requester, params.id, body.ttlSeconds)));
     },
   }),
   route({
@@ -80,7 +80,7 @@ export const LEASE_ROUTES: Route[] = [
     params: idParams,
     response: leaseSchema,
     async handle({ repo, requester, params }) {
-      return documentOf(unlessRefused(await retimeLease(repo, requester, params.id, 0)));
+      return documentOf(orProblem(await retimeLease(repo, requester, params.id, 0)));
     },
   }),
 ];

@@ -3,8 +3,8 @@ import { deny } from '../../../core/access';
 import { policySchema } from '../../../core/policy/document';
 import { findPoliciesAround, listPolicyVersions, type PolicyVersion } from '../../../db/policies';
 import { setPolicy } from '../../../monorepo/policy/versions';
+import { orProblem } from '../../problem';
 import { numberedPageQuery, pageOf, pageSchema, route, type Route } from '../route';
-import { unlessRefused } from './document';
 
 const versionSchema = z.object({
   path: z.string(),
@@ -32,8 +32,8 @@ export const POLICY_ROUTES: Route[] = [
     response: versionSchema,
     async handle({ repo, requester, query, body, path }) {
       const directory = path(query.path);
-      unlessRefused(deny(requester, 'admin', directory));
-      return documentOf(unlessRefused(await setPolicy(repo, requester.name, directory, body)));
+      orProblem(deny(requester, 'admin', directory));
+      return documentOf(orProblem(await setPolicy(repo, requester.name, directory, body)));
     },
   }),
   route({

@@ -93,7 +93,7 @@ export const READING_ROUTES: Route[] = [
       const { repo } = call;
       const { id, path, head, stage, base } = await requireProposal(repo, call.params.id);
       // GC may have taken the objects of a closed proposal.
-      if (!(await repo.store.info([head]))[0]) throw new Problem(410, proposalEnded(id, stage));
+      if (!(await repo.store.info([head]))[0]) throw new Problem(proposalEnded(id, stage)).overrideStatus(410);
       const now = stage === 'active' ? await traceLineage(repo, path, head) : undefined;
       const from = now && !isRefusal(now) && now.commits.length > 0 ? now.base : base;
       call.ctx.set(INERT);
@@ -110,7 +110,7 @@ export const READING_ROUTES: Route[] = [
     async handle({ repo, params: { id }, signal }): Promise<PreviewDocument> {
       const proposal = await requireProposal(repo, id);
       const { head, path, stage } = proposal;
-      if (stage === 'closed') throw new Problem(409, proposalEnded(id, stage));
+      if (stage === 'closed') throw new Problem(proposalEnded(id, stage));
       const found = await preview(repo, proposal, signal);
       if (found.state === 'present') return { ...NOTHING, head, outcome: 'present' };
       if (found.state === 'refused') {

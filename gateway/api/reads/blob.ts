@@ -25,7 +25,7 @@ export const blobRoute = route({
     const kind = kindOf(entry);
     if (kind === 'tree' || kind === 'submodule') {
       const message = `${printable(place.path) || '/'} is a ${kind === 'tree' ? 'directory' : kind}, not a file.`;
-      throw new Problem(400, refusal('NOT_A_FILE', message, 'List a directory with GET /api/v1/tree.'));
+      throw new Problem(refusal('NOT_A_FILE', message, 'List a directory with GET /api/v1/tree.'));
     }
     const [info] = await repo.store.info([entry.id]);
     if (!info) throw new MissingObjectError(entry.id, 'blob');

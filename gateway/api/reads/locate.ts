@@ -33,13 +33,13 @@ export interface Located extends Place {
 /** The names in a query parameter, byte for byte. */
 export function namesIn(ctx: Context, key: string): ByteString[] {
   const query = parse(ctx.querystring, '&', '=', { decodeURIComponent: decodeBytes });
-  return orProblem(400, namesToRead(String(query[key] ?? '')));
+  return orProblem(namesToRead(String(query[key] ?? '')));
 }
 
 /** `pinned` is the commit in a cursor: later pages are read from it, however main has moved. */
 export async function locate({ repo, ctx, query }: ReadCall, pinned?: Oid): Promise<Located> {
   const names = namesIn(ctx, 'path');
-  const place = orProblem(404, await resolveRevision(repo, query.rev, names));
+  const place = orProblem(await resolveRevision(repo, query.rev, names));
   if (pinned !== undefined && !(await isCommit(repo, pinned))) throw badRequest(`cursor: ${WRONG_CURSOR}.`);
   return { ...place, commit: pinned ?? place.commit, path: joinNames(names) };
 }

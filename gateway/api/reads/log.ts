@@ -51,7 +51,7 @@ export const logRoute = route({
     // Standard input, unlike an argument, can carry bytes that are not UTF-8; but git reads it by lines.
     if (/\n|\r$/.test(path)) {
       const message = 'The log of a path with a line break in it cannot be read.';
-      throw new Problem(400, refusal('INVALID_PATH', message, 'Ask for the log of the directory above it.'));
+      throw new Problem(refusal('INVALID_PATH', message, 'Ask for the log of the directory above it.'));
     }
     const input = Buffer.from(`${commit}\n${path && `--\n${path}\n`}`, 'latin1');
     const args = ['rev-list', '--first-parent', `--max-count=${query.limit + 1}`, '--stdin'];

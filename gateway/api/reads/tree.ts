@@ -37,7 +37,7 @@ export const treeRoute = route({
     const directory = await requireEntry(call, place);
     if (kindOf(directory) !== 'tree') {
       const message = `${printable(place.path)} is a ${kindOf(directory)}, not a directory.`;
-      throw new Problem(400, refusal('NOT_A_DIRECTORY', message, 'Read a file with GET /api/v1/blob.'));
+      throw new Problem(refusal('NOT_A_DIRECTORY', message, 'Read a file with GET /api/v1/blob.'));
     }
     const entries = entriesOf(await readTree(store, directory.id));
     const end = Number(offset) + call.query.limit;

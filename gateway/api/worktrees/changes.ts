@@ -27,15 +27,6 @@ import { describe, requireWorktree, worktreeSchema } from './describe';
 type AnyCall = Call<unknown, unknown, unknown>;
 type CallOnOne = Call<{ id: string }, unknown, unknown>;
 
-const STATUS_BY_CODE = {
-  NOT_OWNER: 403,
-  OUTSIDE_ROOTS: 403,
-  NOT_FOUND: 404,
-  WORKTREE_ARCHIVED: 410,
-  NOT_A_CHECKOUT: 400,
-  UNSUPPORTED_PLATFORM: 501,
-};
-
 export const idParams = z.object({ id: z.string() });
 export const holderField = z
   .string()
@@ -65,8 +56,8 @@ const createBody = z
 
 async function perform(call: AnyCall, wanted: NewOperation): Promise<{ done: Done; isNew: boolean }> {
   const { db, settings } = call.repo;
-  const recorded = orProblem(409, await recordOperation(db, wanted, { waitSeconds: settings.limits.waitSeconds }));
-  return { done: requireDone(await awaitAnswer(call, recorded.operation), STATUS_BY_CODE), isNew: recorded.isNew };
+  const recorded = orProblem(await recordOperation(db, wanted, { waitSeconds: settings.limits.waitSeconds }));
+  return { done: requireDone(await awaitAnswer(call, recorded.operation), {}, []), isNew: recorded.isNew };
 }
 
 async function chooseHost({ repo }: AnyCall, asked: string | undefined): Promise<string> {
@@ -74,9 +65,9 @@ async function chooseHost({ repo }: AnyCall, asked: string | undefined): Promise
   const [host, another] = hosts.filter((name) => name === (asked ?? name));
   if (host && !another) return host;
   const choose = `Name one of these with --host: ${hosts.join(', ')}`;
-  if (host) throw new Problem(400, refusal('HOST_REQUIRED', 'Several hosts keep worktrees.', choose));
+  if (host) throw new Problem(refusal('HOST_REQUIRED', 'Several hosts keep worktrees.', choose));
   const message = `No worker is running on ${asked === undefined ? 'any host' : oneLine(asked)}.`;
-  throw new Problem(503, refusal('HOST_AWAY', message, 'Start one: trunkline worker', ...(hosts[0] ? [choose] : [])));
+  throw new Problem(refusal('HOST_AWAY', message, 'Start one: trunkline worker', ...(hosts[0] ? [choose] : [])));
 }
 
 /** Never from the Host header: every worktree of the directory would then send its token wherever one caller said. */
@@ -89,9 +80,9 @@ function serverUrl({ repo, ctx }: AnyCall): string {
 
 async function createWorktree(call: Call<unknown, unknown, z.output<typeof createBody>>): Promise<ChangedAnswer> {
   const { name, repo, base } = call.body;
-  orProblem(400, checkName(name) ?? (base === undefined ? undefined : checkBase(base)));
+  orProblem(checkName(name) ?? (base === undefined ? undefined : checkBase(base)));
   const path: RepoPath = call.body.path === undefined ? ROOT : call.path(call.body.path);
-  orProblem(403, denyWorktree(call.requester, repo ? null : path));
+  orProblem(denyWorktree(call.requester, repo ? null : path));
   const identity = keyedIdentity(call, 'createWorktree', [name, repo, path, base, call.body.host]);
   const { operationId } = identity;
   // A repeat belongs to the host of the first try, whichever are running now.
@@ -107,14 +98,14 @@ async function createWorktree(call: Call<unknown, unknown, z.output<typeof creat
   };
   const { done, isNew } = await perform(call, { ...identity, path, request });
   const worktree = await requireWorktree(call.repo, operationId);
-  if (worktree.state === 'archived') throw new Problem(410, worktreeArchived(operationId), { operationId });
+  if (worktree.state === 'archived') throw new Problem(worktreeArchived(operationId), { operationId });
   call.ctx.status = isNew ? 201 : 200;
   return { ...describe(worktree), operationId, notes: done.notes ?? [] };
 }
 
 export async function requireOwn(call: CallOnOne): Promise<Worktree> {
   const worktree = await requireWorktree(call.repo, call.params.id);
-  orProblem(403, denyWorktree(call.requester, worktree.path, worktree.owner));
+  orProblem(denyWorktree(call.requester, worktree.path, worktree.owner));
   return worktree;
 }
 

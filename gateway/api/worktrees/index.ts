@@ -17,8 +17,8 @@ import {
 const statusField = z.stringbool().default(true).describe('false leaves out the status, which the host must work out');
 
 function cannotHold(worktree: Worktree): Problem {
-  if (worktree.state === 'archived') return new Problem(410, worktreeArchived(worktree.id));
-  return new Problem(409, worktree.state === 'retiring' ? worktreeRetiring(worktree.id) : worktreeHeld(worktree));
+  if (worktree.state === 'archived') return new Problem(worktreeArchived(worktree.id));
+  return new Problem(worktree.state === 'retiring' ? worktreeRetiring(worktree.id) : worktreeHeld(worktree));
 }
 
 export const WORKTREE_ROUTES: Route[] = [
@@ -95,7 +95,7 @@ export const WORKTREE_ROUTES: Route[] = [
       const { id } = await requireOwn(call);
       const isFree = await releaseWorktree(call.repo.db, id, call.body.holder ?? call.requester.name);
       const worktree = await requireWorktree(call.repo, id);
-      if (!isFree) throw new Problem(409, worktreeHeld(worktree));
+      if (!isFree) throw new Problem(worktreeHeld(worktree));
       return describe(worktree);
     },
   }),
