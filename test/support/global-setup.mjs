@@ -2,6 +2,7 @@ import { chmodSync, mkdtempSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { providePrograms } from './programs.mjs';
 
 const require = createRequire(import.meta.url);
 
@@ -12,9 +13,11 @@ export default async function setUp() {
   const { loadTemporalSettings } = require('../../dist/runtime/settings/temporal');
   const { SEARCH_ATTRIBUTES } = require('../../dist/runtime/workflows');
 
+  const log = createLog('info');
+  await providePrograms(log);
+
   const dataDir = mkdtempSync(join(tmpdir(), 'trunkline-test-'));
   chmodSync(dataDir, 0o711);
-  const log = createLog('info');
   const { embedded, namespace } = loadTemporalSettings(undefined, {});
   const searchAttributes = Object.fromEntries(Object.values(SEARCH_ATTRIBUTES).map(({ name }) => [name, 'Keyword']));
   const [postgres, temporal] = await Promise.all([
