@@ -9,7 +9,7 @@ import { complaint, findOnPath, run } from './programs';
 
 const INSTALL_TIMEOUT_MS = 15 * 60_000;
 
-function cacheDir(): string {
+export function cacheDir(): string {
   return resolve(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'trunkline');
 }
 
