@@ -56,7 +56,7 @@ await unlessUpToDate('dist/.compiled', ['package-lock.json', 'tsconfig.json', ..
 
 await unlessUpToDate(
   'dist/.bundled',
-  ['package-lock.json', ...filesIn(['workflows', 'core/contracts'], '.ts')],
+  ['package-lock.json', 'core/operations.ts', ...filesIn(['workflows'], '.ts')],
   async () => {
     console.error('Bundling the workflows');
     const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');

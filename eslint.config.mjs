@@ -23,7 +23,7 @@ const FURTHER_RULES = {
   core: [{ regex: '^(?!\\.|zod$|picomatch$|node:crypto$)', message: 'core/ does no I/O.' }],
   workflows: [
     { regex: '^(?!\\.|@temporalio/workflow$)', message: 'Workflows are deterministic.' },
-    { regex: '^(\\.\\./)+core/(?!contracts/)', message: 'Workflows see only core/contracts.' },
+    { regex: '^\\.\\./core/(?!operations$)', allowTypeImports: true, message: 'Workflows run only core/operations.' },
   ],
   git: [],
 };

@@ -1,12 +1,9 @@
 import type { Monorepo } from '../monorepo/monorepo';
-import { expireActivities } from './expire';
-import { mountActivities } from './mounts';
-import { storageActivities } from './storage';
-import { worktreeActivities } from './worktrees';
+import { outboxActivities } from './events';
 import { proposalActivities } from './proposals';
-import { outboxActivities } from './outbox';
-import { queueActivities } from './queue';
-import { recoveryActivities } from './recovery';
+import { mountActivities, queueActivities } from './queue';
+import { expireActivities, recoveryActivities, storageActivities } from './upkeep';
+import { worktreeActivities } from './worktrees';
 
 export type { Monorepo };
 

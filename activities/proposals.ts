@@ -1,9 +1,9 @@
 import { Context } from '@temporalio/activity';
-import type { Attempt, Verdict } from '../core/contracts/operations';
-import type { Move } from '../core/contracts/proposals';
+import type { Attempt, Verdict } from '../core/operations';
+import type { Move } from '../core/proposals/rules';
+import type { IntegrationRequest } from '../core/queue';
 import { readAttempt } from '../db/operations';
 import type { Monorepo } from '../monorepo/monorepo';
-import type { IntegrationRequest } from '../monorepo/proposals/change';
 import { Integrator } from '../monorepo/proposals/integrator';
 import { publish, type PublicationRequest } from '../monorepo/proposals/publish';
 import { failpoint } from '../runtime/failpoints';

@@ -1,9 +1,11 @@
 import { Context } from '@temporalio/activity';
-import type { Attempt } from '../core/contracts/operations';
-import type { Change, Step, Ticket, Turn } from '../core/contracts/queue';
-import { checkImport, type ImportRequest } from '../monorepo/import/check';
+import type { Attempt, Verdict } from '../core/operations';
+import type { Change, ImportRequest, MountChange, PushRequest, Step, Ticket, Turn } from '../core/queue';
+import { checkImport } from '../monorepo/import/import';
 import type { Monorepo } from '../monorepo/monorepo';
-import { checkPush, type PushRequest } from '../monorepo/push/check';
+import { checkMount } from '../monorepo/mounts/check';
+import { swapRefs, type MountRequest } from '../monorepo/mounts/refs';
+import { checkPush } from '../monorepo/push/check';
 import { admit } from '../monorepo/queue/admit';
 import { Writer } from '../monorepo/queue/writer';
 import { longStep, step } from './support';
@@ -23,5 +25,18 @@ export function queueActivities(repo: Monorepo): QueueActivities {
       longStep<ImportRequest, Change>(repo, 'check', attempt, (wanted, signal) => checkImport(repo, wanted, signal)),
     admit: (attempt, change) => admit(repo, attempt, change),
     claimAndLand: (ticket) => writer.takeTurn(ticket, Context.current().cancellationSignal),
+  };
+}
+
+export interface MountActivities {
+  checkMount: (attempt: Attempt) => Promise<Step<MountChange>>;
+  swapRefs: (attempt: Attempt) => Promise<Verdict>;
+}
+
+export function mountActivities(repo: Monorepo): MountActivities {
+  return {
+    checkMount: (attempt) =>
+      longStep<MountRequest, MountChange>(repo, 'check', attempt, (push, signal) => checkMount(repo, push, signal)),
+    swapRefs: (attempt) => swapRefs(repo, attempt),
   };
 }

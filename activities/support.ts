@@ -1,6 +1,6 @@
 import { Context } from '@temporalio/activity';
-import type { Attempt } from '../core/contracts/operations';
-import type { Step } from '../core/contracts/queue';
+import type { Attempt } from '../core/operations';
+import type { Step } from '../core/queue';
 import { isRefusal, type Refusal } from '../core/refusal';
 import { extendDeadline, readAttempt, type Operation } from '../db/operations';
 import type { Monorepo } from '../monorepo/monorepo';

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { newSecret } from '../core/secret';
+import { newSecret } from '../core/ids';
 import { createOnce } from '../runtime/files';
 
 export const DEFAULT_DATA_DIR = '.trunkline';

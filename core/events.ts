@@ -26,3 +26,6 @@ export function matches({ types, paths }: EventFilter, { type, data: { path } }:
   const overlaps = (wanted: RepoPath): boolean => path === undefined || covers(wanted, path) || covers(path, wanted);
   return (types?.some(isType) ?? true) && (paths?.some(overlaps) ?? true);
 }
+
+/** How a stretch of background work ended: nothing is left, or it goes on after a pause. */
+export type Shift = { idle: true } | { idle?: undefined; pauseMs: number };

@@ -1,4 +1,4 @@
-import type { Refusal, Refused } from './contracts/operations';
+import type { Refusal, Refused } from './operations';
 import type { RefusalCode } from './refusal-codes';
 
 export type { Refusal };

@@ -1,6 +1,6 @@
+import type { Mount, RefUpdate } from '../core/mounts';
 import { ZERO, type Oid } from '../core/oid';
 import { ancestorsOf, type RepoPath } from '../core/paths';
-import type { Mount, RefUpdate } from '../core/mount-rules';
 import type { ByteString } from '../core/text';
 import type { StoredRef } from './refs';
 import { all, json, maybe, run, sql, type Db, type Tx } from './sql';

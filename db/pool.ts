@@ -4,7 +4,7 @@ import { UserError } from '../core/user-error';
 import { messageOf, PACKAGE_ROOT } from '../runtime/files';
 import type { Logger } from '../runtime/log';
 import type { Settings } from '../runtime/settings';
-import type { Tx } from './sql';
+import { one, sql, type Tx } from './sql';
 
 const CONNECT_TIMEOUT_MS = 30_000;
 const PULSE_MS = 500;
@@ -110,5 +110,16 @@ async function withPulse<T>(client: PoolClient, work: () => Promise<T>): Promise
     return await work();
   } finally {
     clearInterval(pulse);
+  }
+}
+
+/** Connects, asks and leaves, changing nothing. */
+export async function serverVersion(url: string, timeoutMs: number): Promise<string> {
+  const client = new Client({ connectionString: url, connectionTimeoutMillis: timeoutMs });
+  await client.connect();
+  try {
+    return (await one<{ serverVersion: string }>(client, sql`SHOW server_version`)).serverVersion;
+  } finally {
+    await client.end();
   }
 }

@@ -1,7 +1,7 @@
-import type { Attempt, Verdict } from '../core/contracts/operations';
-import type { Change, RowOutcome } from '../core/contracts/queue';
 import type { Oid } from '../core/oid';
+import type { Attempt, Verdict } from '../core/operations';
 import type { RepoPath } from '../core/paths';
+import type { Change, RowOutcome } from '../core/queue';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from './sql';
 
 export type RowKind = 'push' | 'merge' | 'attach';
@@ -148,5 +148,25 @@ export function findPlace(db: Db, { operationId, attempt }: Attempt): Promise<Pl
     sql`SELECT id AS row_id, state, deadline <= clock_timestamp() AS is_late,
                (SELECT count(*) FROM queue ahead WHERE ahead.outcome IS NULL AND ahead.id <= queue.id) AS position
         FROM queue WHERE outcome IS NULL AND operation_id = ${operationId} AND attempt = ${attempt}`,
+  );
+}
+
+export interface ActiveRow {
+  id: number;
+  operationId: string;
+  kind: RowKind;
+  state: 'queued' | 'running';
+  path: RepoPath;
+  requester: string;
+  waitedSeconds: number;
+}
+
+/** In the order in which they will land. */
+export function findActiveRows(db: Db): Promise<ActiveRow[]> {
+  return all(
+    db,
+    sql`SELECT id, operation_id, kind, state, path, requester,
+               extract(epoch FROM clock_timestamp() - admitted_at)::float8 AS waited_seconds
+        FROM queue WHERE outcome IS NULL ORDER BY id`,
   );
 }

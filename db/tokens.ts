@@ -79,3 +79,11 @@ export async function insertToken(db: Db, token: Requester, secretHash: Buffer, 
 export async function markRevoked(db: Db, name: string): Promise<boolean> {
   return (await run(db, sql`UPDATE tokens SET revoked_at = now() WHERE name = ${name} AND revoked_at IS NULL`)) === 1;
 }
+
+/** Gives each token that has run out, once. Its row stays, since a name is never used twice. */
+export function closeExpiredTokens(db: Db): Promise<{ name: string }[]> {
+  return all(
+    db,
+    sql`UPDATE tokens SET revoked_at = expires_at WHERE revoked_at IS NULL AND expires_at <= now() RETURNING name`,
+  );
+}

@@ -1,11 +1,11 @@
 import type { RequestListener } from 'node:http';
-import Router from '@koa/router';
-import Koa from 'koa';
-import { refreshGauges } from '../monorepo/control/vitals';
+import { diagnose } from '../monorepo/health/diagnose';
+import { refreshGauges } from '../monorepo/health/vitals';
 import type { Monorepo } from '../monorepo/monorepo';
-import { diagnose } from '../monorepo/readiness';
 import { registry } from '../runtime/metrics';
 import { answerProblems } from './problem';
+import Router from '@koa/router';
+import Koa from 'koa';
 
 /** What load balancers and Prometheus ask. They need no token, and reveal no path, requester or address. */
 export function probeRouter(repo: Monorepo): Router {

@@ -1,8 +1,18 @@
 import { EMPTY_TREE, type Oid } from '../core/oid';
 import type { ByteString } from '../core/text';
 import type { Drafts, ObjectReader } from './object';
-import { encodeTree, entriesOf, kindOf, readTree, TREE_MODE, treeIdOf, withEntry } from './tree';
-import type { EntryChange, Tree, TreeEntry } from './tree';
+import {
+  encodeTree,
+  entriesOf,
+  kindOf,
+  readTree,
+  TREE_MODE,
+  treeIdOf,
+  withEntry,
+  type EntryChange,
+  type Tree,
+  type TreeEntry,
+} from './tree';
 import { addTree, diffTrees } from './tree-paths';
 
 export interface Sides {

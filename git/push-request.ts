@@ -1,4 +1,4 @@
-import type { RefCommand } from '../core/push-rules';
+import type { RefCommand } from '../core/push';
 import { fromBytes } from '../core/text';
 import type { ByteReader } from './byte-reader';
 import { ProtocolError, readSection } from './pkt-line';

@@ -1,6 +1,6 @@
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
-import { WAKE_SIGNAL, type Attempt } from '../core/contracts/operations';
+import { WAKE_SIGNAL, type Attempt } from '../core/operations';
 import { Pace } from './pace';
 import type { TemporalSettings } from './settings/temporal';
 

@@ -1,9 +1,10 @@
 import type { NativeConnection } from '@temporalio/worker';
 import type { Monorepo } from '../activities';
-import { startHostWorker } from './host';
-import { startOutbox } from './outbox';
+import { startFollowers } from '../activities/events';
+import { announceHost, hostActivities } from '../activities/worktrees';
+import { hostQueue } from '../core/worktrees';
 import { ensureSchedules, ensureSearchAttributes } from './schedules';
-import { startWorker, type RunningWorker } from './worker';
+import { runWorker, startWorker, type RunningWorker } from './worker';
 
 export { connectWorker } from './connection';
 
@@ -18,4 +19,26 @@ export async function startWorkers(
   own(await startHostWorker(repo, connection));
   own(await startOutbox(repo));
   await ensureSchedules(repo.workflows);
+}
+
+/** Keeps events, webhooks and the file index up with landings. It outlasts any fault, so it never fails the process. */
+export async function startOutbox(repo: Monorepo): Promise<RunningWorker> {
+  const stop = await startFollowers(repo);
+  return { running: Promise.resolve(), stop: () => Promise.resolve(stop()) };
+}
+
+/** The worker for this host's own task queue, which has the steps that touch its worktrees. */
+export async function startHostWorker(repo: Monorepo, connection: NativeConnection): Promise<RunningWorker> {
+  const stopAnnouncing = await announceHost(repo);
+  const worker = await runWorker(repo, connection, {
+    taskQueue: hostQueue(repo.workflows.settings.taskQueue, repo.settings.worktrees.host),
+    activities: hostActivities(repo),
+  });
+  return {
+    running: worker.running,
+    stop() {
+      stopAnnouncing();
+      return worker.stop();
+    },
+  };
 }

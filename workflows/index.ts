@@ -1,9 +1,6 @@
 // An operation's kind, and a schedule's name, is the name of its workflow.
-export * from './push';
-export * from './recovery';
-export * from './expire';
-export * from './mounts';
-export * from './storage';
-export * from './worktrees';
+export * from './events';
 export * from './proposals';
-export * from './outbox';
+export * from './push';
+export * from './upkeep';
+export * from './worktrees';

@@ -1,9 +1,8 @@
 import { continueAsNew, proxyLocalActivities, workflowInfo } from '@temporalio/workflow';
 import type { ProposalActivities } from '../activities/proposals';
-import type { Attempt, StepOptions, Verdict } from '../core/contracts/operations';
-import type { Published } from '../core/contracts/proposals';
-import { awaitTurn } from './queue';
-import { wakeableSleep } from './wake';
+import type { Attempt, StepOptions, Verdict } from '../core/operations';
+import type { Published } from '../core/proposals/rules';
+import { awaitTurn, wakeableSleep } from './queue';
 
 /** Registers a head. Its integration is recorded in the same transaction, so a crash here cannot lose that. */
 export async function publication(attempt: Attempt, steps: StepOptions): Promise<Verdict> {

@@ -1,6 +1,6 @@
 import { proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
-import type { QueueActivities } from '../activities/queue';
-import type { Attempt, StepOptions, Verdict } from '../core/contracts/operations';
+import type { MountActivities, QueueActivities } from '../activities/queue';
+import type { Attempt, StepOptions, Verdict } from '../core/operations';
 import { landThroughQueue } from './queue';
 
 /** A direct push. A refusal is a result like any other, so a failed workflow always means a fault. */
@@ -16,3 +16,11 @@ async function importHistory(attempt: Attempt, steps: StepOptions): Promise<Verd
 }
 
 export { importHistory as import };
+
+/** A push to a mounted repository. Only a change to its default branch moves the root, and so needs the queue. */
+export async function attach(attempt: Attempt, steps: StepOptions): Promise<Verdict> {
+  const checked = await proxyActivities<MountActivities>(steps.long).checkMount(attempt);
+  if (checked.verdict) return checked.verdict;
+  if (checked.next.needsQueue) return landThroughQueue(attempt, checked.next, steps);
+  return proxyLocalActivities<MountActivities>(steps.local).swapRefs(attempt);
+}

@@ -1,8 +1,20 @@
-import { proxyLocalActivities } from '@temporalio/workflow';
+import { condition, defineSignal, proxyLocalActivities, setHandler } from '@temporalio/workflow';
 import type { QueueActivities } from '../activities/queue';
-import type { Attempt, StepOptions, Verdict } from '../core/contracts/operations';
-import type { Change, RowOutcome, Ticket } from '../core/contracts/queue';
-import { wakeableSleep, type Sleep } from './wake';
+import { WAKE_SIGNAL, type Attempt, type StepOptions, type Verdict } from '../core/operations';
+import type { Change, RowOutcome, Ticket } from '../core/queue';
+
+/** Sleeps until the workflow is signalled or the time is up. A signal that came since the last sleep counts. */
+export type Sleep = (timeoutMs: number) => Promise<void>;
+
+/** Call it once in a workflow. */
+export function wakeableSleep(): Sleep {
+  let woken = false;
+  setHandler(defineSignal(WAKE_SIGNAL), () => void (woken = true));
+  return async (timeoutMs) => {
+    if (!woken) await condition(() => woken, timeoutMs);
+    woken = false;
+  };
+}
 
 /** These timers only make a lost signal harmless. The head's is short, since everyone else waits for it. */
 const HEAD_SLEEP_MS = 250;

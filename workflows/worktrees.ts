@@ -1,8 +1,8 @@
 import { ActivityFailure, proxyActivities, proxyLocalActivities, TimeoutFailure } from '@temporalio/workflow';
 import type { HostActivities, WorktreeActivities } from '../activities/worktrees';
-import type { Attempt, StepOptions, Verdict } from '../core/contracts/operations';
-import type { Inspected, WorktreeChange } from '../core/contracts/worktrees';
-import { wakeableSleep } from './wake';
+import type { Attempt, StepOptions, Verdict } from '../core/operations';
+import type { Inspected, WorktreeChange } from '../core/worktrees';
+import { wakeableSleep } from './queue';
 
 /** The change ahead sends a signal as it leaves the gate. This timer only makes a lost one harmless. */
 const GATE_SLEEP_MS = 2000;

@@ -4,7 +4,7 @@ import { Agent, request, type IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { deflateSync } from 'node:zlib';
 import { ZERO, type Oid } from '../../core/oid';
-import { MAIN } from '../../core/push-rules';
+import { MAIN } from '../../core/push';
 import { encodeCommit } from '../../git/commit';
 import { idOf, type GitObject } from '../../git/object';
 import { section } from '../../git/pkt-line';

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
-import pLimit from 'p-limit';
-import { MAIN } from '../../core/push-rules';
+import { MAIN } from '../../core/push';
 import { range } from '../measure/samples';
 import { MARK, type Peer } from '../peers/peer';
 import { Agent, scratch } from '../support';
 import { fileName, projectPath } from './fixtures';
 import { Shell } from './shell';
+import pLimit from 'p-limit';
 
 export interface Landing {
   at: number;

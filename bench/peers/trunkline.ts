@@ -1,4 +1,4 @@
-import { IMPORT_REF } from '../../core/push-rules';
+import { IMPORT_REF } from '../../core/push';
 import { run, Trunkline, type ServerProcess } from '../support';
 import { tipAt, type Peer } from './peer';
 

@@ -7,7 +7,7 @@ import { isDatabaseEmpty } from '../../db/storage';
 import { readRootMark } from '../../db/views';
 import { takeInventory } from '../../git/storage/inventory';
 import { ObjectStore } from '../../git/store';
-import { withUpkeepLock, type Upkeep } from '../../monorepo/storage/upkeep';
+import { withUpkeepLock, type Upkeep } from '../../monorepo/storage/lock';
 import { failpoint } from '../../runtime/failpoints';
 import { syncToDisk } from '../../runtime/files';
 import type { Settings } from '../../runtime/settings';

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { isOid } from '../../core/oid';
 import { oneLine } from '../../core/text';
 import { UserError } from '../../core/user-error';
-import type { Tag } from '../../monorepo/tags/describe';
+import type { Tag } from '../../monorepo/tags/tags';
 import type { Api } from '../client/api';
 import { clientCommand, connect, print, table, type ClientFlags } from '../client/command';
 import { examples } from '../client/format';

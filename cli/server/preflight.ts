@@ -1,8 +1,8 @@
 import { accessSync, constants, existsSync, statfsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { Connection } from '@temporalio/client';
-import { checkDisk, failedCheck, passed, type Check } from '../../core/check';
-import { serverVersion } from '../../db/server-version';
+import { checkDisk, failedCheck, passed, type Check } from '../../core/health';
+import { serverVersion } from '../../db/pool';
 import { listen } from '../../gateway/listen';
 import { requireGit } from '../../git/process';
 import { messageOf } from '../../runtime/files';

@@ -10,7 +10,7 @@ import { isLoopback } from '../../gateway/forgery';
 import { listen } from '../../gateway/listen';
 import { probesAlone } from '../../gateway/probes';
 import { requireGit } from '../../git/process';
-import { announceWorker } from '../../monorepo/control/presence';
+import { announceWorker } from '../../monorepo/health/vitals';
 import { openMonorepo, type Monorepo } from '../../monorepo/monorepo';
 import { messageOf } from '../../runtime/files';
 import { createLog, type Logger } from '../../runtime/log';

@@ -1,7 +1,7 @@
 import type { Requester } from '../access';
 import type { Oid } from '../oid';
 import { childOf } from '../paths';
-import { PROPOSAL_REF } from '../proposal-rules';
+import { PROPOSAL_REF } from '../proposals/rules';
 import { refusal, type Refusal } from '../refusal';
 import { printable, shellWord, type ByteString } from '../text';
 import type { Policy, RequiredCheck } from './document';

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { deny } from '../../core/access';
 import { printable } from '../../core/text';
 import { pageOfMounts } from '../../db/mounts';
-import { unmount } from '../../monorepo/mounts/remove';
+import { unmount } from '../../monorepo/mounts/refs';
 import { notFound, orProblem } from '../problem';
 import { pageOf, pageQuery, route, type Route } from './route';
 

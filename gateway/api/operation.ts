@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import type { Done } from '../../core/contracts/operations';
-import { fingerprint, operationId } from '../../core/operation-id';
+import { fingerprint, operationId } from '../../core/ids';
+import type { Done } from '../../core/operations';
 import type { RefusalCode } from '../../core/refusal-codes';
 import type { NewOperation, Operation } from '../../db/operations';
-import { awaitOperation, type AwaitOptions } from '../../monorepo/operations/await';
+import { awaitOperation, type AwaitOptions } from '../../monorepo/queue/await';
 import { outcomeUnknown } from '../git/incoming';
 import { Problem } from '../problem';
 import type { Call } from './route';

@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { isOid } from '../../core/oid';
-import { pageOfTags } from '../../db/tags';
-import { createTag, deleteTag } from '../../monorepo/tags/change';
-import { describeTag } from '../../monorepo/tags/describe';
+import { pageOfTags } from '../../db/refs';
+import { createTag, deleteTag, describeTag } from '../../monorepo/tags/tags';
 import { orProblem } from '../problem';
 import { pageOf, pageQuery, pageSchema, route, type Route } from './route';
 

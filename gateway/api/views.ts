@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { deny } from '../../core/access';
-import { listViews } from '../../db/view-upkeep';
-import { dropTombstone } from '../../monorepo/views/drop';
+import { listViews } from '../../db/views';
+import { dropTombstone } from '../../monorepo/views/repair';
 import { notFound, orProblem } from '../problem';
 import { pageOf, pageQuery, pageSchema, route, type Route } from './route';
 

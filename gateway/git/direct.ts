@@ -1,13 +1,11 @@
 import { deny } from '../../core/access';
-import { fingerprint, operationId } from '../../core/operation-id';
-import { parsePushOptions } from '../../core/push-options';
-import { rootPush, type RefCommand } from '../../core/push-rules';
+import { fingerprint, operationId } from '../../core/ids';
+import { parsePushOptions, rootPush, type RefCommand } from '../../core/push';
+import type { ImportRequest, PushRequest } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import type { Strictness } from '../../git/ingest';
-import type { ImportRequest } from '../../monorepo/import/check';
 import { recordOperation } from '../../monorepo/operations/record';
-import type { PushRequest } from '../../monorepo/push/check';
-import { landingStands } from '../../monorepo/push/repeat';
+import { landingStands } from '../../monorepo/push/check';
 import { answerWith, storePack, type IncomingPush } from './incoming';
 
 /** `git push origin main` */

@@ -8,7 +8,7 @@ import type { ByteReader } from '../../git/byte-reader';
 import { receivePack, type Strictness } from '../../git/ingest';
 import type { PushRequest } from '../../git/push-request';
 import type { Monorepo } from '../../monorepo/monorepo';
-import { awaitOperation, type AwaitOptions } from '../../monorepo/operations/await';
+import { awaitOperation, type AwaitOptions } from '../../monorepo/queue/await';
 import { histogram } from '../../runtime/metrics';
 import type { PushReport } from './report';
 

@@ -1,10 +1,10 @@
 import { deny } from '../../core/access';
-import { judgeRefNames, mountFor } from '../../core/mount-rules';
-import { fingerprint, operationId } from '../../core/operation-id';
-import { parsePushOptions } from '../../core/push-options';
+import { fingerprint, operationId } from '../../core/ids';
+import { judgeRefNames, mountFor } from '../../core/mounts';
+import { parsePushOptions } from '../../core/push';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import { findMountsAround } from '../../db/mounts';
-import { peelCommands } from '../../monorepo/mounts/peel';
+import { peelCommands } from '../../monorepo/mounts/check';
 import { mountPushStands, type MountRequest } from '../../monorepo/mounts/refs';
 import { recordOperation } from '../../monorepo/operations/record';
 import { answerWith, storePack, type IncomingPush } from './incoming';

@@ -1,17 +1,15 @@
-import type { Attempt } from '../../core/contracts/operations';
-import type { Published } from '../../core/contracts/proposals';
-import { fingerprint, operationId } from '../../core/operation-id';
+import { fingerprint, operationId } from '../../core/ids';
+import type { Attempt } from '../../core/operations';
 import { blockedLines } from '../../core/policy/ruling';
-import { headRef } from '../../core/proposal-rules';
-import { parsePushOptions } from '../../core/push-options';
-import { MAIN, type RefCommand } from '../../core/push-rules';
+import { headRef, type Published } from '../../core/proposals/rules';
+import { MAIN, parsePushOptions, type RefCommand } from '../../core/push';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { readProposal } from '../../db/proposals/proposals';
 import type { Place } from '../../db/queue';
-import { readProposal } from '../../db/proposals';
-import { awaitOperation } from '../../monorepo/operations/await';
 import { recordOperation } from '../../monorepo/operations/record';
 import { publicationStands, type PublicationRequest } from '../../monorepo/proposals/publish';
 import { awaitIntegration } from '../../monorepo/proposals/request';
+import { awaitOperation } from '../../monorepo/queue/await';
 import { follow, outcomeUnknown, storePack, type IncomingPush } from './incoming';
 
 /** `git push origin HEAD:refs/for/main`, and under `pushPolicy: review` a push to main, which is only published. */

@@ -1,10 +1,10 @@
 import type { Context } from 'koa';
 import { outOfScope, type Requester } from '../../core/access';
 import { covers, isBelow, type RepoPath } from '../../core/paths';
-import { parseProposalRef } from '../../core/proposal-rules';
-import { IMPORT_REF, MAIN, soleCommand, unknownRef } from '../../core/push-rules';
+import { parseProposalRef } from '../../core/proposals/rules';
+import { IMPORT_REF, MAIN, soleCommand, unknownRef } from '../../core/push';
 import { isRefusal, type Refusal } from '../../core/refusal';
-import { findLikelyShared } from '../../db/lineage';
+import { findLikelyShared } from '../../db/proposals/lineage';
 import { advertisePush } from '../../git/advertisement';
 import { ByteReader } from '../../git/byte-reader';
 import { readPushRequest } from '../../git/push-request';

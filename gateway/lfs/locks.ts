@@ -3,7 +3,7 @@ import { deny } from '../../core/access';
 import { parseFilePath, ROOT, type RepoPath } from '../../core/paths';
 import { refusal } from '../../core/refusal';
 import { appendAudit } from '../../db/journal';
-import { deleteLfsLock, findLfsLocks, takeLfsLock, type LfsLock, type LockSearch } from '../../db/lfs-locks';
+import { deleteLfsLock, findLfsLocks, takeLfsLock, type LfsLock, type LockSearch } from '../../db/lfs';
 import { transaction } from '../../db/pool';
 import { pageOf, type Page } from '../api/route';
 import { badRequest, notFound, orProblem, Problem } from '../problem';

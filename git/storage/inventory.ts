@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { StoreSize } from '../../core/contracts/storage';
 import { isOid, type Oid } from '../../core/oid';
+import type { StoreSize } from '../../core/storage';
 
 interface StoredFile {
   path: string;

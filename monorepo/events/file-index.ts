@@ -1,7 +1,7 @@
 import type { Oid } from '../../core/oid';
-import { clearIndex, readWatermark, setWatermark, tryLockIndex, updateFiles, type FileUpdate } from '../../db/files';
 import { TOPICS } from '../../db/notifier';
 import { transaction } from '../../db/pool';
+import { clearIndex, readWatermark, setWatermark, tryLockIndex, updateFiles, type FileUpdate } from '../../db/reads';
 import type { Tx } from '../../db/sql';
 import { readRoot } from '../../db/views';
 import type { ObjectReader } from '../../git/object';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Shift } from '../../core/contracts/outbox';
+import type { Shift } from '../../core/events';
 import type { Watch } from '../../db/notifier';
 import type { Monorepo } from '../monorepo';
 

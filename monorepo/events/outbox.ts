@@ -4,7 +4,7 @@ import { TOPICS } from '../../db/notifier';
 import { failpoint } from '../../runtime/failpoints';
 import { counter, gauge } from '../../runtime/metrics';
 import type { Monorepo } from '../monorepo';
-import { wakeBlocked } from '../proposals/wake';
+import { wakeBlocked } from '../policy/facts';
 import type { Follower, Pass } from './follower';
 
 const BATCH = 500;

@@ -1,21 +1,17 @@
-import type { Change } from '../../core/contracts/queue';
-import { mountFor } from '../../core/mount-rules';
-import { EMPTY_TREE, ZERO } from '../../core/oid';
-import { isRefusal, type Refusal } from '../../core/refusal';
+import { BRANCHES, mountFor, type RefUpdate } from '../../core/mounts';
+import { EMPTY_TREE, ZERO, type Oid } from '../../core/oid';
+import type { RefCommand } from '../../core/push';
+import type { MountChange } from '../../core/queue';
+import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { printable } from '../../core/text';
 import { findMountsAround } from '../../db/mounts';
 import { findRefs } from '../../db/refs';
 import { readCommit } from '../../git/commit';
-import { checkConnected } from '../import/check';
+import { readBody, targetOfTag } from '../../git/object';
+import type { ObjectStore } from '../../git/store';
 import type { Monorepo } from '../monorepo';
-import { surveyOffer } from '../push/survey';
+import { checkConnected, missingObject, surveyOffer } from '../push/survey';
 import type { MountPush } from './refs';
-
-/** The refs stay in the operation's record: a mirror can have more than a workflow's payload holds. */
-export interface MountChange extends Change {
-  type: 'mount';
-  /** Whether it moves the default branch, and so the root. */
-  needsQueue: boolean;
-}
 
 /** B0 for a push to a mount: whatever its refs reach is stored, and what would enter the root is within the limits. */
 export async function checkMount(
@@ -45,4 +41,29 @@ export async function checkMount(
   const before = oldTip ? (await readCommit(store, oldTip)).tree : EMPTY_TREE;
   const after = (await readCommit(store, tip)).tree;
   return (await surveyOffer(store, { path, before, after, anySymlink: true })) ?? { type: 'mount', needsQueue: true };
+}
+
+/** Checks that each new id is stored and suits its ref, and finds what each annotated tag points at. */
+export async function peelCommands(store: ObjectStore, commands: RefCommand[]): Promise<RefUpdate[] | Refusal> {
+  const updates: RefUpdate[] = [];
+  const found = await store.info(commands.map(({ newId }) => newId));
+  for (const [index, command] of commands.entries()) {
+    const { ref, newId } = command;
+    let type = found[index]?.type;
+    if (type && type !== 'commit' && ref.startsWith(BRANCHES)) {
+      return refusal(
+        'INVALID_REF',
+        `${printable(ref)} must name a commit, and ${newId} is a ${type}.`,
+        'Push a commit.',
+      );
+    }
+    let peeled: Oid | undefined;
+    while (type === 'tag') {
+      peeled = targetOfTag(await readBody(store, peeled ?? newId, 'tag'));
+      type = (await store.info([peeled]))[0]?.type;
+    }
+    if (!type && newId !== ZERO) return missingObject(`object ${peeled ?? newId} is missing`);
+    updates.push({ ...command, peeled });
+  }
+  return updates;
 }

@@ -1,21 +1,21 @@
 import { deny } from '../../core/access';
 import { subjectOf } from '../../core/commit';
-import type { Done } from '../../core/contracts/operations';
-import { mountFor, type RefUpdate } from '../../core/mount-rules';
+import { mountFor, type RefUpdate } from '../../core/mounts';
 import { EMPTY_TREE, ZERO } from '../../core/oid';
+import type { Done } from '../../core/operations';
 import { namesOf, type RepoPath } from '../../core/paths';
 import { inNameOf, type Wording } from '../../core/provenance';
-import { MAIN } from '../../core/push-rules';
+import { MAIN } from '../../core/push';
+import type { MountChange } from '../../core/queue';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { printable } from '../../core/text';
 import { findMountsAround, insertMount, saveRefUpdates } from '../../db/mounts';
 import { readAttempt } from '../../db/operations';
 import { readCommit } from '../../git/commit';
 import { subtreeAt } from '../../git/tree-paths';
+import { passGates } from '../policy/gates';
 import { advance, candidateRoot } from '../queue/advance';
-import { passGates } from '../queue/gates';
 import type { Landing } from '../queue/round';
-import type { MountChange } from './check';
 import { compareRefs, refsEvent, type MountRequest } from './refs';
 
 /** B3 for an attach: the mount's refs and the root move in one transaction. */

@@ -1,5 +1,5 @@
-import type { Attempt, Verdict } from '../../core/contracts/operations';
-import { BLOCKED_TOO_LONG } from '../../core/proposal-rules';
+import type { Attempt, Verdict } from '../../core/operations';
+import { BLOCKED_TOO_LONG } from '../../core/proposals/rules';
 import { failed, overLimit, type Refusal } from '../../core/refusal';
 import { appendAudit, type AuditEntry } from '../../db/journal';
 import { readAttempt, saveVerdicts, type Operation } from '../../db/operations';

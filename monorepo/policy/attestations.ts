@@ -4,11 +4,11 @@ import type { Policy } from '../../core/policy/document';
 import type { Statement } from '../../core/policy/statement';
 import { refusal, type Refusal } from '../../core/refusal';
 import { oneLine, shellWord } from '../../core/text';
-import { insertAttestation } from '../../db/attestations';
-import { findPolicy } from '../../db/policies';
-import type { Proposal } from '../../db/proposals';
+import { findPolicy, insertAttestation } from '../../db/policy';
+import type { Proposal } from '../../db/proposals/proposals';
 import type { Monorepo } from '../monorepo';
-import { changeFact, newsOf } from '../proposals/news';
+import { newsOf } from '../operations/news';
+import { changeFact } from './facts';
 
 /** An issuer's clock may be this far ahead. A statement dated later would outlive its limit, and outrank a later failure. */
 const CLOCK_SKEW_MS = 60_000;

@@ -1,9 +1,10 @@
 import { deny, hasRole, type Requester } from '../../core/access';
 import { leaseHeld, type Lease } from '../../core/policy/leases';
 import { refusal, type Refusal } from '../../core/refusal';
-import { findLease, findLeasesAround, insertLease, setLeaseLife } from '../../db/leases';
+import { findLease, findLeasesAround, insertLease, setLeaseLife } from '../../db/policy';
 import type { Monorepo } from '../monorepo';
-import { changeFact, type News } from '../proposals/news';
+import type { News } from '../operations/news';
+import { changeFact } from './facts';
 
 function leaseNews(what: string, actor: string, { id, scope, mode, holder, expiresAt }: Lease): News {
   return { type: `lease.${what}`, actor, path: scope, data: { leaseId: id, mode, holder, expiresAt } };

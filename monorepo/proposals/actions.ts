@@ -1,7 +1,7 @@
 import { deny, hasRole, inScope, outOfScope, type Requester } from '../../core/access';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import { covers, type RepoPath } from '../../core/paths';
-import { noSuchProposal, notCurrent, notOwner, PROPOSAL_LIFE_SECONDS, proposalEnded } from '../../core/proposal-rules';
+import { noSuchProposal, notCurrent, notOwner, PROPOSAL_LIFE_SECONDS, proposalEnded } from '../../core/proposals/rules';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { fromBytes } from '../../core/text';
 import { SERVER_ACTOR } from '../../db/journal';
@@ -12,14 +12,15 @@ import {
   saveProvenance,
   type Proposal,
   type Provenance,
-} from '../../db/proposals';
-import { findPushers, insertReview, type Review } from '../../db/reviews';
+} from '../../db/proposals/proposals';
+import { findPushers, insertReview, type Review } from '../../db/proposals/reviews';
 import type { Tx } from '../../db/sql';
 import { readCommit } from '../../git/commit';
 import type { Monorepo } from '../monorepo';
+import { newsOf, type News } from '../operations/news';
+import { changeFact } from '../policy/facts';
 import { changeOutside } from '../policy/scope';
 import { traceLineage } from './lineage';
-import { changeFact, newsOf, type News } from './news';
 import { abortIntegration } from './request';
 
 /** Changes a proposal, provided that it is still active and at this head. */

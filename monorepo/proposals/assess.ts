@@ -1,23 +1,23 @@
 import { deny, hasRole, outOfScope, tokenRevoked, type Requester } from '../../core/access';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
-import { namesOf, ROOT } from '../../core/paths';
+import { namesOf, ROOT, type RepoPath } from '../../core/paths';
 import type { Missing } from '../../core/policy/ruling';
+import type { Lineage, MergeChange } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
-import type { Proposal } from '../../db/proposals';
-import { findStandingReviews, type StandingReview } from '../../db/reviews';
+import { findAnchors } from '../../db/proposals/lineage';
+import type { Proposal } from '../../db/proposals/proposals';
+import { findStandingReviews, type StandingReview } from '../../db/proposals/reviews';
 import { findValidTokens } from '../../db/tokens';
 import { readCommit } from '../../git/commit';
 import { changesClash, mergeTrees } from '../../git/merge-trees';
 import { subtreeAt } from '../../git/tree-paths';
-import { guardMounts } from '../mounts';
+import { guardMounts } from '../policy/gates';
 import { judgeOffer, type Judgement } from '../policy/judge';
 import { changeOutside } from '../policy/scope';
 import { judgeCreation } from '../push/land';
+import { keyOf, landedSince } from '../push/merged';
 import { candidateRoot, repairIfStale } from '../queue/advance';
-import type { Fact, Landing } from '../queue/round';
-import { mergeRowsOf, type MergeChange } from './change';
-import { anchors, landedSince, presentLineage } from './landed';
-import type { Lineage } from './lineage';
+import { mergeRowsOf, type Fact, type Landing } from '../queue/round';
 
 /** The head merges cleanly. Whether it may land is in the judgement. */
 export interface Mergeable extends Judgement {
@@ -44,6 +44,11 @@ const owners: Fact<Requester[]> = (tx, rows) =>
     tx,
     mergeRowsOf(rows).map(({ change }) => change.owner),
   );
+
+const anchors: Fact<Map<RepoPath, number>> = async (tx, rows) => {
+  const found = await findAnchors(tx, [...new Set(mergeRowsOf(rows).map(({ path }) => path))]);
+  return new Map(found.map(({ path, anchor }) => [path, anchor]));
+};
 
 /** What `assess` reads. Asking for them together costs one round trip. */
 export const PROPOSAL_FACTS: Fact<unknown>[] = [reviews, owners, anchors, landedSince];
@@ -123,4 +128,27 @@ async function readReviews(
     }
   }
   return { approvers, objections };
+}
+
+/** The row's lineage as it is now, and what its head landed with if it has. Undefined if it must be traced afresh. */
+async function presentLineage(landing: Landing<MergeChange>): Promise<(Lineage & { via?: Oid }) | undefined> {
+  const { path, change } = landing.row;
+  const { lineage } = change;
+  const moves = landing.ledger.moves.filter((move) => move.path === path);
+  if (moves.some(({ from, reason }) => !from || reason !== 'landed')) return undefined;
+  if ((await landing.fact(anchors)).get(path) !== lineage.anchor) return undefined;
+
+  const landed = await landing.fact(landedSince);
+  const viaOf = (commit: Oid): Oid | undefined =>
+    landed.get(keyOf(path, commit)) ?? moves.find(({ to }) => to?.commit === commit)?.to?.commit;
+  const commits = lineage.commits.filter((commit) => !viaOf(commit));
+  if (commits.length === 0) return { ...lineage, commits, via: viaOf(change.head) };
+  if (commits.length === lineage.commits.length) return lineage;
+
+  const boundary = new Set<Oid>();
+  for (const commit of commits) {
+    for (const parent of (await readCommit(landing.drafts, commit)).parents) boundary.add(parent);
+  }
+  for (const commit of commits) boundary.delete(commit);
+  return boundary.size === 1 ? { ...lineage, commits, base: [...boundary][0] } : undefined;
 }

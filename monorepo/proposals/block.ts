@@ -1,15 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Unfinished } from '../../core/contracts/queue';
 import type { RepoPath } from '../../core/paths';
-import { mergeRef, PROPOSAL_LIFE_SECONDS } from '../../core/proposal-rules';
+import { mergeRef, PROPOSAL_LIFE_SECONDS } from '../../core/proposals/rules';
 import { inOwnName } from '../../core/provenance';
+import type { MergeChange, Unfinished } from '../../core/queue';
 import { markBlocked } from '../../db/operations';
-import { saveBlock, type Candidate, type Proposal } from '../../db/proposals';
+import { saveBlock, type Candidate, type Proposal } from '../../db/proposals/proposals';
 import { deleteRef, setRef } from '../../db/refs';
+import { asAudit, asEvent, newsOf } from '../operations/news';
 import type { Landing } from '../queue/round';
 import type { Mergeable } from './assess';
-import type { MergeChange } from './change';
-import { asAudit, asEvent, newsOf } from './news';
 
 export type Outline = Omit<Candidate, 'commit'>;
 

@@ -1,25 +1,22 @@
 import pLimit, { type Limit } from 'p-limit';
-import type { Verdict } from '../../core/contracts/operations';
-import type { Move } from '../../core/contracts/proposals';
-import type { Step, Ticket } from '../../core/contracts/queue';
+import type { Verdict } from '../../core/operations';
 import type { RepoPath } from '../../core/paths';
-import { conflict, keptClashing, MOST_FULL_MERGES, notCurrent } from '../../core/proposal-rules';
+import { conflict, keptClashing, MOST_FULL_MERGES, notCurrent, type Move } from '../../core/proposals/rules';
+import type { IntegrationRequest, MergeChange, Step, Ticket } from '../../core/queue';
 import { failed, isRefusal, type Refusal } from '../../core/refusal';
-import { findLastResolved, findLastRow } from '../../db/integrations';
-import { findLeasesAround } from '../../db/leases';
 import type { Operation } from '../../db/operations';
-import { readProposal, type Proposal } from '../../db/proposals';
+import { findLeasesAround } from '../../db/policy';
+import { findLastResolved, findLastRow } from '../../db/proposals/integrations';
+import { readProposal, type Proposal } from '../../db/proposals/proposals';
 import type { Obstacle } from '../../db/queue';
 import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
 import { conclude, expire } from '../operations/conclude';
+import { newsOf, writeNews } from '../operations/news';
 import { surveyOffer } from '../push/survey';
 import { admit, tryAdmit } from '../queue/admit';
 import { isRecorded } from './block';
-import type { IntegrationRequest, MergeChange } from './change';
-import { newsOf, writeNews } from './news';
-import { preview } from './preview';
-import { planChange, resolve, storeChecked, type Resolution } from './resolve';
+import { planChange, preview, resolve, storeChecked, type Resolution } from './preview';
 
 type Integration = Operation<IntegrationRequest>;
 

@@ -1,21 +1,20 @@
 import type { StoredCommit } from '../../core/commit';
-import type { Done } from '../../core/contracts/operations';
-import type { RowOutcome } from '../../core/contracts/queue';
 import { ZERO, type Oid } from '../../core/oid';
+import type { Done } from '../../core/operations';
 import { ROOT } from '../../core/paths';
-import { notCurrent } from '../../core/proposal-rules';
+import { notCurrent } from '../../core/proposals/rules';
 import { mergeRollUpWording, mergeWording, type Chain } from '../../core/provenance';
+import type { MergeChange, RowOutcome } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
-import { endProposal, lockProposals, type Proposal } from '../../db/proposals';
+import { endProposal, lockProposals, type Proposal } from '../../db/proposals/proposals';
 import { readCommit } from '../../git/commit';
+import { asEvent, newsOf } from '../operations/news';
 import { advanceByChain } from '../push/land';
+import { noteMerged } from '../push/merged';
 import { advance } from '../queue/advance';
-import type { Fact, Landing } from '../queue/round';
+import { mergeRowsOf, type Fact, type Landing } from '../queue/round';
 import { assess, PROPOSAL_FACTS, type Mergeable } from './assess';
 import { block } from './block';
-import { mergeRowsOf, type MergeChange } from './change';
-import { noteMerged } from './landed';
-import { asEvent, newsOf } from './news';
 
 const proposals: Fact<Proposal[]> = (tx, rows) =>
   lockProposals(

@@ -1,25 +1,14 @@
 import type { Oid } from '../../core/oid';
 import type { RepoPath } from '../../core/paths';
-import { severalBases, tooManyProposed, unrelated } from '../../core/proposal-rules';
+import { severalBases, tooManyProposed, unrelated } from '../../core/proposals/rules';
+import type { Lineage } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
-import { findLanded, readLine, type Landed, type Line } from '../../db/lineage';
+import { findLanded, readLine, type Landed, type Line } from '../../db/proposals/lineage';
 import { readCommit } from '../../git/commit';
 import { MissingObjectError } from '../../git/object';
 import type { Monorepo } from '../monorepo';
 import { missingObject } from '../push/survey';
 import { openView } from '../views/open';
-
-/** How a head stood to its directory's main at one instant. A round brings it up to date with one query. */
-export interface Lineage {
-  /** The commits that main lacked, parents first. Empty if it had the head. */
-  commits: Oid[];
-  /** The merge base. Absent if the directory did not exist. */
-  base?: Oid;
-  /** Main's tree then. */
-  tree?: Oid;
-  /** See `Line.anchor`. */
-  anchor: number;
-}
 
 type Found = Pick<Lineage, 'commits' | 'base'>;
 

@@ -1,18 +1,76 @@
+import { Readable } from 'node:stream';
 import { tokenRevoked } from '../../core/access';
-import { conflict, keptClashing, MOST_FULL_MERGES } from '../../core/proposal-rules';
+import type { Oid } from '../../core/oid';
+import type { RepoPath } from '../../core/paths';
+import { conflict, keptClashing, MOST_FULL_MERGES } from '../../core/proposals/rules';
+import type { MergeChange } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import type { ByteString } from '../../core/text';
+import { holdingOffGc } from '../../db/locks';
 import { transaction } from '../../db/pool';
-import type { Proposal } from '../../db/proposals';
+import type { Proposal } from '../../db/proposals/proposals';
 import type { Row } from '../../db/queue';
-import { run, sql } from '../../db/sql';
+import { run, sql, type Db } from '../../db/sql';
 import { findValidTokens } from '../../db/tokens';
+import { ByteReader } from '../../git/byte-reader';
+import { readCommit } from '../../git/commit';
+import { fullMerge } from '../../git/full-merge';
+import { receivePack } from '../../git/ingest';
+import { mergeTrees } from '../../git/merge-trees';
 import { Drafts } from '../../git/object';
+import { encodePack } from '../../git/pack';
 import type { Monorepo } from '../monorepo';
+import { surveyOffer } from '../push/survey';
 import { openRound } from '../queue/land';
 import { assess, type Assessment } from './assess';
-import type { MergeChange } from './change';
-import { planChange, resolve } from './resolve';
+import { traceLineage } from './lineage';
+
+export type Resolution = { change: MergeChange; drafts: Drafts } | { conflicts: ByteString[] };
+
+/** A row for the proposal as it stands, with no full merge. */
+export async function planChange(repo: Monorepo, proposal: Proposal, asked: Date): Promise<MergeChange | Refusal> {
+  const { id: proposalId, path, head, owner, fence } = proposal;
+  const lineage = await traceLineage(repo, path, head);
+  if (isRefusal(lineage)) return lineage;
+  const seconds = Math.floor(asked.getTime() / 1000);
+  return { type: 'merge', proposalId, head, owner, fence: fence ?? undefined, seconds, lineage };
+}
+
+/** Adds git's full merge to a change, if it clashes with the tree `onto`. What the merge makes stays in drafts. */
+export async function resolve(
+  { store }: Monorepo,
+  path: RepoPath,
+  change: MergeChange,
+  onto: Oid | undefined,
+  signal?: AbortSignal,
+): Promise<Resolution | Refusal> {
+  const drafts = new Drafts(store);
+  const { base, commits } = change.lineage;
+  if (!base || !onto || commits.length === 0) return { change, drafts };
+  const [before, theirs] = [(await readCommit(store, base)).tree, (await readCommit(store, change.head)).tree];
+  const sides = { base: before, ours: onto, theirs };
+  if (await mergeTrees(new Drafts(store), sides)) return { change, drafts };
+
+  // The base may be a commit that never was a tip, and git lists every path of a directory that one side removed.
+  for (const after of [theirs, onto]) {
+    const refused = await surveyOffer(store, { path, before, after, anySymlink: true });
+    if (refused?.code === 'TOO_MANY_FILES') return refused;
+  }
+  const merged = await fullMerge(store, drafts, sides, signal);
+  return 'conflicts' in merged ? merged : { change: { ...change, resolved: { onto, tree: merged.tree } }, drafts };
+}
+
+/** Stores objects made from users' input, under the checks that a push gets. What `record` writes keeps them from GC. */
+export function storeChecked<T>(
+  { store, uploadDb }: Monorepo,
+  drafts: Drafts,
+  record: (db: Db) => Promise<T | Refusal>,
+): Promise<T | Refusal> {
+  const pack = drafts.objects.size > 0 ? [encodePack([...drafts.objects.values()])] : [];
+  return receivePack(store, new ByteReader(Readable.from(pack)), 'strict', (unpack) =>
+    holdingOffGc(uploadDb, async (db) => (await unpack()) ?? record(db)),
+  );
+}
 
 export type Preview =
   Exclude<Assessment, { state: 'clash' }> | { state: 'refused'; refusal: Refusal; conflicts?: ByteString[] };

@@ -1,14 +1,22 @@
-import type { Requester } from '../../core/access';
-import type { Verdict } from '../../core/contracts/operations';
-import type { Published } from '../../core/contracts/proposals';
-import type { Oid } from '../../core/oid';
-import { covers, type RepoPath } from '../../core/paths';
+import { deny, inScope, outOfScope, tokenRevoked, type Requester } from '../../core/access';
+import { subjectOf, type StoredCommit } from '../../core/commit';
+import { EMPTY_TREE, type Oid } from '../../core/oid';
+import type { Verdict } from '../../core/operations';
+import { covers, ROOT, type RepoPath } from '../../core/paths';
 import { leaseWarning } from '../../core/policy/leases';
-import { headChanged, headRef, mergeRef, noSuchProposal, notOwner, proposalEnded } from '../../core/proposal-rules';
+import {
+  headChanged,
+  headRef,
+  mergeRef,
+  noSuchProposal,
+  notOwner,
+  proposalEnded,
+  type Published,
+} from '../../core/proposals/rules';
 import { isRefusal, type Refusal } from '../../core/refusal';
-import { fromBytes, printable } from '../../core/text';
-import { findLeasesAround } from '../../db/leases';
+import { fromBytes, printable, toBytes, type ByteString } from '../../core/text';
 import { lockAttempt, readAttempt, saveVerdicts, type Operation } from '../../db/operations';
+import { findLeasesAround } from '../../db/policy';
 import { transaction } from '../../db/pool';
 import {
   findOverlaps,
@@ -17,18 +25,25 @@ import {
   lockProposals,
   readProposal,
   replaceHead,
-} from '../../db/proposals';
-import type { Head, Proposal } from '../../db/proposals';
+  type Head,
+  type Proposal,
+} from '../../db/proposals/proposals';
+import { insertPushers } from '../../db/proposals/reviews';
 import { deleteRef, setRef } from '../../db/refs';
-import { insertPushers } from '../../db/reviews';
 import type { Db, Tx } from '../../db/sql';
+import { findValidTokens } from '../../db/tokens';
+import { readCommit } from '../../git/commit';
+import type { ObjectReader } from '../../git/object';
+import { changedFiles } from '../../git/tree-paths';
 import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
 import { reportVerdict } from '../operations/conclude';
-import { landingStands } from '../push/repeat';
-import { newsOf, writeNews } from './news';
+import { newsOf, writeNews } from '../operations/news';
+import { changeOutside } from '../policy/scope';
+import { landingStands } from '../push/check';
+import { surveyOffer } from '../push/survey';
+import { traceLineage } from './lineage';
 import { abortIntegration, requestIntegration } from './request';
-import { verifyHead } from './verify';
 
 export interface PublicationRequest {
   head: Oid;
@@ -141,4 +156,45 @@ export async function publicationStands(repo: Monorepo, db: Db, { verdict, reque
   if (!integration) return true;
   const followed = await readAttempt(db, integration);
   return !followed.verdict || landingStands(repo, db, followed);
+}
+
+/** How many of a proposal's files are kept for warnings. Policy goes by the trees, and sees them all. */
+const LISTED_FILES = 1000;
+const LONGEST_TITLE = 200;
+
+/** Whether a head's history is whole, within the limits, and changes only what its pusher may. */
+export async function verifyHead(
+  repo: Monorepo,
+  path: RepoPath,
+  requester: string,
+  head: Oid,
+): Promise<{ head: Head; owner: Requester } | Refusal> {
+  const { store } = repo;
+  const [[owner], lineage] = await Promise.all([findValidTokens(repo.db, [requester]), traceLineage(repo, path, head)]);
+  if (!owner) return tokenRevoked(requester);
+  if (isRefusal(lineage)) return lineage;
+  const tip = await readCommit(store, head);
+  const commits: StoredCommit[] = [];
+  for (const id of lineage.commits) commits.push(await readCommit(store, id));
+  const before = lineage.base ? (await readCommit(store, lineage.base)).tree : EMPTY_TREE;
+  const refused = deny(owner, 'push') ?? (await surveyOffer(store, { path, before, after: tip.tree, commits }));
+  if (refused) return refused;
+
+  // Commits that change no file would still move the directory's main.
+  const isEmpty = commits.length > 0 && before === tip.tree && !inScope(owner, path);
+  const outside = isEmpty ? path : await changeOutside(store, owner.paths, path, before, tip.tree);
+  if (outside) return outOfScope(owner, outside);
+  const title = Array.from(subjectOf(tip).slice(0, 2 * LONGEST_TITLE))
+    .slice(0, LONGEST_TITLE)
+    .join('');
+  const files = await firstFiles(store, path, before, tip.tree);
+  return { owner, head: { head, title, base: lineage.base ?? null, commits: lineage.commits, files } };
+}
+
+async function firstFiles(objects: ObjectReader, path: RepoPath, before: Oid, after: Oid): Promise<ByteString[]> {
+  const files: ByteString[] = [];
+  for await (const file of changedFiles(objects, before, after, path === ROOT ? '' : toBytes(path))) {
+    if (files.push(file.path) === LISTED_FILES) break;
+  }
+  return files;
 }

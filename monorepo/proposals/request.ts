@@ -1,17 +1,17 @@
-import type { Attempt } from '../../core/contracts/operations';
-import type { Published } from '../../core/contracts/proposals';
-import { fingerprint, operationId } from '../../core/operation-id';
+import { fingerprint, operationId } from '../../core/ids';
+import type { Attempt } from '../../core/operations';
+import type { Published } from '../../core/proposals/rules';
+import type { IntegrationRequest } from '../../core/queue';
 import type { Refusal } from '../../core/refusal';
 import { REFUSALS, type RefusalCode } from '../../core/refusal-codes';
 import { findLatestAttempt, readAttempt, type Operation } from '../../db/operations';
-import { noteIntegration, readProposal, type Proposal } from '../../db/proposals';
+import { noteIntegration, readProposal, type Proposal } from '../../db/proposals/proposals';
 import type { Db, Tx } from '../../db/sql';
 import type { Monorepo } from '../monorepo';
-import { awaitOperation, type AwaitOptions } from '../operations/await';
 import { conclude, wakeWorkflows } from '../operations/conclude';
 import { recordOperation, type Recorded } from '../operations/record';
+import { awaitOperation, type AwaitOptions } from '../queue/await';
 import { isRecorded } from './block';
-import type { IntegrationRequest } from './change';
 import { preview } from './preview';
 
 export type Integration = Operation<IntegrationRequest>;

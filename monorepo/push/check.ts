@@ -1,28 +1,18 @@
 import type { StoredCommit } from '../../core/commit';
-import type { Change } from '../../core/contracts/queue';
-import { EMPTY_TREE, ZERO, type Oid } from '../../core/oid';
-import type { RepoPath } from '../../core/paths';
+import { EMPTY_TREE, ZERO } from '../../core/oid';
+import { namesOf, type RepoPath } from '../../core/paths';
 import type { Chain } from '../../core/provenance';
-import { mergeCommit, notFastForward, tooManyCommits } from '../../core/push-rules';
+import { mergeCommit, notFastForward, tooManyCommits } from '../../core/push';
+import type { PushChange, PushRequest } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import type { Operation } from '../../db/operations';
+import type { Db } from '../../db/sql';
+import { findView, readRoot, wasRemovedSince } from '../../db/views';
 import { readCommit } from '../../git/commit';
 import { MissingObjectError, type ObjectReader } from '../../git/object';
+import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
 import { missingObject, surveyOffer } from './survey';
-
-export interface PushRequest {
-  oldId: Oid;
-  newId: Oid;
-  /** The fencing token of a lease. */
-  fence?: number;
-}
-
-export interface PushChange extends Change, PushRequest {
-  type: 'push';
-  /** N: the first-parent steps from the pushed tip back to the old id. */
-  count: number;
-}
 
 /** The commits from the old id to the new, whatever the server held before, so that a retry counts the same. */
 export async function readChain(
@@ -64,4 +54,17 @@ export async function checkPush(
 /** A forced push walks past its old id into landed history, where it may meet a merge or the limit first. */
 async function descends(store: Monorepo['store'], { oldId, newId }: PushRequest): Promise<boolean> {
   return oldId === ZERO || (await store.tryGit(['merge-base', '--is-ancestor', oldId, newId])).exitCode === 0;
+}
+
+/** A recorded success answers a repeat only while it is still true: the directory has not been deleted since. */
+export async function landingStands(
+  { store }: Monorepo,
+  db: Db,
+  { kind, path, verdict, finishedAt }: Operation,
+): Promise<boolean> {
+  if (verdict?.state !== 'done' || !finishedAt || (await wasRemovedSince(db, path, finishedAt))) return false;
+  const view = await findView(db, path);
+  // A directory that has been emptied since can take the same import again.
+  if (view && (kind !== 'import' || view.commit === verdict.landedCommit)) return true;
+  return (await subtreeAt(store, (await readRoot(db)).tree, namesOf(path))) !== EMPTY_TREE;
 }

@@ -1,17 +1,18 @@
 import { deny } from '../../core/access';
-import type { Done } from '../../core/contracts/operations';
 import { EMPTY_TREE, ZERO, type Oid } from '../../core/oid';
+import type { Done } from '../../core/operations';
 import { namesOf } from '../../core/paths';
 import { rollUpWording, squashWording, unchanged, type Chain } from '../../core/provenance';
-import { squashAdvice, staleBase } from '../../core/push-rules';
+import { squashAdvice, staleBase } from '../../core/push';
+import type { PushChange } from '../../core/queue';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { shellWord } from '../../core/text';
 import { subtreeAt } from '../../git/tree-paths';
-import { noteMerged } from '../proposals/landed';
+import { passGates } from '../policy/gates';
 import { addLandingCommit, advance, candidateRoot, repairIfStale } from '../queue/advance';
-import { passGates } from '../queue/gates';
 import type { Landing } from '../queue/round';
-import { readChain, type PushChange } from './check';
+import { readChain } from './check';
+import { noteMerged } from './merged';
 
 const JOIN_HISTORY = 'git pull --rebase origin main && git push origin HEAD:main';
 

@@ -1,9 +1,9 @@
 import type { StoredCommit } from '../../core/commit';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import { namesOf, nestedTooDeep, ROOT, type RepoPath } from '../../core/paths';
+import { climbOf } from '../../core/push';
 import { overLimit, refusal, type Refusal } from '../../core/refusal';
-import { climbOf } from '../../core/symlinks';
-import { printable, type ByteString } from '../../core/text';
+import { oneLine, printable, type ByteString } from '../../core/text';
 import { readCommit } from '../../git/commit';
 import { MissingObjectError, readBody, type ObjectReader, type ObjectType } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
@@ -143,4 +143,21 @@ function symlinkEscapes(path: RepoPath, link: ByteString): Refusal {
     `The symlink ${path === ROOT ? '' : path}/${printable(link)} is absolute, or could lead out of the monorepo.`,
     'Give it a relative target that stays inside and has any ".." at its start, then: git commit -a --amend',
   );
+}
+
+/** Has git walk all that the tips reach, short of commits that are known to be whole. */
+export async function checkConnected(
+  store: ObjectStore,
+  tips: Oid[],
+  whole: Oid[],
+  signal: AbortSignal,
+): Promise<Refusal | undefined> {
+  const revisions = [...tips, ...whole.map((id) => `^${id}`)].join('\n');
+  const { exitCode, stderr } = await store.tryGit(
+    ['rev-list', '--objects', '--quiet', '--stdin'],
+    { signal },
+    revisions,
+  );
+  if (exitCode < 0) throw new Error(`git rev-list was stopped: ${stderr}`);
+  return exitCode === 0 ? undefined : missingObject(oneLine(stderr));
 }

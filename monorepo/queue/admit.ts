@@ -1,6 +1,6 @@
-import type { Attempt } from '../../core/contracts/operations';
-import type { Change, Step, Ticket } from '../../core/contracts/queue';
-import { LET_SERVER_MERGE, REBASE_AND_PUSH } from '../../core/push-rules';
+import type { Attempt } from '../../core/operations';
+import { LET_SERVER_MERGE, REBASE_AND_PUSH } from '../../core/push';
+import type { Change, Step, Ticket } from '../../core/queue';
 import { overLimit, refusal, type Refusal } from '../../core/refusal';
 import { admitRow, type Obstacle, type RowKind } from '../../db/queue';
 import { failpoint } from '../../runtime/failpoints';

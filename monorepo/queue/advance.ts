@@ -1,16 +1,16 @@
-import type { Done } from '../../core/contracts/operations';
+import { fingerprint } from '../../core/ids';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
-import { fingerprint } from '../../core/operation-id';
+import type { Done } from '../../core/operations';
 import { ancestorsOf, childOf, namesOf, type RepoPath } from '../../core/paths';
 import type { Wording } from '../../core/provenance';
-import { MAIN } from '../../core/push-rules';
+import { MAIN } from '../../core/push';
 import { refusal, type Refusal } from '../../core/refusal';
 import { fromBytes, toBytes } from '../../core/text';
 import type { Tip } from '../../db/views';
 import { readCommit } from '../../git/commit';
 import { treeIdOf } from '../../git/tree';
 import { diffTrees, graft, subtreeAt } from '../../git/tree-paths';
-import { isStale } from '../views/stale';
+import { isStale } from '../views/repair';
 import type { Landing } from './round';
 
 /** How a row changes its own directory, once nothing is left that could refuse it. */

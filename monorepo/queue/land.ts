@@ -1,5 +1,5 @@
 import { tokenRevoked, type Requester } from '../../core/access';
-import type { RowOutcome } from '../../core/contracts/queue';
+import type { RowOutcome } from '../../core/queue';
 import { failed, isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { takeWriteLock } from '../../db/locks';
 import { transaction } from '../../db/pool';
@@ -12,10 +12,10 @@ import { Drafts } from '../../git/object';
 import { failpoint } from '../../runtime/failpoints';
 import { hasCode } from '../../runtime/files';
 import { counter, histogram } from '../../runtime/metrics';
+import { COMMON_FACTS, LANDERS } from '../landers';
 import type { Monorepo } from '../monorepo';
 import { Ledger } from '../views/ledger';
-import { expectedRoot, hardStop } from './hard-stop';
-import { COMMON_FACTS, LANDERS } from './landers';
+import { expectedRoot, hardStop } from './control';
 import type { Fact, Lander, Round } from './round';
 import { settleRows, type Announce, type Decided } from './settle';
 

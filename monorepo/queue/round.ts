@@ -1,5 +1,5 @@
 import type { Requester } from '../../core/access';
-import type { Change, RowOutcome } from '../../core/contracts/queue';
+import type { Change, MergeChange, RowOutcome } from '../../core/queue';
 import type { Refusal } from '../../core/refusal';
 import type { AuditEntry, OutboxEvent } from '../../db/journal';
 import type { Row } from '../../db/queue';
@@ -36,3 +36,7 @@ export interface Landing<C extends Change = Change> extends Round {
 
 /** Decides one row. Before refusing, it must have moved no view, except to repair one. */
 export type Lander<C extends Change> = (landing: Landing<C>) => Promise<RowOutcome | Refusal>;
+
+export function mergeRowsOf(rows: Row[]): Row<MergeChange>[] {
+  return rows.filter((row): row is Row<MergeChange> => row.change.type === 'merge');
+}

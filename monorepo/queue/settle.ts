@@ -1,5 +1,5 @@
-import type { Verdict } from '../../core/contracts/operations';
-import type { RowOutcome } from '../../core/contracts/queue';
+import type { Verdict } from '../../core/operations';
+import type { RowOutcome } from '../../core/queue';
 import { appendAudit, appendEvents, type AuditEntry, type OutboxEvent } from '../../db/journal';
 import { TOPICS } from '../../db/notifier';
 import { saveVerdicts } from '../../db/operations';

@@ -1,9 +1,9 @@
-import { joinNames } from '../../core/file-paths';
 import { isOid, type Oid } from '../../core/oid';
 import { namesOf, ROOT, type RepoPath } from '../../core/paths';
+import { joinNames } from '../../core/reads';
 import { refusal, type Refusal } from '../../core/refusal';
 import { fromBytes, oneLine, toBytes, type ByteString } from '../../core/text';
-import { findFormerTip, findNearestRef, type Placed } from '../../db/revisions';
+import { findFormerTip, findNearestRef, type Placed } from '../../db/refs';
 import { readRoot } from '../../db/views';
 import type { Monorepo } from '../monorepo';
 

@@ -7,7 +7,7 @@ import { DamageError, PackIndex } from '../../git/storage/pack-index';
 import { linksOf, soundObjects } from '../../git/storage/reachable';
 import type { ObjectStore } from '../../git/store';
 import type { Monorepo } from '../monorepo';
-import type { Upkeep } from './upkeep';
+import type { Upkeep } from './lock';
 
 const OBJECTS_PER_STEP = 128;
 

@@ -1,6 +1,6 @@
-import type { GcOptions, GcReport } from '../../core/contracts/storage';
 import type { Oid } from '../../core/oid';
 import { refusal, type Refusal } from '../../core/refusal';
+import type { GcOptions, GcReport } from '../../core/storage';
 import { oneLine } from '../../core/text';
 import { appendAudit, SERVER_ACTOR } from '../../db/journal';
 import { clearLeftovers } from '../../git/storage/leftovers';
@@ -10,8 +10,8 @@ import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
 import { Census } from './census';
 import { discardStrandedPacks } from './discard';
+import { withUpkeepLock, type Upkeep } from './lock';
 import { sweep } from './sweep';
-import { withUpkeepLock, type Upkeep } from './upkeep';
 
 /** Deletes the objects that nothing needs and that are older than the grace. */
 export async function collectGarbage(

@@ -1,7 +1,6 @@
 import { rm } from 'node:fs/promises';
-import type { RepackOptions, RepackReport } from '../../core/contracts/storage';
-import { packsToMerge } from '../../core/geometric';
 import { isRefusal, type Refusal } from '../../core/refusal';
+import { packsToMerge, type RepackOptions, type RepackReport } from '../../core/storage';
 import { findHistoryTips } from '../../db/storage';
 import { DISK_FULL } from '../../git/ingest';
 import { bytesOf, listLoose, listPacks } from '../../git/storage/inventory';
@@ -11,7 +10,7 @@ import type { ObjectStore } from '../../git/store';
 import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
 import { discardStrandedPacks } from './discard';
-import { withUpkeepLock, type Upkeep } from './upkeep';
+import { withUpkeepLock, type Upkeep } from './lock';
 
 /** Keeps reads quick. It never asks what is reachable: every object that was stored stays stored. */
 export function repack(repo: Monorepo, { force }: RepackOptions, signal: AbortSignal): Promise<RepackReport | Refusal> {

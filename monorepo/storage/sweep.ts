@@ -9,8 +9,8 @@ import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
 import type { Census, CountedPack } from './census';
 import { tryDiscard, type Removal } from './discard';
+import type { Upkeep } from './lock';
 import { hasRoomFor } from './repack';
-import type { Upkeep } from './upkeep';
 
 /** These two bound each pause of the landings. */
 const FILES_PER_PAUSE = 500;

@@ -3,7 +3,7 @@ import { pageOfUnfinished, readAttempt } from '../../db/operations';
 import { counter } from '../../runtime/metrics';
 import type { Monorepo } from '../monorepo';
 import { expire } from '../operations/conclude';
-import { takeOverDeadRound } from '../queue/takeover';
+import { takeOverDeadRound } from '../queue/writer';
 
 export interface Reaped {
   /** Whether a dead round's rows were put back. */

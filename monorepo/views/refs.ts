@@ -1,12 +1,12 @@
 import { isBelow, type RepoPath } from '../../core/paths';
-import { headRef } from '../../core/proposal-rules';
-import { MAIN } from '../../core/push-rules';
+import { headRef } from '../../core/proposals/rules';
+import { MAIN } from '../../core/push';
 import type { ByteString } from '../../core/text';
-import { findIntegratedHeads } from '../../db/proposals';
+import { findMount } from '../../db/mounts';
+import { findIntegratedHeads } from '../../db/proposals/proposals';
 import { findRefs } from '../../db/refs';
 import type { Ref, RefList } from '../../git/refs';
 import type { Monorepo } from '../monorepo';
-import { mountedRefs } from '../mounts';
 import { openView } from './open';
 
 /** What a directory's URL serves: its view as main, and those of its other refs that begin with one of the prefixes. */
@@ -30,4 +30,14 @@ async function integratedHeads({ db }: Monorepo, path: RepoPath, prefixes: ByteS
   const ids = prefixes.flatMap((prefix) => /^refs\/proposals\/(\d{1,15})\//.exec(prefix)?.[1] ?? []).map(Number);
   const found = ids.length > 0 ? await findIntegratedHeads(db, path, ids) : [];
   return found.map(({ id, head }) => ({ name: headRef(id), id: head }));
+}
+
+/** The refs of the repository mounted at exactly this path, if there is one. */
+export async function mountedRefs(
+  { db }: Monorepo,
+  path: RepoPath,
+  prefixes?: ByteString[],
+): Promise<RefList | undefined> {
+  const mount = await findMount(db, path);
+  return mount && { head: mount.head, refs: await findRefs(db, path, prefixes && [...prefixes, mount.head]) };
 }

@@ -1,13 +1,47 @@
-import { availableParallelism } from 'node:os';
+import { availableParallelism, hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { ROLES, TOKEN_KINDS, TOKEN_NAME } from '../../core/access';
 import { ROOT } from '../../core/paths';
 import { eventSettings } from './events';
-import { lfsSettings } from './lfs';
-import { storageSettings } from './storage';
-import { worktreeSettings } from './worktrees';
 import { count, DAY_SECONDS, GIB, MIB, repoPath, seconds, secret } from './fields';
+
+export const lfsSettings = {
+  lfs: z.strictObject({ objectBytes: count(16 * GIB) }).prefault({}),
+};
+
+export const storageSettings = {
+  storage: z
+    .strictObject({
+      graceSeconds: z.number().min(0).default(DAY_SECONDS),
+      looseObjects: count(256),
+      leftoverSeconds: seconds(3600),
+    })
+    .prefault({}),
+};
+
+const directory = z
+  .string()
+  .min(1)
+  .transform((path) => resolve(path));
+
+export const worktreeSettings = {
+  worktrees: z
+    .strictObject({
+      roots: z.array(directory).default([]),
+      host: z
+        .string()
+        .regex(/^[\w.-]{1,253}$/, 'takes letters, digits and . _ -')
+        .default(hostname),
+      serverUrl: z
+        .url({ protocol: /^https?$/, error: 'takes an address such as https://git.example.com' })
+        .transform((url) => new URL(url).origin)
+        .optional(),
+      fetchSeconds: seconds(10),
+      gitSeconds: seconds(1800),
+    })
+    .prefault({}),
+};
 
 const token = z.strictObject({
   name: z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -'),

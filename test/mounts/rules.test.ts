@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
-import fc from 'fast-check';
-import { isRefName, judgeRefNames, judgeUpdates } from '../../core/mount-rules';
+import { isRefName, judgeRefNames, judgeUpdates } from '../../core/mounts';
 import { ZERO } from '../../core/oid';
+import fc from 'fast-check';
 
 const ID = 'a'.repeat(40);
 const create = (ref: string) => ({ ref, oldId: ZERO, newId: ID });

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createProgram } from '../../cli/program';
+import { FINDING_CODES } from '../../core/health';
 import { REFUSALS } from '../../core/refusal-codes';
 import { ROUTES } from '../../gateway/api';
-import { FINDING_CODES } from '../../monorepo/verify/finding';
 
 const ROOT = join(__dirname, '../..');
 const read = (file: string) => readFileSync(join(ROOT, file), 'utf8');

@@ -2,8 +2,17 @@ import { runUpkeep } from '../crash/support';
 import { until, useServer } from '../support';
 import { fsckRoot, manyCommits, packOf } from '../trunk/support';
 import { Pack, rawPush } from '../trunk/wire';
-import { commitAndPropose, commitByApi, integrate, pair, proposalOf, propose, read } from './support';
-import { review, setPolicy } from './support';
+import {
+  commitAndPropose,
+  commitByApi,
+  integrate,
+  pair,
+  proposalOf,
+  propose,
+  read,
+  review,
+  setPolicy,
+} from './support';
 
 const MOST_COMMITS = 12;
 const server = useServer({

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { decodeBytes, showPath } from '../../core/file-paths';
+import { decodeBytes, showPath } from '../../core/reads';
 
 test('whatever bytes a path has, what is shown leads back to them', () => {
   const paths = fc

@@ -1,10 +1,10 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
-import { packsToMerge } from '../../core/geometric';
+import { packsToMerge } from '../../core/storage';
 import { PackIndex } from '../../git/storage/pack-index';
 import { run, until, useServer } from '../support';
 import { manyFiles, startAgents, Store, unique } from './support';
+import fc from 'fast-check';
 
 const server = useServer({
   temporal: { steps: { long: { retry: { maximumInterval: '200ms' } } } },

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
-import { failedCheck, passed, type Check } from '../../../core/check';
+import { failedCheck, passed, type Check } from '../../../core/health';
 import { UserError } from '../../../core/user-error';
 import { clientCommand, connect, print, table, type ClientFlags } from '../../client/command';
+import { examples } from '../../client/format';
 import { DEFAULT_DATA_DIR } from '../../data-dir';
 import { EXIT, RefusedError } from '../../exit';
-import { examples } from '../../client/format';
 
 interface DoctorFlags extends ClientFlags {
   config?: string;

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import type { Verification } from '../../../monorepo/verify';
+import type { Verification } from '../../../monorepo/health/verify';
 import { clientCommand, connect, print, table, type ClientFlags } from '../../client/command';
-import { EXIT } from '../../exit';
 import { examples } from '../../client/format';
+import { EXIT } from '../../exit';
 
 export function addVerifyCommand(program: Command): void {
   clientCommand(program, 'verify', 'check every object, view, ref and reflog, while pushes go on; exit 1 on a problem')

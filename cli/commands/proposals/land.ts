@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
 import { ROOT, type RepoPath } from '../../../core/paths';
-import { PROPOSAL_REF } from '../../../core/proposal-rules';
+import { PROPOSAL_REF } from '../../../core/proposals/rules';
 import { UserError } from '../../../core/user-error';
 import type { OutcomeDocument, ProposalDocument } from '../../../gateway/api/proposals/document';
 import { clientCommand, connect, print, wholeNumber, type ClientFlags } from '../../client/command';
+import { examples } from '../../client/format';
 import { gitUrl, pushTo } from '../../client/git';
 import { EXIT, exitCodeOfPush } from '../../exit';
-import { examples } from '../../client/format';
 import { printOutcome, proposalId } from './describe';
 
 interface LandFlags extends ClientFlags {

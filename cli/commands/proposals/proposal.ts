@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { PROPOSAL_STATES } from '../../../core/proposal-rules';
+import { PROPOSAL_STATES } from '../../../core/proposals/rules';
 import { refusalLines } from '../../../core/refusal';
 import { oneLine } from '../../../core/text';
 import { UserError } from '../../../core/user-error';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { GcReport, RepackReport, StoreSize } from '../../../core/contracts/storage';
+import type { GcReport, RepackReport, StoreSize } from '../../../core/storage';
 import { counted } from '../../../core/text';
 import type { Api } from '../../client/api';
 import { clientCommand, connect, fields, print, wholeNumber, type ClientFlags } from '../../client/command';

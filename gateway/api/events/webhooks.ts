@@ -1,9 +1,8 @@
 import { z } from 'zod';
-import { EVENTS_TOPIC, readEventMarks } from '../../../db/events';
+import { EVENTS_TOPIC, findWebhook, readEventMarks, registerWebhooks, setPosition } from '../../../db/events';
 import { appendAudit } from '../../../db/journal';
 import { transaction } from '../../../db/pool';
 import type { Db } from '../../../db/sql';
-import { findWebhook, registerWebhooks, setPosition } from '../../../db/webhooks';
 import type { Receiver } from '../../../runtime/settings/events';
 import { notFound } from '../../problem';
 import { requireAdmin } from '../operator/admin';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { pageOfAudit } from '../../../db/reports';
+import { pageOfAudit } from '../../../db/journal';
 import { numberedPageQuery, pageOf, pageSchema, route, type Route } from '../route';
 
 const entrySchema = z.object({

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { diagnose } from '../../../monorepo/readiness';
+import { FINDING_CODES } from '../../../core/health';
+import { diagnose } from '../../../monorepo/health/diagnose';
+import { verify } from '../../../monorepo/health/verify';
 import { reap } from '../../../monorepo/upkeep/reap';
-import { verify } from '../../../monorepo/verify';
-import { FINDING_CODES } from '../../../monorepo/verify/finding';
 import { VERSION } from '../../../runtime/files';
 import { route, type Route } from '../route';
 import { requireAdmin } from './admin';

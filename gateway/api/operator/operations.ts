@@ -1,10 +1,16 @@
 import { z } from 'zod';
 import { hasRole, type Requester } from '../../../core/access';
 import { refusal } from '../../../core/refusal';
-import { findLatestAttempt, type Operation } from '../../../db/operations';
-import { findOperationIds, OPERATION_STATES, pageOfOperations, type OperationReport } from '../../../db/reports';
-import { cancelOperation, retryOperation } from '../../../monorepo/control/operations';
+import {
+  findLatestAttempt,
+  findOperationIds,
+  OPERATION_STATES,
+  pageOfOperations,
+  type Operation,
+  type OperationReport,
+} from '../../../db/operations';
 import type { Monorepo } from '../../../monorepo/monorepo';
+import { cancelOperation, retryOperation } from '../../../monorepo/operations/record';
 import { notFound, orProblem, Problem } from '../../problem';
 import { awaitAnswer, requireDone } from '../operation';
 import { numberedPageQuery, pageOf, pageSchema, refusalSchema, route, type Route } from '../route';

@@ -1,9 +1,7 @@
 import { z } from 'zod';
-import { readControl } from '../../../db/queue';
-import { findActiveRows } from '../../../db/reports';
-import { pauseOrResume } from '../../../monorepo/control/pause';
+import { findActiveRows, readControl } from '../../../db/queue';
 import type { Monorepo } from '../../../monorepo/monorepo';
-import { clearHardStop } from '../../../monorepo/queue/hard-stop';
+import { clearHardStop, pauseOrResume } from '../../../monorepo/queue/control';
 import { orProblem } from '../../problem';
 import { route, type Route } from '../route';
 import { requireAdmin } from './admin';

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { newSecret } from '../../../core/secret';
 import { ROLES, TOKEN_KINDS, TOKEN_NAME } from '../../../core/access';
+import { newSecret } from '../../../core/ids';
 import { refusal } from '../../../core/refusal';
 import { findToken, pageOfTokens, type TokenRecord } from '../../../db/tokens';
-import { mintToken, revokeToken } from '../../../monorepo/control/tokens';
 import type { Monorepo } from '../../../monorepo/monorepo';
+import { mintToken, revokeToken } from '../../../monorepo/tokens/tokens';
 import { DAY_SECONDS } from '../../../runtime/settings/fields';
 import { hashSecret } from '../../auth';
 import { notFound, orProblem, Problem } from '../../problem';

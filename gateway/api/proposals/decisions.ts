@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { deny } from '../../../core/access';
 import { statementSchema } from '../../../core/policy/statement';
-import { notOwner } from '../../../core/proposal-rules';
+import { notOwner } from '../../../core/proposals/rules';
 import { submitAttestation } from '../../../monorepo/policy/attestations';
 import { attachProvenance, closeProposal, denyStranger, reviewProposal } from '../../../monorepo/proposals/actions';
 import { describeIssues } from '../../../runtime/settings/document';

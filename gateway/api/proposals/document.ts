@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import type { Attempt } from '../../../core/contracts/operations';
+import type { Attempt } from '../../../core/operations';
 import { MISSING_KINDS, remedy, type Missing } from '../../../core/policy/ruling';
-import { mergeRef, noSuchProposal, PROPOSAL_STATES } from '../../../core/proposal-rules';
-import { findProposal, readProposal, type ProposalStatus } from '../../../db/proposals';
+import { mergeRef, noSuchProposal, PROPOSAL_STATES } from '../../../core/proposals/rules';
+import { findProposal, readProposal, type ProposalStatus } from '../../../db/proposals/proposals';
 import type { Monorepo } from '../../../monorepo/monorepo';
-import { awaitOperation } from '../../../monorepo/operations/await';
 import { awaitIntegration } from '../../../monorepo/proposals/request';
+import { awaitOperation } from '../../../monorepo/queue/await';
 import { outcomeUnknown } from '../../git/incoming';
 import { Problem } from '../../problem';
 import { requireDone } from '../operation';

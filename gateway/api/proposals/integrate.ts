@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import type { Attempt } from '../../../core/contracts/operations';
-import { headChanged, proposalEnded } from '../../../core/proposal-rules';
+import type { Attempt } from '../../../core/operations';
+import { headChanged, proposalEnded } from '../../../core/proposals/rules';
 import { findLatestAttempt, saveVerdicts } from '../../../db/operations';
 import { transaction } from '../../../db/pool';
-import { lockProposals, type Proposal } from '../../../db/proposals';
+import { lockProposals, type Proposal } from '../../../db/proposals/proposals';
 import type { Tx } from '../../../db/sql';
+import { newsOf, writeNews } from '../../../monorepo/operations/news';
 import { recordOperation } from '../../../monorepo/operations/record';
 import { denyIntegrator } from '../../../monorepo/proposals/actions';
-import { newsOf, writeNews } from '../../../monorepo/proposals/news';
 import { requestIntegration, wasDecided } from '../../../monorepo/proposals/request';
 import { orProblem } from '../../problem';
 import { keyedIdentity } from '../operation';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { deny } from '../../../core/access';
 import { policySchema } from '../../../core/policy/document';
-import { findPoliciesAround, listPolicyVersions, type PolicyVersion } from '../../../db/policies';
-import { setPolicy } from '../../../monorepo/policy/versions';
+import { findPoliciesAround, listPolicyVersions, type PolicyVersion } from '../../../db/policy';
+import { setPolicy } from '../../../monorepo/policy/facts';
 import { orProblem } from '../../problem';
 import { numberedPageQuery, pageOf, pageSchema, route, type Route } from '../route';
 

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { EMPTY_TREE } from '../../../core/oid';
-import { PROPOSAL_STATES, proposalEnded } from '../../../core/proposal-rules';
+import { PROPOSAL_STATES, proposalEnded } from '../../../core/proposals/rules';
 import { isRefusal } from '../../../core/refusal';
 import { fromBytes } from '../../../core/text';
-import { listAttestations } from '../../../db/attestations';
-import { listProposals } from '../../../db/proposals';
-import { listReviews } from '../../../db/reviews';
+import { listAttestations } from '../../../db/policy';
+import { listProposals } from '../../../db/proposals/proposals';
+import { listReviews } from '../../../db/proposals/reviews';
 import { candidatesOf } from '../../../monorepo/proposals/block';
 import { traceLineage } from '../../../monorepo/proposals/lineage';
 import { preview } from '../../../monorepo/proposals/preview';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { joinNames, showPath } from '../../../core/file-paths';
 import { isOid } from '../../../core/oid';
-import { findFiles, readWatermark } from '../../../db/files';
+import { joinNames, showPath } from '../../../core/reads';
 import { transaction } from '../../../db/pool';
+import { findFiles, readWatermark } from '../../../db/reads';
 import { run, sql } from '../../../db/sql';
 import { pageOf, pageQuery, route } from '../route';
 import { namesIn, shownPath, WRONG_CURSOR } from './locate';

@@ -1,8 +1,8 @@
 import { parse } from 'node:querystring';
 import type { Context } from 'koa';
 import { z } from 'zod';
-import { decodeBytes, joinNames, namesToRead } from '../../../core/file-paths';
 import type { Oid } from '../../../core/oid';
+import { decodeBytes, joinNames, namesToRead } from '../../../core/reads';
 import { printable, type ByteString } from '../../../core/text';
 import { readCommit } from '../../../git/commit';
 import type { TreeEntry } from '../../../git/tree';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { showPath } from '../../../core/file-paths';
+import { showPath } from '../../../core/reads';
 import { refusal } from '../../../core/refusal';
 import { fromBytes, printable } from '../../../core/text';
 import { entriesOf, kindOf, readTree } from '../../../git/tree';

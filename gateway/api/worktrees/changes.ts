@@ -1,8 +1,7 @@
 import { isIPv6 } from 'node:net';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import type { Done } from '../../../core/contracts/operations';
-import type { WorktreeChange } from '../../../core/contracts/worktrees';
+import type { Done } from '../../../core/operations';
 import { ROOT, type RepoPath } from '../../../core/paths';
 import { refusal } from '../../../core/refusal';
 import { oneLine } from '../../../core/text';
@@ -14,10 +13,10 @@ import {
   worktreeArchived,
   type CreateRequest,
   type UseRequest,
+  type WorktreeChange,
 } from '../../../core/worktrees';
 import { findLatestAttempt, type NewOperation } from '../../../db/operations';
-import { findLiveHosts } from '../../../db/worktree-gate';
-import type { Worktree } from '../../../db/worktrees';
+import { findLiveHosts, type Worktree } from '../../../db/worktrees';
 import { recordOperation } from '../../../monorepo/operations/record';
 import { orProblem, Problem } from '../../problem';
 import { awaitAnswer, keyedIdentity, requireDone } from '../operation';

@@ -1,9 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import type { Inspected } from '../../../core/contracts/worktrees';
-import { hostQueue } from '../../../core/worktrees';
-import { findLiveHosts } from '../../../db/worktree-gate';
-import { findWorktree, type Worktree } from '../../../db/worktrees';
+import { hostQueue, type Inspected } from '../../../core/worktrees';
+import { findLiveHosts, findWorktree, type Worktree } from '../../../db/worktrees';
 import type { Monorepo } from '../../../monorepo/monorepo';
 import type { inspectWorktrees } from '../../../workflows/worktrees';
 import { notFound } from '../../problem';

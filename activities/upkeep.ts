@@ -1,0 +1,63 @@
+import { isRefusal, type Refusal } from '../core/refusal';
+import type { GcOptions, GcReport, RepackOptions, RepackReport } from '../core/storage';
+import { deleteExpiredLeases } from '../db/policy';
+import type { Monorepo } from '../monorepo/monorepo';
+import { closeAbandoned } from '../monorepo/proposals/actions';
+import { collectGarbage } from '../monorepo/storage/gc';
+import { repack } from '../monorepo/storage/repack';
+import { expireTokens } from '../monorepo/tokens/tokens';
+import { reap, type Reaped } from '../monorepo/upkeep/reap';
+import { auditViews, expireViews } from '../monorepo/upkeep/views';
+import { counter } from '../runtime/metrics';
+import { withHeartbeats } from './support';
+
+export interface RecoveryActivities {
+  reap: () => Promise<Reaped>;
+  auditViews: () => Promise<{ repaired: number }>;
+}
+
+export function recoveryActivities(repo: Monorepo): RecoveryActivities {
+  return {
+    reap: () => withHeartbeats(() => reap(repo)),
+    auditViews: () => withHeartbeats(async (signal) => ({ repaired: (await auditViews(repo, signal)).length })),
+  };
+}
+
+export interface ExpireActivities {
+  /** Gives how many of each kind expired. */
+  expire: () => Promise<Record<string, number>>;
+}
+
+export function expireActivities(repo: Monorepo): ExpireActivities {
+  return {
+    expire: () =>
+      withHeartbeats(async (signal) => ({
+        views: await expireViews(repo, signal),
+        tokens: await expireTokens(repo),
+        leases: await deleteExpiredLeases(repo.db),
+        proposals: await closeAbandoned(repo),
+      })),
+  };
+}
+
+const runs = counter('upkeep_runs_total', 'Runs of GC and repacking, by refusal code or OK', ['job', 'code']);
+
+export interface StorageActivities {
+  repackStore: (options: RepackOptions) => Promise<RepackReport | Refusal>;
+  collectGarbage: (options: GcOptions) => Promise<GcReport | Refusal>;
+}
+
+export function storageActivities(repo: Monorepo): StorageActivities {
+  /** Nobody waits for a scheduled run, so the log and the metric are where its refusal shows. */
+  async function reported<Report>(job: string, work: (signal: AbortSignal) => Promise<Report>): Promise<Report> {
+    const report = await withHeartbeats(work);
+    runs.inc({ job, code: isRefusal(report) ? report.code : 'OK' });
+    if (isRefusal(report)) repo.log.error({ job, code: report.code }, report.message);
+    else repo.log.debug({ job, report }, 'upkeep is done');
+    return report;
+  }
+  return {
+    repackStore: (options) => reported('repack', (signal) => repack(repo, options, signal)),
+    collectGarbage: (options) => reported('gc', (signal) => collectGarbage(repo, options, signal)),
+  };
+}

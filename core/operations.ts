@@ -1,0 +1,46 @@
+import type { RefusalCode } from './refusal-codes';
+
+/** Why a request was turned down. The code is stable; the hint gives the next command, one for each line. */
+export interface Refusal {
+  code: RefusalCode;
+  message: string;
+  hint: string;
+}
+
+/** Names one try at an operation. It is all that a workflow is told about the request. */
+export interface Attempt {
+  operationId: string;
+  attempt: number;
+}
+
+export interface Done {
+  state: 'done';
+  landedCommit?: string;
+  rootCommit?: string;
+  /** Lines of advice for whoever asked. */
+  notes?: string[];
+  /** Whatever else this kind of operation answers with. */
+  result?: Record<string, unknown>;
+}
+
+export interface Refused {
+  state: 'failed' | 'cancelled';
+  refusal: Refusal;
+}
+
+/** How an attempt ended. It is written once and never changes. */
+export type Verdict = Done | Refused;
+
+/** Timeouts and retries for a workflow's steps, from temporal.yaml. Times are in milliseconds. */
+export interface StepOptions {
+  local: { startToCloseTimeout: number; retry: RetryOptions };
+  long: { startToCloseTimeout: number; heartbeatTimeout: number; retry: RetryOptions };
+}
+
+interface RetryOptions {
+  initialInterval: number;
+  maximumInterval: number;
+}
+
+/** Tells a waiting workflow to look again. It carries nothing, so a lost or repeated one does no harm. */
+export const WAKE_SIGNAL = 'wake';

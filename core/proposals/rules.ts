@@ -1,0 +1,124 @@
+import type { Oid } from '../oid';
+import type { Attempt, Done, Verdict } from '../operations';
+import type { RepoPath } from '../paths';
+import { importAdvice } from '../push';
+import type { Ticket } from '../queue';
+import { overLimit, refusal, type Refusal } from '../refusal';
+import { fromBytes, printable, type ByteString } from '../text';
+
+export const PROPOSAL_REF = 'refs/for/main';
+export const PROPOSAL_STATES = ['open', 'blocked', 'rejected', 'integrated', 'closed'] as const;
+/** How long an integration stays blocked, and a rejected proposal stays active. */
+export const PROPOSAL_LIFE_SECONDS = 7 * 86_400;
+export const MOST_FULL_MERGES = 8;
+
+const LONGEST_TOPIC_BYTES = 200;
+const LISTED_CONFLICTS = 50;
+
+export type ProposalState = (typeof PROPOSAL_STATES)[number];
+
+export const headRef = (id: number): string => `refs/proposals/${id}/head`;
+export const mergeRef = (id: number): string => `refs/proposals/${id}/merge`;
+
+/** Undefined if the ref is not `refs/for/main`, with or without a topic. */
+export function parseProposalRef(ref: ByteString): { topic?: string } | Refusal | undefined {
+  if (ref === PROPOSAL_REF) return {};
+  if (!ref.startsWith(`${PROPOSAL_REF}/`)) return undefined;
+  const topic = ref.slice(PROPOSAL_REF.length + 1);
+  // Gerrit reads options after a %. Taking `%wip` for part of a topic would land what was meant as a draft.
+  if (topic !== '' && topic.length <= LONGEST_TOPIC_BYTES && !topic.includes('%')) return { topic: fromBytes(topic) };
+  return refusal(
+    'INVALID_TOPIC',
+    `A topic has 1 to ${LONGEST_TOPIC_BYTES} bytes, and no %.`,
+    `Give options with -o: git push origin HEAD:${PROPOSAL_REF}/TOPIC -o draft`,
+  );
+}
+
+const rebaseAndPropose = (id?: number): string =>
+  `git pull --rebase origin main && git push origin HEAD:${PROPOSAL_REF}${id ? ` -o proposal=${id}` : ''}`;
+
+export function tooManyProposed(path: RepoPath, limit: number): Refusal {
+  const what = 'The proposal has too many commits';
+  return overLimit('TOO_MANY_COMMITS', what, 'proposalCommits', limit, 'Land it in parts.', importAdvice(path));
+}
+
+export function unrelated(path: RepoPath): Refusal {
+  return refusal(
+    'UNRELATED_HISTORY',
+    `The proposed commit shares no history with ${path}.`,
+    rebaseAndPropose(),
+    importAdvice(path),
+  );
+}
+
+export function severalBases(path: RepoPath): Refusal {
+  return refusal(
+    'SEVERAL_MERGE_BASES',
+    `The proposed commit and ${path} have several merge bases, so the merge is yours to make.`,
+    `git pull --no-rebase origin main && git push origin HEAD:${PROPOSAL_REF}`,
+  );
+}
+
+export function conflict(id: number, paths: ByteString[]): Refusal {
+  const more = paths.length > LISTED_CONFLICTS ? ` and ${paths.length - LISTED_CONFLICTS} more` : '';
+  const listed = paths.slice(0, LISTED_CONFLICTS).map(printable).join(', ') || 'a renamed directory';
+  return refusal(
+    'CONFLICT',
+    `Proposal ${id} conflicts with main in ${listed}${more}.`,
+    'resolve it:    git pull --rebase origin main',
+    `then update:   git push origin HEAD:${PROPOSAL_REF} -o proposal=${id}`,
+  );
+}
+
+export function keptClashing(id: number): Refusal {
+  return refusal(
+    'TOO_MANY_CLASHES',
+    `Others changed the files of proposal ${id} each of the ${MOST_FULL_MERGES} times that it was merged.`,
+    `try again:         trunkline integrate ${id}`,
+    'or keep them out:  trunkline lease take PATH --exclusive',
+  );
+}
+
+export const BLOCKED_TOO_LONG = refusal(
+  'BLOCKED_TOO_LONG',
+  'The integration was still blocked after 7 days.',
+  'To wait for another 7: trunkline integrate PROPOSAL',
+);
+
+export function noSuchProposal(id: number): Refusal {
+  return refusal('NOT_FOUND', `There is no proposal ${id} here.`, 'To list them: trunkline proposal list');
+}
+
+export function notOwner(id: number, owner: string): Refusal {
+  return refusal('NOT_OWNER', `Proposal ${id} belongs to ${owner}.`, `Make your own: trunkline propose`);
+}
+
+export function proposalEnded(id: number, stage: string): Refusal {
+  return refusal('PROPOSAL_ENDED', `Proposal ${id} is ${stage}.`, `Open another: git push origin HEAD:${PROPOSAL_REF}`);
+}
+
+export function headChanged(id: number, head: Oid): Refusal {
+  return refusal(
+    'HEAD_CHANGED',
+    `Proposal ${id} is now at ${head}.`,
+    `See what it holds: trunkline proposal show ${id}`,
+  );
+}
+
+/** Refuses unless the proposal is still active and at this head. */
+export function notCurrent(proposal: { id: number; stage: string; head: Oid }, head: Oid): Refusal | undefined {
+  if (proposal.stage !== 'active') return proposalEnded(proposal.id, proposal.stage);
+  return proposal.head === head ? undefined : headChanged(proposal.id, proposal.head);
+}
+
+/** How a publication ends when it succeeds. */
+export interface Published extends Done {
+  result: {
+    proposalId: number;
+    /** Absent for a draft. */
+    integration?: Attempt;
+  };
+}
+
+/** What an integration does next: end, wait for its row, or wait for whatever blocks it. */
+export type Move = { verdict: Verdict } | { ticket: Ticket } | { waitMs: number };

@@ -1,0 +1,220 @@
+import type { Oid } from '../../core/oid';
+import type { RepoPath } from '../../core/paths';
+import type { Missing } from '../../core/policy/ruling';
+import { headRef, mergeRef, type ProposalState } from '../../core/proposals/rules';
+import type { Refusal } from '../../core/refusal';
+import type { ByteString } from '../../core/text';
+import { all, json, maybe, one, run, sql, type Db, type Tx } from '../sql';
+
+/** What a directory would hold if the proposal landed, served there as `refs/proposals/<id>/merge`. */
+export interface Candidate {
+  path: RepoPath;
+  tree: Oid;
+  commit: Oid;
+  /** The required checks that are bound to this tree. */
+  checks: string[];
+}
+
+export interface Provenance {
+  model: string;
+  task: string;
+  checks: string[];
+}
+
+/** A head as it was published. */
+export interface Head {
+  head: Oid;
+  title: string;
+  base: Oid | null;
+  commits: Oid[];
+  files: ByteString[];
+}
+
+export interface Proposal extends Head {
+  id: number;
+  path: RepoPath;
+  owner: string;
+  topic: string | null;
+  stage: 'active' | 'integrated' | 'closed';
+  revision: number;
+  provenance: Provenance | null;
+  /** Who has asked for this head to land. */
+  integrators: string[];
+  fence: number | null;
+  integrationId: string | null;
+  missing: Missing[];
+  candidates: Candidate[];
+  landedCommit: Oid | null;
+  createdAt: Date;
+  updatedAt: Date;
+}
+
+export interface ProposalStatus extends Proposal {
+  state: ProposalState;
+  refusal: Refusal | null;
+}
+
+export interface ProposalFilter {
+  /** At this directory or below it. */
+  path?: RepoPath;
+  state?: ProposalState | 'active';
+  owner?: string;
+  before?: number;
+  limit: number;
+}
+
+export function findProposal(db: Db, id: number): Promise<ProposalStatus | undefined> {
+  return maybe(db, sql`SELECT * FROM proposal_states WHERE id = ${id}`);
+}
+
+export function readProposal(db: Db, id: number): Promise<ProposalStatus> {
+  return one(db, sql`SELECT * FROM proposal_states WHERE id = ${id}`);
+}
+
+/** Newest first. */
+export function listProposals(
+  db: Db,
+  { path, state, owner, before, limit }: ProposalFilter,
+): Promise<ProposalStatus[]> {
+  return all(
+    db,
+    sql`SELECT * FROM proposal_states
+        WHERE id < ${before ?? Number.MAX_SAFE_INTEGER} AND starts_with(path || '/', rtrim(${path ?? '/'}, '/') || '/')
+          AND coalesce(${state} IN (state, stage), true) AND coalesce(owner = ${owner}, true)
+        ORDER BY id DESC LIMIT ${limit}`,
+  );
+}
+
+export function findIntegratedHeads(db: Db, path: RepoPath, ids: number[]): Promise<Pick<Proposal, 'id' | 'head'>[]> {
+  return all(
+    db,
+    sql`SELECT id, head FROM proposals WHERE id = ANY (${ids}) AND path = ${path} AND stage = 'integrated'`,
+  );
+}
+
+/** For correctness: every change to a proposal holds its row, so a late update finds that it has landed. */
+export function lockProposals(tx: Tx, ids: number[]): Promise<Proposal[]> {
+  return all(tx, sql`SELECT * FROM proposals WHERE id = ANY (${ids}) ORDER BY id FOR NO KEY UPDATE`);
+}
+
+/** The owner's active proposal with this topic or, given none, the one whose head comes last among `commits`. */
+export function lockContinued(
+  tx: Tx,
+  { path, owner, topic }: Pick<Proposal, 'path' | 'owner' | 'topic'>,
+  commits: Oid[],
+): Promise<Proposal | undefined> {
+  return maybe(
+    tx,
+    sql`SELECT * FROM proposals
+        WHERE stage = 'active' AND path = ${path} AND owner = ${owner}
+          AND CASE WHEN ${topic}::text IS NULL THEN head = ANY (${commits}) ELSE topic = ${topic} END
+        ORDER BY array_position(${commits}, head) DESC LIMIT 1 FOR NO KEY UPDATE`,
+  );
+}
+
+/** Undefined if another push has just taken the topic. */
+export function insertProposal(
+  tx: Tx,
+  { path, owner, topic }: Pick<Proposal, 'path' | 'owner' | 'topic'>,
+  { head, title, base, commits, files }: Head,
+): Promise<Proposal | undefined> {
+  return maybe(
+    tx,
+    sql`INSERT INTO proposals (path, owner, topic, head, title, base, commits, files)
+        VALUES (${path}, ${owner}, ${topic}, ${head}, ${title}, ${base}, ${commits}, ${files})
+        ON CONFLICT DO NOTHING RETURNING *`,
+  );
+}
+
+export function replaceHead(tx: Tx, id: number, { head, title, base, commits, files }: Head): Promise<Proposal> {
+  return one(
+    tx,
+    sql`UPDATE proposals
+        SET head = ${head}, title = ${title}, base = ${base}, commits = ${commits}, files = ${files}, provenance = NULL,
+            integrators = '{}', fence = NULL, integration_id = NULL, missing = '[]', candidates = '[]',
+            revision = revision + 1, updated_at = now()
+        WHERE id = ${id} RETURNING *`,
+  );
+}
+
+export async function noteIntegration(
+  tx: Tx,
+  { id, integrationId, integrators, fence }: Pick<Proposal, 'id' | 'integrationId' | 'integrators' | 'fence'>,
+): Promise<void> {
+  await run(
+    tx,
+    sql`UPDATE proposals SET integration_id = ${integrationId}, integrators = ${integrators}, fence = ${fence},
+                             revision = revision + 1, updated_at = now()
+        WHERE id = ${id}`,
+  );
+}
+
+export async function saveProvenance(tx: Tx, id: number, provenance: Provenance): Promise<void> {
+  await run(
+    tx,
+    sql`UPDATE proposals SET provenance = ${json(provenance)}, revision = revision + 1, updated_at = now() WHERE id = ${id}`,
+  );
+}
+
+export async function saveBlock(tx: Tx, id: number, missing: Missing[], candidates: Candidate[]): Promise<void> {
+  await run(
+    tx,
+    sql`UPDATE proposals SET missing = ${json(missing)}, candidates = ${json(candidates)},
+                             revision = revision + 1, updated_at = now()
+        WHERE id = ${id}`,
+  );
+}
+
+/** Integrated if a commit is given, else closed. Its refs go, so it no longer holds objects or a view. */
+export async function endProposal(tx: Tx, { id, path, candidates }: Proposal, landedCommit?: Oid): Promise<void> {
+  await run(
+    tx,
+    sql`WITH unserved AS (
+          DELETE FROM refs WHERE path = ANY (${[path, ...candidates.map((candidate) => candidate.path)]})
+                             AND name = ANY (${[headRef(id), mergeRef(id)]})
+        )
+        UPDATE proposals
+        SET stage = ${landedCommit ? 'integrated' : 'closed'}, landed_commit = ${landedCommit}, files = '{}',
+            missing = '[]', candidates = '[]', revision = revision + 1, updated_at = now()
+        WHERE id = ${id}`,
+  );
+}
+
+export interface Overlap {
+  id: number;
+  owner: string;
+  file: ByteString;
+}
+
+/** Some of the other proposals that may yet land and touch one of these files. Those it builds on do not count. */
+export function findOverlaps(db: Db, id: number, { files, commits }: Head, limit: number): Promise<Overlap[]> {
+  return all(
+    db,
+    sql`SELECT id, owner, shared.file FROM proposal_states, LATERAL (
+          SELECT unnest(files) AS file INTERSECT SELECT unnest(${files}::text[]) ORDER BY 1 LIMIT 1
+        ) shared
+        WHERE stage = 'active' AND state <> 'rejected' AND id <> ${id} AND head <> ALL (${commits})
+        ORDER BY id + 0 LIMIT ${limit}`,
+  );
+}
+
+export type Blocked = Pick<Proposal, 'id' | 'path' | 'commits' | 'missing' | 'candidates'> & {
+  integrationId: string;
+  /** Its head has landed inside another proposal. */
+  isMerged: boolean;
+};
+
+export function findBlocked(db: Db): Promise<Blocked[]> {
+  return all(
+    db,
+    sql`SELECT id, path, commits, missing, candidates, integration_id,
+               EXISTS (SELECT FROM merged_commits WHERE path = proposal_states.path AND commit = head) AS is_merged
+        FROM proposal_states WHERE stage = 'active' AND state = 'blocked'`,
+  );
+}
+
+export async function findAbandoned(db: Db, idleSeconds: number): Promise<number[]> {
+  const query = sql`SELECT id FROM proposal_states WHERE stage = 'active' AND state = 'rejected'
+                      AND updated_at < now() - make_interval(secs => ${idleSeconds})`;
+  return (await all<{ id: number }>(db, query)).map(({ id }) => id);
+}

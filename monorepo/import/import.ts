@@ -1,0 +1,77 @@
+import { deny } from '../../core/access';
+import { subjectOf } from '../../core/commit';
+import { EMPTY_TREE } from '../../core/oid';
+import type { Done } from '../../core/operations';
+import { namesOf, type RepoPath } from '../../core/paths';
+import { inNameOf, type Wording } from '../../core/provenance';
+import type { ImportChange, ImportRequest } from '../../core/queue';
+import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import type { Operation } from '../../db/operations';
+import { findImportSource, setImportSource } from '../../db/views';
+import { readCommit } from '../../git/commit';
+import { subtreeAt } from '../../git/tree-paths';
+import type { Monorepo } from '../monorepo';
+import { passGates } from '../policy/gates';
+import { checkConnected, missingObject, surveyOffer } from '../push/survey';
+import { addLandingCommit, advance, candidateRoot, repairIfStale } from '../queue/advance';
+import type { Landing } from '../queue/round';
+
+/** B0 for an import. */
+export async function checkImport(
+  { db, store }: Monorepo,
+  { path, request: { tip, fence } }: Operation<ImportRequest>,
+  signal: AbortSignal,
+): Promise<ImportChange | Refusal> {
+  if ((await store.info([tip]))[0]?.type !== 'commit') return missingObject(`commit ${tip} is missing`);
+  const last = await findImportSource(db, path);
+  const descends = last && (await store.tryGit(['merge-base', '--is-ancestor', last, tip], { signal })).exitCode === 0;
+  const continues = descends ? last : undefined;
+  const before = continues ? (await readCommit(store, continues)).tree : EMPTY_TREE;
+  const after = (await readCommit(store, tip)).tree;
+  const refused =
+    (await surveyOffer(store, { path, before, after, anySymlink: true })) ??
+    (await checkConnected(store, [tip], continues ? [continues] : [], signal));
+  return refused ?? { type: 'import', tip, fence, continues };
+}
+
+/** B3 for an import: the history keeps its ids, and whatever the directory had before stays an ancestor (I1). */
+export async function landImport(landing: Landing<ImportChange>): Promise<Done | Refusal> {
+  const { row, requester, ledger, drafts, tx } = landing;
+  const { path, change } = row;
+  const refused = deny(requester, 'admin', path) ?? (await repairIfStale(landing));
+  if (refused) return refused;
+  const present = await subtreeAt(drafts, ledger.root.tree, namesOf(path));
+  const lastImported = change.continues && (await readCommit(drafts, change.continues)).tree;
+  if (present !== EMPTY_TREE && present !== lastImported) return notEmpty(path);
+
+  const source = await readCommit(drafts, change.tip);
+  const rootTree = await candidateRoot(landing, source.tree);
+  if (isRefusal(rootTree)) return rootTree;
+  const gated = await passGates(landing, { rootTree, head: source.id, fence: change.fence });
+  if (gated.refusal) return gated.refusal;
+
+  const wording = (view: RepoPath): Wording =>
+    inNameOf(
+      source,
+      `Import history at ${path}`,
+      `    ${subjectOf(source)}`.trimEnd(),
+      `Mono-Path: ${path}\nMono-Ref-Path: ${view}\nMono-Import-Commit: ${source.id}`,
+    );
+  const oldTip = (ledger.view(path) ?? ledger.tombstone(path))?.commit;
+  const movesForward = oldTip === undefined || oldTip === change.continues || oldTip === source.id;
+  const commit = movesForward
+    ? source.id
+    : await addLandingCommit(landing, wording(path), source.tree, [source.id, oldTip]);
+  await setImportSource(tx, path, source.id);
+  const tip = { commit, tree: source.tree };
+  const done = await advance(landing, { rootTree, tip, requested: source.id, rollUp: wording, reason: 'imported' });
+  return { ...done, notes: gated.warnings };
+}
+
+function notEmpty(path: RepoPath): Refusal {
+  return refusal(
+    'IMPORT_TARGET_NOT_EMPTY',
+    `${path} holds files that did not come from an earlier commit of this source.`,
+    'Import into a directory that is absent or empty: trunkline import SOURCE --at PATH',
+  );
+}

@@ -1,3 +1,0 @@
-export { guardMounts } from './guard';
-export { landMount } from './land';
-export { mountedRefs } from './refs';

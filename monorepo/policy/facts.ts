@@ -1,0 +1,96 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Oid } from '../../core/oid';
+import { covers, type RepoPath } from '../../core/paths';
+import type { PolicyDocument } from '../../core/policy/document';
+import { isRefusal, type Refusal } from '../../core/refusal';
+import type { OutboxEvent } from '../../db/journal';
+import { takeWriteLock } from '../../db/locks';
+import { findPolicy, insertPolicy, type PolicyVersion } from '../../db/policy';
+import { transaction } from '../../db/pool';
+import { findBlocked, type Blocked } from '../../db/proposals/proposals';
+import type { Tx } from '../../db/sql';
+import type { Monorepo } from '../monorepo';
+import { wakeWorkflows } from '../operations/conclude';
+import { asEvent, writeNews, type News } from '../operations/news';
+
+/** Changes something that policy reads. The write lock puts it wholly before or after any landing. */
+export async function changeFact<T>(
+  repo: Monorepo,
+  work: (tx: Tx) => Promise<{ result: T; news?: News } | Refusal>,
+): Promise<T | Refusal> {
+  const changed = await transaction(repo.db, async (tx) => {
+    await takeWriteLock(tx);
+    const outcome = await work(tx);
+    if (!isRefusal(outcome) && outcome.news) await writeNews(tx, outcome.news);
+    return outcome;
+  });
+  if (isRefusal(changed)) return changed;
+  // This only saves time: the outbox does the same, and survives a crash.
+  if (changed.news) wakeBlocked(repo, [asEvent(changed.news)]).catch(() => undefined);
+  return changed.result;
+}
+
+/** The same document again is no new version, since a new version voids every attestation. */
+export function setPolicy(
+  repo: Monorepo,
+  actor: string,
+  path: RepoPath,
+  document: PolicyDocument,
+): Promise<PolicyVersion | Refusal> {
+  return changeFact(repo, async (tx) => {
+    const current = await findPolicy(tx, path);
+    if (current && isDeepStrictEqual(current.document, document)) return { result: current };
+    const policy = await insertPolicy(tx, path, document, actor);
+    return { result: policy, news: { type: 'policy.changed', actor, path, data: { version: policy.version } } };
+  });
+}
+
+type Event = Pick<OutboxEvent, 'type' | 'data'>;
+
+interface Subject {
+  path: RepoPath;
+  proposalId?: number;
+  head?: Oid;
+  requestedCommit?: Oid;
+  attestation?: { subject: Oid };
+}
+
+/** Signals the blocked integrations that these events may have freed, or given a new candidate. */
+export async function wakeBlocked(repo: Monorepo, events: Event[]): Promise<void> {
+  const concerned = (await findBlocked(repo.db)).filter((blocked) => events.some((event) => concerns(event, blocked)));
+  wakeWorkflows(
+    repo,
+    concerned.map(({ integrationId }) => integrationId),
+  );
+}
+
+/** A busy trunk must not wake all that waits for a review, so a landing concerns only those that it can change. */
+function concerns({ type, data }: Event, blocked: Blocked): boolean {
+  const { path, proposalId, head = '', requestedCommit = '', attestation } = data as Subject;
+  const overlaps = (other: RepoPath): boolean => covers(path, other) || covers(other, path);
+  switch (type) {
+    case 'repo.push':
+      return (
+        blocked.isMerged ||
+        blocked.commits.includes(requestedCommit) ||
+        blocked.candidates.some((candidate) => candidate.checks.length > 0 && overlaps(candidate.path))
+      );
+    case 'policy.changed':
+    case 'lease.released':
+    case 'lease.renewed':
+      return overlaps(blocked.path);
+    case 'proposal.reviewed':
+      return blocked.commits.includes(head);
+    case 'proposal.updated':
+    case 'proposal.closed':
+      return path === blocked.path && blocked.missing.some(({ kind }) => kind === 'changes');
+    case 'proposal.attested':
+      return proposalId === blocked.id || blocked.candidates.some(({ tree }) => tree === attestation?.subject);
+    case 'proposal.provenance':
+      return proposalId === blocked.id;
+    case 'token.revoked':
+      return true;
+    default:
+      return false;
+  }
+}

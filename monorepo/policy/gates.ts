@@ -1,0 +1,60 @@
+import { readOnly } from '../../core/mounts';
+import type { Oid } from '../../core/oid';
+import { covers, namesOf, type RepoPath } from '../../core/paths';
+import type { Missing } from '../../core/policy/ruling';
+import { PROPOSAL_REF } from '../../core/proposals/rules';
+import { refusal, type Refusal } from '../../core/refusal';
+import { shellWord } from '../../core/text';
+import { findMountsAround } from '../../db/mounts';
+import { subtreeAt } from '../../git/tree-paths';
+import type { Landing } from '../queue/round';
+import { judgeOffer } from './judge';
+
+export interface DirectOffer {
+  rootTree: Oid;
+  head: Oid;
+  /** By default, the head alone. */
+  commits?: Oid[];
+  fence?: number;
+}
+
+/** For a landing that is not a proposal. It cannot wait, so whatever would block it refuses it. */
+export async function passGates(
+  landing: Landing,
+  { rootTree, head, commits = [head], fence }: DirectOffer,
+): Promise<{ refusal?: Refusal; warnings: string[] }> {
+  const guarded = await guardMounts(landing, rootTree);
+  if (guarded) return { refusal: guarded, warnings: [] };
+  const offer = { rootTree, head, commits, fence, owner: landing.requester };
+  const { denials, missing, warnings } = await judgeOffer(landing, offer);
+  return { refusal: denials[0] ?? blocked(landing, missing), warnings };
+}
+
+function blocked({ row }: Landing, missing: Missing[]): Refusal | undefined {
+  const [first] = missing;
+  if (!first) return undefined;
+  const message = `This change needs ${missing.map((item) => item.message).join('; ')}.`;
+  if (missing.every(({ kind }) => kind === 'fence')) {
+    return refusal('FENCE_REQUIRED', message, 'Show it as you push: git push -o fence=TOKEN');
+  }
+  const leased = missing.every(({ kind }) => kind === 'lease' || kind === 'fence');
+  const hint =
+    row.change.type === 'push'
+      ? `Propose it, and it lands when it may: git push origin HEAD:${PROPOSAL_REF}`
+      : `See what stands in its way: trunkline ${leased ? 'lease list' : 'policy show'} ${shellWord(first.path)}`;
+  return refusal(leased ? 'LEASE_HELD' : 'POLICY_BLOCKED', message, hint);
+}
+
+/** Refuses a candidate root that changes what lies inside a mount, unless the row is that mount's own. */
+export async function guardMounts(landing: Landing, rootTree: Oid): Promise<Refusal | undefined> {
+  const { repo, row, drafts, ledger, tx } = landing;
+  const { importDir } = repo.settings;
+  const changes = async (path: RepoPath): Promise<boolean> =>
+    (await subtreeAt(drafts, ledger.root.tree, namesOf(path))) !== (await subtreeAt(drafts, rootTree, namesOf(path)));
+
+  // Nearly every landing is cleared here, with no query.
+  const inReach = covers(row.path, importDir) || covers(importDir, row.path);
+  if (row.change.type === 'mount' || !inReach || !(await changes(importDir))) return undefined;
+  for (const { path } of await findMountsAround(tx, row.path)) if (await changes(path)) return readOnly(path);
+  return undefined;
+}

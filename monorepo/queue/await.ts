@@ -1,0 +1,83 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { readAttempt, type Operation } from '../../db/operations';
+import { findPlace, type Place } from '../../db/queue';
+import { failpoint } from '../../runtime/failpoints';
+import type { Monorepo } from '../monorepo';
+import { expire } from '../operations/conclude';
+import { takeOverDeadRound } from './writer';
+
+export interface AwaitOptions {
+  /** The caller has gone. That cancels nothing: it only ends the wait. */
+  signal?: AbortSignal;
+  /** Called about once a second while the wait goes on. */
+  onWaiting?: (place: Place | undefined) => void;
+  /** Ends the wait before there is a verdict. By default a blocked operation does. */
+  until?: (operation: Operation) => boolean | Promise<boolean>;
+  /** Another workflow starts this one, so the wait does that only if a second passes with no news. */
+  isStarted?: boolean;
+}
+
+const POLL_MS = 1000;
+const RESTART_MS = 250;
+/** The kinds that agents send in crowds. */
+const PACED_KINDS = ['push', 'publication', 'integration'];
+
+/**
+ * Starts or joins the attempt's workflow, and waits for PostgreSQL to show how it went: an error from Temporal says
+ * nothing about that. Gives undefined if the outcome is unknown, because the caller left or the database is away.
+ */
+export async function awaitOperation<Request>(
+  repo: Monorepo,
+  recorded: Operation<Request>,
+  { signal, onWaiting, isStarted, until = ({ state }) => state === 'blocked' }: AwaitOptions = {},
+): Promise<Operation<Request> | undefined> {
+  if (recorded.verdict) return recorded;
+  await failpoint('operation.recorded');
+  const patienceMs = repo.settings.limits.waitSeconds * 1000;
+  const watch = repo.notifier.watch(recorded.operationId);
+  const waiting = new AbortController();
+  void keepStarting(repo, recorded, isStarted, waiting.signal);
+  try {
+    // An attempt that was joined may have ended before the watch began, so the first look is at once.
+    let hadNews = true;
+    for (let awaySince: number | undefined; !signal?.aborted;) {
+      try {
+        const operation = await readAttempt<Request>(repo.db, recorded);
+        awaySince = undefined;
+        if (operation.verdict ?? (await until(operation))) return operation;
+        // A late row that is running may be in a dead round, with no worker left to notice.
+        if (operation.isLate && !(await expire(repo, operation)) && (await takeOverDeadRound(repo))) continue;
+        if (!hadNews) onWaiting?.(await findPlace(repo.db, operation));
+      } catch (error) {
+        repo.log.warn({ err: error, operationId: recorded.operationId }, 'cannot read the operation');
+        if (Date.now() - (awaySince ??= Date.now()) >= patienceMs) break;
+        onWaiting?.(undefined);
+      }
+      hadNews = await watch.next(POLL_MS);
+    }
+    return undefined;
+  } finally {
+    watch.close();
+    waiting.abort();
+  }
+}
+
+/** Temporal may be restarting. If it stays away, the deadline ends the attempt; if the caller leaves, reap starts it. */
+async function keepStarting(
+  { workflows, log }: Monorepo,
+  operation: Operation,
+  isStarted: boolean | undefined,
+  signal: AbortSignal,
+): Promise<void> {
+  const pace = PACED_KINDS.includes(operation.kind) ? workflows.pace : undefined;
+  if (isStarted) pace?.count(signal);
+  await (isStarted ? sleep(POLL_MS) : pace?.turn(signal));
+  for (let tries = 0; !signal.aborted; tries++) {
+    try {
+      return await workflows.start(operation);
+    } catch (error) {
+      if (tries === 0) log.warn({ err: error, operationId: operation.operationId }, 'cannot start the workflow yet');
+      await sleep(RESTART_MS);
+    }
+  }
+}

@@ -1,0 +1,27 @@
+import { continueAsNew, proxyActivities, sleep } from '@temporalio/workflow';
+import type { OutboxActivities } from '../activities/events';
+import type { Shift } from '../core/events';
+import type { StepOptions } from '../core/operations';
+
+/** One shift to a run, so no history grows. Once it is idle, a worker starts it again when more work comes. */
+async function follow(work: () => Promise<Shift>, ...args: unknown[]): Promise<void> {
+  const shift = await work();
+  if (shift.idle) return;
+  if (shift.pauseMs > 0) await sleep(shift.pauseMs);
+  await continueAsNew(...args);
+}
+
+/** C: numbers the events in the outbox. */
+export function outbox(steps: StepOptions): Promise<void> {
+  return follow(proxyActivities<OutboxActivities>(steps.long).drainOutbox, steps);
+}
+
+/** C: keeps the file index up with the root. */
+export function fileIndex(steps: StepOptions): Promise<void> {
+  return follow(proxyActivities<OutboxActivities>(steps.long).indexFiles, steps);
+}
+
+/** C: delivers to one receiver, and waits out its failures. It knows only the name: no address and no secret. */
+export function webhook(steps: StepOptions, name: string): Promise<void> {
+  return follow(() => proxyActivities<OutboxActivities>(steps.long).deliverWebhooks(name), steps, name);
+}
