@@ -1,4 +1,6 @@
+import { readdirSync } from 'node:fs';
 import js from '@eslint/js';
+import { createNodeResolver, importX } from 'eslint-plugin-import-x';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
@@ -13,10 +15,24 @@ const LAYERS = {
   monorepo: { values: BELOW_MONOREPO },
   activities: { values: [...BELOW_MONOREPO, 'monorepo'] },
   workflows: { values: ['core'], types: ['activities'] },
-  worker: { values: ['core', 'runtime', 'activities'] },
+  worker: { values: ['core', 'runtime', 'monorepo', 'activities'] },
   gateway: { values: [...BELOW_MONOREPO, 'monorepo'], types: ['workflows'] },
 };
 const FOLDERS = [...Object.keys(LAYERS), 'cli', 'bench', 'test'];
+
+/** The folders of monorepo/, from the bottom up. Each imports only those before it. */
+const INSIDE_MONOREPO = [
+  ...['operations', 'views', 'queue', 'policy'],
+  ...['reads', 'tokens', 'lfs', 'push', 'import', 'mounts', 'tags', 'proposals', 'worktrees'],
+  ...['events', 'storage', 'upkeep', 'health'],
+];
+const zones = readdirSync('monorepo', { withFileTypes: true })
+  .filter((entry) => entry.isDirectory())
+  .map(({ name }) => {
+    if (!INSIDE_MONOREPO.includes(name)) throw new Error(`monorepo/${name} needs a place in INSIDE_MONOREPO`);
+    const except = ['monorepo.ts', ...INSIDE_MONOREPO.slice(0, INSIDE_MONOREPO.indexOf(name) + 1)];
+    return { target: `monorepo/${name}`, from: 'monorepo', except, message: 'It lies in a higher layer.' };
+  });
 
 const SPAWNING = { regex: '^node:child_process$|^simple-git$', message: 'Only git/ and cli/ start programs.' };
 const FURTHER_RULES = {
@@ -47,7 +63,15 @@ export default ts.config(
     ignores: ['test/**'],
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
+    plugins: { 'import-x': importX },
+    settings: {
+      'import-x/extensions': ['.ts'],
+      'import-x/resolver-next': [createNodeResolver({ extensions: ['.ts'] })],
+    },
     rules: {
+      'import-x/no-cycle': ['error', { ignoreExternal: true }],
+      'import-x/no-restricted-paths': ['error', { zones }],
+      '@typescript-eslint/consistent-type-imports': 'error',
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       'max-lines-per-function': ['error', { max: 70, skipBlankLines: true, skipComments: true }],
     },

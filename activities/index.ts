@@ -1,8 +1,8 @@
 import type { Monorepo } from '../monorepo/monorepo';
 import { outboxActivities } from './events';
 import { proposalActivities } from './proposals';
-import { mountActivities, queueActivities } from './queue';
-import { expireActivities, recoveryActivities, storageActivities } from './upkeep';
+import { queueActivities } from './queue';
+import { upkeepActivities } from './upkeep';
 import { worktreeActivities } from './worktrees';
 
 export type { Monorepo };
@@ -11,12 +11,9 @@ export type { Monorepo };
 export function createActivities(repo: Monorepo): object {
   return {
     ...queueActivities(repo),
-    ...recoveryActivities(repo),
+    ...upkeepActivities(repo),
     ...proposalActivities(repo),
     ...worktreeActivities(repo),
-    ...storageActivities(repo),
     ...outboxActivities(repo),
-    ...mountActivities(repo),
-    ...expireActivities(repo),
   };
 }

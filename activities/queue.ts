@@ -1,3 +1,4 @@
+import { LANDERS } from '../monorepo/landers';
 import { Context } from '@temporalio/activity';
 import type { Attempt, Verdict } from '../core/operations';
 import type { Change, ImportRequest, MountChange, PushRequest, Step, Ticket, Turn } from '../core/queue';
@@ -13,30 +14,22 @@ import { longStep, step } from './support';
 export interface QueueActivities {
   checkPush: (attempt: Attempt) => Promise<Step<Change>>;
   checkImport: (attempt: Attempt) => Promise<Step<Change>>;
+  checkMount: (attempt: Attempt) => Promise<Step<MountChange>>;
+  swapRefs: (attempt: Attempt) => Promise<Verdict>;
   admit: (attempt: Attempt, change: Change) => Promise<Step<Ticket>>;
   claimAndLand: (ticket: Ticket) => Promise<Turn>;
 }
 
 export function queueActivities(repo: Monorepo): QueueActivities {
-  const writer = new Writer(repo);
+  const writer = new Writer(repo, LANDERS);
   return {
     checkPush: (attempt) => step<PushRequest, Change>(repo, 'check', attempt, (push) => checkPush(repo, push)),
     checkImport: (attempt) =>
       longStep<ImportRequest, Change>(repo, 'check', attempt, (wanted, signal) => checkImport(repo, wanted, signal)),
-    admit: (attempt, change) => admit(repo, attempt, change),
-    claimAndLand: (ticket) => writer.takeTurn(ticket, Context.current().cancellationSignal),
-  };
-}
-
-export interface MountActivities {
-  checkMount: (attempt: Attempt) => Promise<Step<MountChange>>;
-  swapRefs: (attempt: Attempt) => Promise<Verdict>;
-}
-
-export function mountActivities(repo: Monorepo): MountActivities {
-  return {
     checkMount: (attempt) =>
       longStep<MountRequest, MountChange>(repo, 'check', attempt, (push, signal) => checkMount(repo, push, signal)),
     swapRefs: (attempt) => swapRefs(repo, attempt),
+    admit: (attempt, change) => admit(repo, attempt, change),
+    claimAndLand: (ticket) => writer.takeTurn(ticket, Context.current().cancellationSignal),
   };
 }

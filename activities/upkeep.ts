@@ -11,43 +11,18 @@ import { auditViews, expireViews } from '../monorepo/upkeep/views';
 import { counter } from '../runtime/metrics';
 import { withHeartbeats } from './support';
 
-export interface RecoveryActivities {
-  reap: () => Promise<Reaped>;
-  auditViews: () => Promise<{ repaired: number }>;
-}
-
-export function recoveryActivities(repo: Monorepo): RecoveryActivities {
-  return {
-    reap: () => withHeartbeats(() => reap(repo)),
-    auditViews: () => withHeartbeats(async (signal) => ({ repaired: (await auditViews(repo, signal)).length })),
-  };
-}
-
-export interface ExpireActivities {
-  /** Gives how many of each kind expired. */
-  expire: () => Promise<Record<string, number>>;
-}
-
-export function expireActivities(repo: Monorepo): ExpireActivities {
-  return {
-    expire: () =>
-      withHeartbeats(async (signal) => ({
-        views: await expireViews(repo, signal),
-        tokens: await expireTokens(repo),
-        leases: await deleteExpiredLeases(repo.db),
-        proposals: await closeAbandoned(repo),
-      })),
-  };
-}
-
 const runs = counter('upkeep_runs_total', 'Runs of GC and repacking, by refusal code or OK', ['job', 'code']);
 
-export interface StorageActivities {
+export interface UpkeepActivities {
+  reap: () => Promise<Reaped>;
+  auditViews: () => Promise<{ repaired: number }>;
+  /** Gives how many of each kind expired. */
+  expire: () => Promise<Record<string, number>>;
   repackStore: (options: RepackOptions) => Promise<RepackReport | Refusal>;
   collectGarbage: (options: GcOptions) => Promise<GcReport | Refusal>;
 }
 
-export function storageActivities(repo: Monorepo): StorageActivities {
+export function upkeepActivities(repo: Monorepo): UpkeepActivities {
   /** Nobody waits for a scheduled run, so the log and the metric are where its refusal shows. */
   async function reported<Report>(job: string, work: (signal: AbortSignal) => Promise<Report>): Promise<Report> {
     const report = await withHeartbeats(work);
@@ -57,6 +32,15 @@ export function storageActivities(repo: Monorepo): StorageActivities {
     return report;
   }
   return {
+    reap: () => withHeartbeats(() => reap(repo)),
+    auditViews: () => withHeartbeats(async (signal) => ({ repaired: (await auditViews(repo, signal)).length })),
+    expire: () =>
+      withHeartbeats(async (signal) => ({
+        views: await expireViews(repo, signal),
+        tokens: await expireTokens(repo),
+        leases: await deleteExpiredLeases(repo.db),
+        proposals: await closeAbandoned(repo),
+      })),
     repackStore: (options) => reported('repack', (signal) => repack(repo, options, signal)),
     collectGarbage: (options) => reported('gc', (signal) => collectGarbage(repo, options, signal)),
   };

@@ -7,6 +7,24 @@ export interface Refusal {
   hint: string;
 }
 
+/** Every kind of operation. A kind is also the name of its workflow. `paced` marks those that agents send in crowds. */
+export const OPERATION_KINDS = {
+  push: { paced: true },
+  import: { paced: false },
+  /** A push to a mounted repository. */
+  attach: { paced: false },
+  publication: { paced: true },
+  integration: { paced: true },
+  /** Records which integration an idempotency key asked for. It is done as it is made, so it has no workflow. */
+  integrationRequest: { paced: false },
+  createWorktree: { paced: false },
+  updateWorktree: { paced: false },
+  mergeWorktree: { paced: false },
+  archiveWorktree: { paced: false },
+};
+
+export type OperationKind = keyof typeof OPERATION_KINDS;
+
 /** Names one try at an operation. It is all that a workflow is told about the request. */
 export interface Attempt {
   operationId: string;

@@ -1,16 +1,21 @@
 import type { Oid } from './oid';
 import type { Attempt, Verdict } from './operations';
 
-/** What a row asks of the trunk. Each type adds all that its landing needs, so that any worker can land it. */
-export interface Change {
-  type: 'push' | 'import' | 'mount' | 'merge';
-}
+/** What a row of the queue asks for. It holds all that its landing needs, so that any worker can land it. */
+export type Change = PushChange | ImportChange | MountChange | MergeChange;
 
+/** The changes by their `type`. */
+export type Changes = { [One in Change as One['type']]: One };
+
+/** Names an attempt's row in the queue. */
 export interface Ticket extends Attempt {
   rowId: number;
 }
 
-/** A row that closed while its operation goes on: a proposal that needs a full merge, or something policy asks for. */
+/**
+ * A row that closed while its operation goes on. `blocked` means that the proposal lacks something that a gate asks
+ * for. `clash` means that it needs work that is too slow for the lock: git's full merge, or a new lineage.
+ */
 export interface Unfinished {
   state: 'clash' | 'blocked';
 }
@@ -20,6 +25,7 @@ export type RowOutcome = Verdict | Unfinished;
 /** The attempt's verdict if it has one, else what the next step needs. */
 export type Step<Next> = { verdict: Verdict } | { verdict?: undefined; next: Next };
 
+/** What a row's workflow learns each time it asks: the row's outcome, or its place in the queue. */
 export type Turn = { outcome: RowOutcome } | { outcome?: undefined; position: number };
 
 export interface PushRequest {
@@ -29,9 +35,9 @@ export interface PushRequest {
   fence?: number;
 }
 
-export interface PushChange extends Change, PushRequest {
+export interface PushChange extends PushRequest {
   type: 'push';
-  /** N: the first-parent steps from the pushed tip back to the old id. */
+  /** How many commits lie between the old id and the new. */
   count: number;
 }
 
@@ -41,14 +47,14 @@ export interface ImportRequest {
   fence?: number;
 }
 
-export interface ImportChange extends Change, ImportRequest {
+export interface ImportChange extends ImportRequest {
   type: 'import';
   /** The source commit of the last import here, if the tip descends from it. */
   continues?: Oid;
 }
 
 /** The refs stay in the operation's record: a mirror can have more than a workflow's payload holds. */
-export interface MountChange extends Change {
+export interface MountChange {
   type: 'mount';
   /** Whether it moves the default branch, and so the root. */
   needsQueue: boolean;
@@ -60,7 +66,7 @@ export interface IntegrationRequest {
 }
 
 /** A `merge` row. */
-export interface MergeChange extends Change, IntegrationRequest {
+export interface MergeChange extends IntegrationRequest {
   type: 'merge';
   owner: string;
   fence?: number;
@@ -71,7 +77,7 @@ export interface MergeChange extends Change, IntegrationRequest {
   resolved?: { onto: Oid; tree: Oid };
 }
 
-/** How a head stood to its directory's main at one instant. A round brings it up to date with one query. */
+/** Which of a proposal's commits main lacked when they were traced. A round brings it up to date with one query. */
 export interface Lineage {
   /** The commits that main lacked, parents first. Empty if it had the head. */
   commits: Oid[];
@@ -79,6 +85,6 @@ export interface Lineage {
   base?: Oid;
   /** Main's tree then. */
   tree?: Oid;
-  /** See `Line.anchor`. */
+  /** The view's newest reflog entry that was not an ordinary landing. A newer one makes this lineage out of date. */
   anchor: number;
 }

@@ -1,10 +1,11 @@
+import type { OperationKind } from './operations';
 import { deny, hasRole, type Requester } from './access';
 import type { RepoPath } from './paths';
 import { refusal, type Refusal } from './refusal';
 import { oneLine, printable, type ByteString } from './text';
 
-/** The changes to a family. Each is an operation's kind, and the name of its workflow and of its step on the host. */
-export type WorktreeChange = 'createWorktree' | 'updateWorktree' | 'mergeWorktree' | 'archiveWorktree';
+/** These kinds of operation are also the names of their steps on the host. */
+export type WorktreeChange = Extract<OperationKind, `${string}Worktree`>;
 
 /** What git says of a worktree now. The counts of commits are null if its base has gone. */
 export interface WorktreeStatus {

@@ -1,3 +1,4 @@
+import type { OutboxEvent } from '../core/events';
 import type { RepoPath } from '../core/paths';
 import { all, json, run, sql, type Db } from './sql';
 
@@ -11,13 +12,6 @@ export interface AuditEntry {
   path?: RepoPath;
   operationId?: string;
   detail?: object;
-}
-
-export interface OutboxEvent {
-  /** Derived from what happened, so that a receiver can drop a second delivery. */
-  id: string;
-  type: string;
-  data: object;
 }
 
 export async function appendAudit(db: Db, entries: AuditEntry[]): Promise<void> {

@@ -1,12 +1,11 @@
 import type { Oid } from '../core/oid';
-import type { Attempt, Verdict } from '../core/operations';
+import type { Attempt, OperationKind, Verdict } from '../core/operations';
 import type { RepoPath } from '../core/paths';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from './sql';
 
 export interface NewOperation<Request = unknown> {
   operationId: string;
-  /** Also the name of its workflow. */
-  kind: string;
+  kind: OperationKind;
   path: RepoPath;
   requester: string;
   fingerprint: string;
@@ -110,7 +109,7 @@ export interface OperationReport {
   id: string;
   seq: number;
   attempt: number;
-  kind: string;
+  kind: OperationKind;
   state: (typeof OPERATION_STATES)[number];
   path: RepoPath;
   requester: string;

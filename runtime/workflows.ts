@@ -1,6 +1,6 @@
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
-import { WAKE_SIGNAL, type Attempt } from '../core/operations';
+import { WAKE_SIGNAL, type Attempt, type OperationKind } from '../core/operations';
 import { Pace } from './pace';
 import type { TemporalSettings } from './settings/temporal';
 
@@ -12,7 +12,7 @@ export const SEARCH_ATTRIBUTES = {
 
 /** What Temporal is told about an operation. Its kind is the name of its workflow. */
 export interface Startable extends Attempt {
-  kind: string;
+  kind: OperationKind;
   path: string;
   requester: string;
 }
@@ -39,7 +39,7 @@ export class Workflows {
   /** Resolves once a workflow is running for this attempt. It throws if the last attempt's is slow to close. */
   async start(operation: Startable): Promise<void> {
     const { operationId, attempt } = operation;
-    // Each turn sees off one workflow of an earlier attempt, which a late caller may have started only now.
+    // Wait for an earlier attempt's workflow to close, then start ours. A late caller may start another meanwhile.
     for (let turn = 0; turn < MOST_EARLIER_WORKFLOWS; turn++) {
       await this.startOrJoin(operation);
       if (attempt === 1) return;

@@ -1,8 +1,9 @@
 import type { NativeConnection } from '@temporalio/worker';
 import type { Monorepo } from '../activities';
 import { startFollowers } from '../activities/events';
-import { announceHost, hostActivities } from '../activities/worktrees';
+import { hostActivities } from '../activities/worktrees';
 import { hostQueue } from '../core/worktrees';
+import { announceHost } from '../monorepo/worktrees/hosts';
 import { ensureSchedules, ensureSearchAttributes } from './schedules';
 import { runWorker, startWorker, type RunningWorker } from './worker';
 
@@ -22,13 +23,13 @@ export async function startWorkers(
 }
 
 /** Keeps events, webhooks and the file index up with landings. It outlasts any fault, so it never fails the process. */
-export async function startOutbox(repo: Monorepo): Promise<RunningWorker> {
+async function startOutbox(repo: Monorepo): Promise<RunningWorker> {
   const stop = await startFollowers(repo);
   return { running: Promise.resolve(), stop: () => Promise.resolve(stop()) };
 }
 
 /** The worker for this host's own task queue, which has the steps that touch its worktrees. */
-export async function startHostWorker(repo: Monorepo, connection: NativeConnection): Promise<RunningWorker> {
+async function startHostWorker(repo: Monorepo, connection: NativeConnection): Promise<RunningWorker> {
   const stopAnnouncing = await announceHost(repo);
   const worker = await runWorker(repo, connection, {
     taskQueue: hostQueue(repo.workflows.settings.taskQueue, repo.settings.worktrees.host),

@@ -3,7 +3,7 @@ import type { OutboxActivities } from '../activities/events';
 import type { Shift } from '../core/events';
 import type { StepOptions } from '../core/operations';
 
-/** One shift to a run, so no history grows. Once it is idle, a worker starts it again when more work comes. */
+/** Runs one activity and then starts afresh, so no history grows. It ends when idle, and a worker starts it again. */
 async function follow(work: () => Promise<Shift>, ...args: unknown[]): Promise<void> {
   const shift = await work();
   if (shift.idle) return;
@@ -11,17 +11,17 @@ async function follow(work: () => Promise<Shift>, ...args: unknown[]): Promise<v
   await continueAsNew(...args);
 }
 
-/** C: numbers the events in the outbox. */
+/** Numbers the events in the outbox. */
 export function outbox(steps: StepOptions): Promise<void> {
   return follow(proxyActivities<OutboxActivities>(steps.long).drainOutbox, steps);
 }
 
-/** C: keeps the file index up with the root. */
+/** Keeps the file index up with the root. */
 export function fileIndex(steps: StepOptions): Promise<void> {
   return follow(proxyActivities<OutboxActivities>(steps.long).indexFiles, steps);
 }
 
-/** C: delivers to one receiver, and waits out its failures. It knows only the name: no address and no secret. */
+/** Delivers to one receiver, and waits out its failures. It knows only the name: no address and no secret. */
 export function webhook(steps: StepOptions, name: string): Promise<void> {
   return follow(() => proxyActivities<OutboxActivities>(steps.long).deliverWebhooks(name), steps, name);
 }

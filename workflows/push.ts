@@ -1,5 +1,5 @@
 import { proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
-import type { MountActivities, QueueActivities } from '../activities/queue';
+import type { QueueActivities } from '../activities/queue';
 import type { Attempt, StepOptions, Verdict } from '../core/operations';
 import { landThroughQueue } from './queue';
 
@@ -19,8 +19,8 @@ export { importHistory as import };
 
 /** A push to a mounted repository. Only a change to its default branch moves the root, and so needs the queue. */
 export async function attach(attempt: Attempt, steps: StepOptions): Promise<Verdict> {
-  const checked = await proxyActivities<MountActivities>(steps.long).checkMount(attempt);
+  const checked = await proxyActivities<QueueActivities>(steps.long).checkMount(attempt);
   if (checked.verdict) return checked.verdict;
   if (checked.next.needsQueue) return landThroughQueue(attempt, checked.next, steps);
-  return proxyLocalActivities<MountActivities>(steps.local).swapRefs(attempt);
+  return proxyLocalActivities<QueueActivities>(steps.local).swapRefs(attempt);
 }

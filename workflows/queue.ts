@@ -16,11 +16,11 @@ export function wakeableSleep(): Sleep {
   };
 }
 
-/** These timers only make a lost signal harmless. The head's is short, since everyone else waits for it. */
+/** For a signal that was lost. The first row in the queue sleeps less, since everyone else waits for it. */
 const HEAD_SLEEP_MS = 250;
 const TAIL_SLEEP_MS = 2000;
 
-/** B2 and B3: claims and lands rounds, or waits for whoever does, until this row has its outcome. */
+/** Claims and lands rounds, or waits for whoever does, until this row has its outcome. */
 export async function awaitTurn(ticket: Ticket, steps: StepOptions, sleep: Sleep): Promise<RowOutcome> {
   const { claimAndLand } = proxyLocalActivities<QueueActivities>(steps.local);
   for (;;) {
@@ -30,7 +30,7 @@ export async function awaitTurn(ticket: Ticket, steps: StepOptions, sleep: Sleep
   }
 }
 
-/** B1 to B3, for a change whose row either lands or is refused. */
+/** Queues a change, and waits until it has landed or been refused. */
 export async function landThroughQueue(attempt: Attempt, change: Change, steps: StepOptions): Promise<Verdict> {
   const { admit } = proxyLocalActivities<QueueActivities>(steps.local);
   const sleep = wakeableSleep();

@@ -1,3 +1,4 @@
+import type { Proposal } from '../../db/proposals/proposals';
 import type { Oid } from '../oid';
 import type { Attempt, Done, Verdict } from '../operations';
 import type { RepoPath } from '../paths';
@@ -122,3 +123,18 @@ export interface Published extends Done {
 
 /** What an integration does next: end, wait for its row, or wait for whatever blocks it. */
 export type Move = { verdict: Verdict } | { ticket: Ticket } | { waitMs: number };
+
+/** What a directory would hold if the proposal landed, served there as `refs/proposals/<id>/merge`. */
+export interface Candidate {
+  path: RepoPath;
+  tree: Oid;
+  commit: Oid;
+  /** The required checks that are bound to this tree. */
+  checks: string[];
+}
+
+export interface Provenance {
+  model: string;
+  task: string;
+  checks: string[];
+}

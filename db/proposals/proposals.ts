@@ -1,25 +1,10 @@
 import type { Oid } from '../../core/oid';
 import type { RepoPath } from '../../core/paths';
 import type { Missing } from '../../core/policy/ruling';
-import { headRef, mergeRef, type ProposalState } from '../../core/proposals/rules';
+import { headRef, mergeRef, type Candidate, type ProposalState, type Provenance } from '../../core/proposals/rules';
 import type { Refusal } from '../../core/refusal';
 import type { ByteString } from '../../core/text';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from '../sql';
-
-/** What a directory would hold if the proposal landed, served there as `refs/proposals/<id>/merge`. */
-export interface Candidate {
-  path: RepoPath;
-  tree: Oid;
-  commit: Oid;
-  /** The required checks that are bound to this tree. */
-  checks: string[];
-}
-
-export interface Provenance {
-  model: string;
-  task: string;
-  checks: string[];
-}
 
 /** A head as it was published. */
 export interface Head {

@@ -26,7 +26,7 @@ const CONFLICTS_AS_VERDICTS: RefusalCode[] = [
 /** The id comes from the requester and its `Idempotency-Key`; with no key, every request is a new operation. */
 export function keyedIdentity(
   { repo, requester, idempotencyKey = randomUUID() }: AnyCall,
-  kind: string,
+  kind: NewOperation['kind'],
   normalisedRequest: unknown,
 ): Pick<NewOperation, 'operationId' | 'fingerprint' | 'kind' | 'requester'> {
   return {

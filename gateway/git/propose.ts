@@ -32,7 +32,7 @@ export async function pushProposal(
   const operation = {
     operationId: operationId(repo.installationId, identity),
     fingerprint: fingerprint(...identity),
-    kind: 'publication',
+    kind: 'publication' as const,
     path,
     requester: requester.name,
     request,

@@ -19,7 +19,7 @@ export interface Follower {
   pass(signal: AbortSignal): Promise<Pass>;
 }
 
-/** These only make lost news harmless. */
+/** A follower is woken by a notification. It also polls, in case one was lost. */
 const BUSY_POLL_MS = 2000;
 const IDLE_POLL_MS = 10_000;
 const RESTART_MS = 500;

@@ -12,11 +12,11 @@ import { readCommit } from '../../git/commit';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
 import { passGates } from '../policy/gates';
-import { checkConnected, missingObject, surveyOffer } from '../push/survey';
+import { checkConnected, missingObject, surveyChange } from '../push/survey';
 import { addLandingCommit, advance, candidateRoot, repairIfStale } from '../queue/advance';
 import type { Landing } from '../queue/round';
 
-/** B0 for an import. */
+/** Checks, before it is queued, that an import's history is whole and within the limits. */
 export async function checkImport(
   { db, store }: Monorepo,
   { path, request: { tip, fence } }: Operation<ImportRequest>,
@@ -29,12 +29,12 @@ export async function checkImport(
   const before = continues ? (await readCommit(store, continues)).tree : EMPTY_TREE;
   const after = (await readCommit(store, tip)).tree;
   const refused =
-    (await surveyOffer(store, { path, before, after, anySymlink: true })) ??
+    (await surveyChange(store, { path, before, after, anySymlink: true })) ??
     (await checkConnected(store, [tip], continues ? [continues] : [], signal));
   return refused ?? { type: 'import', tip, fence, continues };
 }
 
-/** B3 for an import: the history keeps its ids, and whatever the directory had before stays an ancestor (I1). */
+/** Lands an import. The history keeps its ids, and whatever the directory had before stays an ancestor (I1). */
 export async function landImport(landing: Landing<ImportChange>): Promise<Done | Refusal> {
   const { row, requester, ledger, drafts, tx } = landing;
   const { path, change } = row;

@@ -10,10 +10,10 @@ import { readCommit } from '../../git/commit';
 import { readBody, targetOfTag } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
 import type { Monorepo } from '../monorepo';
-import { checkConnected, missingObject, surveyOffer } from '../push/survey';
+import { checkConnected, missingObject, surveyChange } from '../push/survey';
 import type { MountPush } from './refs';
 
-/** B0 for a push to a mount: whatever its refs reach is stored, and what would enter the root is within the limits. */
+/** Checks a push to a mount: all that its refs reach is stored, and what would enter the root is within the limits. */
 export async function checkMount(
   { db, store }: Monorepo,
   push: MountPush,
@@ -40,7 +40,7 @@ export async function checkMount(
   const oldTip = whole.find(({ name }) => name === mount.head)?.id;
   const before = oldTip ? (await readCommit(store, oldTip)).tree : EMPTY_TREE;
   const after = (await readCommit(store, tip)).tree;
-  return (await surveyOffer(store, { path, before, after, anySymlink: true })) ?? { type: 'mount', needsQueue: true };
+  return (await surveyChange(store, { path, before, after, anySymlink: true })) ?? { type: 'mount', needsQueue: true };
 }
 
 /** Checks that each new id is stored and suits its ref, and finds what each annotated tag points at. */

@@ -18,7 +18,7 @@ import { advance, candidateRoot } from '../queue/advance';
 import type { Landing } from '../queue/round';
 import { compareRefs, refsEvent, type MountRequest } from './refs';
 
-/** B3 for an attach: the mount's refs and the root move in one transaction. */
+/** Lands a push to a mount's default branch. The mount's refs and the root move in one transaction. */
 export async function landMount(landing: Landing<MountChange>): Promise<Done | Refusal> {
   const { row, requester, ledger, drafts, tx } = landing;
   const { path } = row;
@@ -52,7 +52,7 @@ async function attach(landing: Landing, { ref, oldId, newId }: RefUpdate, fence?
   const gated = await passGates(landing, { rootTree, head: newId, fence });
   if (gated.refusal) return gated.refusal;
 
-  // A view at a mount's own path could not follow a forced push (I1).
+  // A view's history is never rewritten (I1), so a view at the mount's own path could not follow a forced push.
   if (ledger.view(path)) ledger.move({ path, reason: 'stale', operationId: row.operationId, rowId: row.id });
   const rollUp = (view: RepoPath): Wording =>
     inNameOf(

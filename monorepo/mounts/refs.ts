@@ -1,4 +1,5 @@
 import { deny, tokenRevoked } from '../../core/access';
+import type { OutboxEvent } from '../../core/events';
 import { fingerprint } from '../../core/ids';
 import { foldersOf, judgeUpdates, type RefUpdate } from '../../core/mounts';
 import { ZERO, type Oid } from '../../core/oid';
@@ -6,7 +7,7 @@ import type { Attempt, Verdict } from '../../core/operations';
 import type { RepoPath } from '../../core/paths';
 import { refusal, type Refusal } from '../../core/refusal';
 import { printable, type ByteString } from '../../core/text';
-import { appendAudit, appendEvents, type OutboxEvent } from '../../db/journal';
+import { appendAudit, appendEvents } from '../../db/journal';
 import { takeWriteLock } from '../../db/locks';
 import { deleteMount, findMount, findNamedRefs, saveRefUpdates } from '../../db/mounts';
 import { TOPICS } from '../../db/notifier';

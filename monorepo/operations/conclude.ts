@@ -4,14 +4,15 @@ import { failed, overLimit, type Refusal } from '../../core/refusal';
 import { appendAudit, type AuditEntry } from '../../db/journal';
 import { readAttempt, saveVerdicts, type Operation } from '../../db/operations';
 import { transaction } from '../../db/pool';
-import { closeRows, findPlace, lockControl } from '../../db/queue';
+import { closeRows, findPlace, lockControl, type Row } from '../../db/queue';
 import type { Tx } from '../../db/sql';
 import { counter } from '../../runtime/metrics';
 import type { Monorepo } from '../monorepo';
 
 const outcomes = counter('outcomes_total', 'Attempts that ended, by refusal code or OK', ['code']);
 
-type Subject = Pick<Operation, 'operationId' | 'kind' | 'path' | 'requester'>;
+/** An operation, or its row. The audit log names a landing by its row's kind. */
+type Subject = Pick<Operation | Row, 'operationId' | 'kind' | 'path' | 'requester'>;
 
 export function auditOf(
   { operationId, kind, path, requester }: Subject,

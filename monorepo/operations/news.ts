@@ -1,29 +1,27 @@
 import { randomUUID } from 'node:crypto';
+import type { EventData, EventType, OutboxEvent } from '../../core/events';
 import type { RepoPath } from '../../core/paths';
-import { appendAudit, appendEvents, type AuditEntry, type OutboxEvent } from '../../db/journal';
+import { appendAudit, appendEvents, type AuditEntry } from '../../db/journal';
 import type { Proposal } from '../../db/proposals/proposals';
 import type { Tx } from '../../db/sql';
 
-/** A decision, which goes both into the audit log and out as an event. */
-export interface News {
-  type: string;
-  actor: string;
-  path: RepoPath;
-  operationId?: string;
-  data: object;
-}
+/** Something that happened, which goes both into the audit log and out as an event. */
+export type News<Types extends EventType = EventType> = {
+  [Type in Types]: { type: Type; actor: string; path: RepoPath; operationId?: string; data: EventData<Type> };
+}[Types];
 
-export function newsOf(
+export function newsOf<Type extends Extract<EventType, `proposal.${string}`>>(
   { id, path, head }: Pick<Proposal, 'id' | 'path' | 'head'>,
-  what: string,
-  actor: string,
-  data: object = {},
+  type: Type,
+  { requester, operationId }: { requester: string; operationId?: string },
+  data: Omit<EventData<Type>, 'proposalId' | 'head'>,
 ): News {
-  return { type: `proposal.${what}`, actor, path, data: { proposalId: id, head, ...data } };
+  return { type, actor: requester, path, operationId, data: { proposalId: id, head, ...data } } as News;
 }
 
 export function asEvent({ type, actor, path, operationId, data }: News): OutboxEvent {
-  return { id: randomUUID().replaceAll('-', ''), type, data: { path, requester: actor, operationId, ...data } };
+  const id = randomUUID().replaceAll('-', '');
+  return { id, type, data: { path, requester: actor, operationId, ...data } } as OutboxEvent;
 }
 
 export function asAudit({ type, actor, path, operationId, data }: News): AuditEntry {

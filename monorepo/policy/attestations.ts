@@ -24,7 +24,10 @@ export function submitAttestation(
     const refused = distrust(await findPolicy(tx, content.path), content, signed);
     if (refused) return refused;
     await insertAttestation(tx, content, signed);
-    return { result: content, news: newsOf(proposal, 'attested', actor, { attestation: content }) };
+    return {
+      result: content,
+      news: newsOf(proposal, 'proposal.attested', { requester: actor }, { attestation: content }),
+    };
   });
 }
 

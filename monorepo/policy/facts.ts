@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Oid } from '../../core/oid';
+import type { EventBody } from '../../core/events';
 import { covers, type RepoPath } from '../../core/paths';
 import type { PolicyDocument } from '../../core/policy/document';
 import { isRefusal, type Refusal } from '../../core/refusal';
-import type { OutboxEvent } from '../../db/journal';
 import { takeWriteLock } from '../../db/locks';
 import { findPolicy, insertPolicy, type PolicyVersion } from '../../db/policy';
 import { transaction } from '../../db/pool';
@@ -45,15 +44,8 @@ export function setPolicy(
   });
 }
 
-type Event = Pick<OutboxEvent, 'type' | 'data'>;
-
-interface Subject {
-  path: RepoPath;
-  proposalId?: number;
-  head?: Oid;
-  requestedCommit?: Oid;
-  attestation?: { subject: Oid };
-}
+/** A revocation has no public event, but can reject a proposal or void a review. */
+type Event = EventBody | { type: 'token.revoked'; data?: undefined };
 
 /** Signals the blocked integrations that these events may have freed, or given a new candidate. */
 export async function wakeBlocked(repo: Monorepo, events: Event[]): Promise<void> {
@@ -66,13 +58,13 @@ export async function wakeBlocked(repo: Monorepo, events: Event[]): Promise<void
 
 /** A busy trunk must not wake all that waits for a review, so a landing concerns only those that it can change. */
 function concerns({ type, data }: Event, blocked: Blocked): boolean {
-  const { path, proposalId, head = '', requestedCommit = '', attestation } = data as Subject;
-  const overlaps = (other: RepoPath): boolean => covers(path, other) || covers(other, path);
+  if (type === 'token.revoked') return true;
+  const overlaps = (other: RepoPath): boolean => covers(data.path, other) || covers(other, data.path);
   switch (type) {
     case 'repo.push':
       return (
         blocked.isMerged ||
-        blocked.commits.includes(requestedCommit) ||
+        blocked.commits.includes(data.requestedCommit) ||
         blocked.candidates.some((candidate) => candidate.checks.length > 0 && overlaps(candidate.path))
       );
     case 'policy.changed':
@@ -80,16 +72,14 @@ function concerns({ type, data }: Event, blocked: Blocked): boolean {
     case 'lease.renewed':
       return overlaps(blocked.path);
     case 'proposal.reviewed':
-      return blocked.commits.includes(head);
+      return blocked.commits.includes(data.head);
     case 'proposal.updated':
     case 'proposal.closed':
-      return path === blocked.path && blocked.missing.some(({ kind }) => kind === 'changes');
+      return data.path === blocked.path && blocked.missing.some(({ kind }) => kind === 'changes');
     case 'proposal.attested':
-      return proposalId === blocked.id || blocked.candidates.some(({ tree }) => tree === attestation?.subject);
+      return data.proposalId === blocked.id || blocked.candidates.some(({ tree }) => tree === data.attestation.subject);
     case 'proposal.provenance':
-      return proposalId === blocked.id;
-    case 'token.revoked':
-      return true;
+      return data.proposalId === blocked.id;
     default:
       return false;
   }

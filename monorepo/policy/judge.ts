@@ -5,9 +5,10 @@ import type { Policy } from '../../core/policy/document';
 import { evaluate } from '../../core/policy/evaluate';
 import { judgeLeases, type Lease } from '../../core/policy/leases';
 import { combine, type Ruling } from '../../core/policy/ruling';
+import type { Candidate } from '../../core/proposals/rules';
 import type { ByteString } from '../../core/text';
 import { findAttested, findLeasesAround, findPoliciesAround } from '../../db/policy';
-import type { Candidate, Proposal } from '../../db/proposals/proposals';
+import type { Proposal } from '../../db/proposals/proposals';
 import { findPushers } from '../../db/proposals/reviews';
 import type { Row } from '../../db/queue';
 import { findValidTokens } from '../../db/tokens';
@@ -41,7 +42,7 @@ const pathsOf = (rows: Row[]): RepoPath[] => [...new Set(rows.map(({ path }) => 
 export const policiesNearby: Fact<Policy[]> = (tx, rows) => findPoliciesAround(tx, pathsOf(rows));
 
 export const leasesNearby: Fact<Lease[]> = (tx, rows) => {
-  const fences = rows.flatMap(({ change }) => (change as { fence?: number }).fence ?? []);
+  const fences = rows.flatMap(({ change }) => ('fence' in change && change.fence) || []);
   return findLeasesAround(tx, pathsOf(rows), fences);
 };
 

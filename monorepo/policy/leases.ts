@@ -6,7 +6,11 @@ import type { Monorepo } from '../monorepo';
 import type { News } from '../operations/news';
 import { changeFact } from './facts';
 
-function leaseNews(what: string, actor: string, { id, scope, mode, holder, expiresAt }: Lease): News {
+function leaseNews(
+  what: 'taken' | 'renewed' | 'released',
+  actor: string,
+  { id, scope, mode, holder, expiresAt }: Lease,
+): News {
   return { type: `lease.${what}`, actor, path: scope, data: { leaseId: id, mode, holder, expiresAt } };
 }
 

@@ -1,18 +1,18 @@
 import { deny, hasRole, inScope, outOfScope, type Requester } from '../../core/access';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import { covers, type RepoPath } from '../../core/paths';
-import { noSuchProposal, notCurrent, notOwner, PROPOSAL_LIFE_SECONDS, proposalEnded } from '../../core/proposals/rules';
+import {
+  noSuchProposal,
+  notCurrent,
+  notOwner,
+  PROPOSAL_LIFE_SECONDS,
+  proposalEnded,
+  type Provenance,
+} from '../../core/proposals/rules';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { fromBytes } from '../../core/text';
 import { SERVER_ACTOR } from '../../db/journal';
-import {
-  endProposal,
-  findAbandoned,
-  lockProposals,
-  saveProvenance,
-  type Proposal,
-  type Provenance,
-} from '../../db/proposals/proposals';
+import { endProposal, findAbandoned, lockProposals, saveProvenance, type Proposal } from '../../db/proposals/proposals';
 import { findPushers, insertReview, type Review } from '../../db/proposals/reviews';
 import type { Tx } from '../../db/sql';
 import { readCommit } from '../../git/commit';
@@ -59,7 +59,7 @@ export async function denyIntegrator(
   return outside ? outOfScope(requester, outside) : undefined;
 }
 
-/** A reviewer needs a say in some of the files. An approval counts for a policy only if it covers all of that one's. */
+/** The reviewer's paths must hold some changed file. For a policy to count it, they must hold all that it governs. */
 export async function reviewProposal(
   repo: Monorepo,
   reviewer: Requester,
@@ -80,7 +80,12 @@ export async function reviewProposal(
   }
   return changeProposal(repo, proposal, review.head, async (tx, locked) => {
     await insertReview(tx, { ...review, proposalId: id, reviewer: reviewer.name });
-    return newsOf(locked, 'reviewed', reviewer.name, { decision: review.decision, comment: review.comment });
+    return newsOf(
+      locked,
+      'proposal.reviewed',
+      { requester: reviewer.name },
+      { decision: review.decision, comment: review.comment },
+    );
   });
 }
 
@@ -92,14 +97,14 @@ export function attachProvenance(
 ): Promise<Proposal | Refusal> {
   return changeProposal(repo, proposal, head, async (tx, locked) => {
     await saveProvenance(tx, locked.id, provenance);
-    return newsOf(locked, 'provenance', locked.owner, { provenance });
+    return newsOf(locked, 'proposal.provenance', { requester: locked.owner }, { provenance });
   });
 }
 
 export async function closeProposal(repo: Monorepo, id: number, actor: string): Promise<Proposal | Refusal> {
   const closed = await changeProposal(repo, { id }, undefined, async (tx, locked) => {
     await endProposal(tx, locked);
-    return newsOf(locked, 'closed', actor);
+    return newsOf(locked, 'proposal.closed', { requester: actor }, {});
   });
   if (!isRefusal(closed)) await abortIntegration(repo, closed.integrationId, proposalEnded(id, 'closed'), actor);
   return closed;

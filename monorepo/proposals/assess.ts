@@ -17,7 +17,7 @@ import { changeOutside } from '../policy/scope';
 import { judgeCreation } from '../push/land';
 import { keyOf, landedSince } from '../push/merged';
 import { candidateRoot, repairIfStale } from '../queue/advance';
-import { mergeRowsOf, type Fact, type Landing } from '../queue/round';
+import { rowsOf, type Fact, type Landing } from '../queue/round';
 
 /** The head merges cleanly. Whether it may land is in the judgement. */
 export interface Mergeable extends Judgement {
@@ -28,7 +28,7 @@ export interface Mergeable extends Judgement {
   rootTree: Oid;
 }
 
-/** A clash also stands for a lineage that is out of date: both are work to be done outside the lock. */
+/** `present`: main has the head already. `clash`: it needs a full merge or a new lineage, made outside the lock. */
 export type Assessment = Mergeable | { state: 'present'; via?: Oid } | { state: 'clash' };
 
 const CLASH = { state: 'clash' } as const;
@@ -36,17 +36,17 @@ const CLASH = { state: 'clash' } as const;
 const reviews: Fact<StandingReview[]> = (tx, rows) =>
   findStandingReviews(
     tx,
-    mergeRowsOf(rows).flatMap(({ change }) => change.lineage.commits),
+    rowsOf('merge', rows).flatMap(({ change }) => change.lineage.commits),
   );
 
 const owners: Fact<Requester[]> = (tx, rows) =>
   findValidTokens(
     tx,
-    mergeRowsOf(rows).map(({ change }) => change.owner),
+    rowsOf('merge', rows).map(({ change }) => change.owner),
   );
 
 const anchors: Fact<Map<RepoPath, number>> = async (tx, rows) => {
-  const found = await findAnchors(tx, [...new Set(mergeRowsOf(rows).map(({ path }) => path))]);
+  const found = await findAnchors(tx, [...new Set(rowsOf('merge', rows).map(({ path }) => path))]);
   return new Map(found.map(({ path, anchor }) => [path, anchor]));
 };
 

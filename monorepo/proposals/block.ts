@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { RepoPath } from '../../core/paths';
-import { mergeRef, PROPOSAL_LIFE_SECONDS } from '../../core/proposals/rules';
+import { mergeRef, PROPOSAL_LIFE_SECONDS, type Candidate } from '../../core/proposals/rules';
 import { inOwnName } from '../../core/provenance';
 import type { MergeChange, Unfinished } from '../../core/queue';
 import { markBlocked } from '../../db/operations';
-import { saveBlock, type Candidate, type Proposal } from '../../db/proposals/proposals';
+import { saveBlock, type Proposal } from '../../db/proposals/proposals';
 import { deleteRef, setRef } from '../../db/refs';
-import { asAudit, asEvent, newsOf } from '../operations/news';
+import { asAudit, asEvent, newsOf, type News } from '../operations/news';
 import type { Landing } from '../queue/round';
 import type { Mergeable } from './assess';
 
@@ -28,8 +28,7 @@ export async function block(landing: Landing<MergeChange>, proposal: Proposal, f
   const { row, tx, writes } = landing;
   const { id, path } = proposal;
   const { missing } = found;
-  const tell = (what: string, data: object): void => {
-    const news = { ...newsOf(proposal, what, row.requester, data), operationId: row.operationId };
+  const tell = (news: News): void => {
     landing.audit.push(asAudit(news));
     landing.events.push(asEvent(news));
   };
@@ -41,7 +40,7 @@ export async function block(landing: Landing<MergeChange>, proposal: Proposal, f
     candidates.push(candidate);
     if (served) continue;
     writes.push(() => setRef(tx, candidate.path, { name: mergeRef(id), id: candidate.commit }));
-    tell('candidate', { candidate });
+    tell(newsOf(proposal, 'proposal.candidate', row, { candidate }));
   }
   for (const old of proposal.candidates.filter((one) => !candidates.some((other) => other.path === one.path))) {
     writes.push(() => deleteRef(tx, old.path, mergeRef(id)));
@@ -50,7 +49,7 @@ export async function block(landing: Landing<MergeChange>, proposal: Proposal, f
     () => saveBlock(tx, id, missing, candidates),
     () => markBlocked(tx, row, PROPOSAL_LIFE_SECONDS),
   );
-  tell('blocked', { missing, candidates });
+  tell(newsOf(proposal, 'proposal.blocked', row, { missing, candidates }));
   return { state: 'blocked' };
 }
 

@@ -13,14 +13,14 @@ import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
 import { conclude, expire } from '../operations/conclude';
 import { newsOf, writeNews } from '../operations/news';
-import { surveyOffer } from '../push/survey';
+import { surveyChange } from '../push/survey';
 import { admit, tryAdmit } from '../queue/admit';
 import { isRecorded } from './block';
 import { planChange, preview, resolve, storeChecked, type Resolution } from './preview';
 
 type Integration = Operation<IntegrationRequest>;
 
-/** It only makes a lost signal harmless. */
+/** A blocked integration is woken by a signal. This timer is only for a signal that was lost. */
 const BLOCKED_WAIT_MS = 600_000;
 /** For an integration that was freed while the queue would not take it. */
 const OBSTACLE_WAIT_MS = 2000;
@@ -84,7 +84,7 @@ export class Integrator {
         return await storeChecked(repo, drafts, async () => {
           // A rename on one side can carry the other side's symlink to where it leads out.
           const { onto: before, tree: after } = change.resolved ?? {};
-          const refused = before && after ? await surveyOffer(repo.store, { path, before, after }) : undefined;
+          const refused = before && after ? await surveyChange(repo.store, { path, before, after }) : undefined;
           return refused ?? tryAdmit(repo, operation, change, follows);
         });
       } finally {
@@ -114,7 +114,7 @@ export class Integrator {
     return resolve(repo, path, change, change.lineage.tree, signal);
   }
 
-  /** A lease ends with no event. */
+  /** No event tells when a lease runs out, so whoever waits for one sets a timer. */
   private async timeToWait({ missing }: Proposal): Promise<number> {
     const scopes = missing.filter(({ kind }) => kind === 'lease' || kind === 'fence').map(({ path }) => path);
     if (scopes.length === 0) return BLOCKED_WAIT_MS;
@@ -126,10 +126,7 @@ export class Integrator {
   }
 
   private reject(operation: Integration, proposal: Proposal, refusal: Refusal): Promise<Verdict | undefined> {
-    const news = {
-      ...newsOf(proposal, 'rejected', operation.requester, { refusal }),
-      operationId: operation.operationId,
-    };
+    const news = newsOf(proposal, 'proposal.rejected', operation, { refusal });
     return conclude(this.repo, operation, failed(refusal), { alongside: (tx) => writeNews(tx, news) });
   }
 }

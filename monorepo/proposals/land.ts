@@ -12,17 +12,17 @@ import { asEvent, newsOf } from '../operations/news';
 import { advanceByChain } from '../push/land';
 import { noteMerged } from '../push/merged';
 import { advance } from '../queue/advance';
-import { mergeRowsOf, type Fact, type Landing } from '../queue/round';
+import { rowsOf, type Fact, type Landing } from '../queue/round';
 import { assess, PROPOSAL_FACTS, type Mergeable } from './assess';
 import { block } from './block';
 
 const proposals: Fact<Proposal[]> = (tx, rows) =>
   lockProposals(
     tx,
-    mergeRowsOf(rows).map(({ change }) => change.proposalId),
+    rowsOf('merge', rows).map(({ change }) => change.proposalId),
   );
 
-/** B3 for a proposal. */
+/** Lands a proposal, blocks it or rejects it. */
 export async function landProposal(landing: Landing<MergeChange>): Promise<RowOutcome | Refusal> {
   const { row, ledger, tx } = landing;
   const { proposalId, head } = row.change;
@@ -30,13 +30,10 @@ export async function landProposal(landing: Landing<MergeChange>): Promise<RowOu
   const proposal = locked.find(({ id }) => id === proposalId) as Proposal;
   const gone = notCurrent(proposal, head);
   if (gone) return { state: 'cancelled', refusal: gone };
-  const tell = (what: string, data: object): void =>
-    void landing.events.push(asEvent({ ...newsOf(proposal, what, row.requester, data), operationId: row.operationId }));
-
   const assessed = await assess(landing, proposal);
   const found = ('denials' in assessed && assessed.denials[0]) || assessed;
   if (isRefusal(found)) {
-    tell('rejected', { refusal: found });
+    landing.events.push(asEvent(newsOf(proposal, 'proposal.rejected', row, { refusal: found })));
     return found;
   }
   if (found.state === 'clash') return found;
@@ -48,7 +45,8 @@ export async function landProposal(landing: Landing<MergeChange>): Promise<RowOu
       : { state: 'done', landedCommit: found.via ?? head, rootCommit: ledger.root.commit, notes: [ALREADY_THERE] };
   proposal.stage = 'integrated';
   landing.writes.push(() => endProposal(tx, proposal, done.landedCommit));
-  tell('integrated', { landedCommit: done.landedCommit, rootCommit: done.rootCommit });
+  const { landedCommit, rootCommit } = done;
+  landing.events.push(asEvent(newsOf(proposal, 'proposal.integrated', row, { landedCommit, rootCommit })));
   return { ...done, result: { proposalId } };
 }
 

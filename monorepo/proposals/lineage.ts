@@ -12,7 +12,7 @@ import { openView } from '../views/open';
 
 type Found = Pick<Lineage, 'commits' | 'base'>;
 
-/** A squash counts as having the pushed tip for a second parent, so a client that never realigned undoes nothing. */
+/** Finds the commits that main lacks. Commits that landed as a squash count as landed, so they do not land twice. */
 export async function traceLineage(repo: Monorepo, path: RepoPath, head: Oid): Promise<Lineage | Refusal> {
   let line = await readLine(repo.db, path);
   if (!line.commit && (await openView(repo, path))) line = await readLine(repo.db, path);

@@ -20,8 +20,8 @@ import { mergeTrees } from '../../git/merge-trees';
 import { Drafts } from '../../git/object';
 import { encodePack } from '../../git/pack';
 import type { Monorepo } from '../monorepo';
-import { surveyOffer } from '../push/survey';
-import { openRound } from '../queue/land';
+import { surveyChange } from '../push/survey';
+import { openRound } from '../queue/round';
 import { assess, type Assessment } from './assess';
 import { traceLineage } from './lineage';
 
@@ -53,7 +53,7 @@ export async function resolve(
 
   // The base may be a commit that never was a tip, and git lists every path of a directory that one side removed.
   for (const after of [theirs, onto]) {
-    const refused = await surveyOffer(store, { path, before, after, anySymlink: true });
+    const refused = await surveyChange(store, { path, before, after, anySymlink: true });
     if (refused?.code === 'TOO_MANY_FILES') return refused;
   }
   const merged = await fullMerge(store, drafts, sides, signal);

@@ -41,7 +41,7 @@ import { reportVerdict } from '../operations/conclude';
 import { newsOf, writeNews } from '../operations/news';
 import { changeOutside } from '../policy/scope';
 import { landingStands } from '../push/check';
-import { surveyOffer } from '../push/survey';
+import { surveyChange } from '../push/survey';
 import { traceLineage } from './lineage';
 import { abortIntegration, requestIntegration } from './request';
 
@@ -120,13 +120,18 @@ async function register(
     : (target ?? (await insertProposal(tx, { path, owner: requester, topic: request.topic ?? null }, head)));
   if (!proposal) throw new Error('another push took the topic first');
   const { id } = proposal;
-  const news = newsOf(proposal, target ? 'updated' : 'published', requester, { draft: Boolean(request.draft) });
+  const news = newsOf(
+    proposal,
+    target ? 'proposal.updated' : 'proposal.published',
+    { requester, operationId },
+    { draft: Boolean(request.draft) },
+  );
   const [integration, notes] = await Promise.all([
     request.draft ? undefined : requestIntegration(repo, tx, proposal, requester, request.fence),
     warnings(tx, proposal, head),
     insertPushers(tx, head.commits, owner),
     setRef(tx, path, { name: headRef(id), id: head.head }),
-    writeNews(tx, { ...news, operationId }),
+    writeNews(tx, news),
     ...(replaced?.candidates ?? []).map((candidate) => deleteRef(tx, candidate.path, mergeRef(id))),
   ]);
   const next = integration && { operationId: integration.operationId, attempt: integration.attempt };
@@ -147,7 +152,7 @@ async function warnings(db: Db, { id, path, owner }: Proposal, head: Head): Prom
   ];
 }
 
-/** A recorded publication answers a repeated push while the proposal is at that head, and has landed or still may. */
+/** Whether a repeated push gets the first one's answer: if the proposal is at that head, and has landed or still may. */
 export async function publicationStands(repo: Monorepo, db: Db, { verdict, request }: Publication): Promise<boolean> {
   if (verdict?.state !== 'done') return false;
   const { proposalId, integration } = (verdict as Published).result;
@@ -177,7 +182,7 @@ export async function verifyHead(
   const commits: StoredCommit[] = [];
   for (const id of lineage.commits) commits.push(await readCommit(store, id));
   const before = lineage.base ? (await readCommit(store, lineage.base)).tree : EMPTY_TREE;
-  const refused = deny(owner, 'push') ?? (await surveyOffer(store, { path, before, after: tip.tree, commits }));
+  const refused = deny(owner, 'push') ?? (await surveyChange(store, { path, before, after: tip.tree, commits }));
   if (refused) return refused;
 
   // Commits that change no file would still move the directory's main.

@@ -29,7 +29,7 @@ export async function requestIntegration(
   const operation = {
     operationId: operationId(repo.installationId, identity),
     fingerprint: fingerprint(...identity),
-    kind: 'integration',
+    kind: 'integration' as const,
     path,
     requester,
     request: { proposalId: id, head },

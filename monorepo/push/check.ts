@@ -12,7 +12,7 @@ import { readCommit } from '../../git/commit';
 import { MissingObjectError, type ObjectReader } from '../../git/object';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
-import { missingObject, surveyOffer } from './survey';
+import { missingObject, surveyChange } from './survey';
 
 /** The commits from the old id to the new, whatever the server held before, so that a retry counts the same. */
 export async function readChain(
@@ -34,7 +34,7 @@ export async function readChain(
   return { path, oldId, commits: commits.reverse(), tip };
 }
 
-/** B0: no lock and no authority. It never decides that the base is stale; only the landing can. */
+/** Checks a push before it is queued (B0). It holds no lock, so only the landing can decide that the base is stale. */
 export async function checkPush(
   { store, settings }: Monorepo,
   { path, request }: Operation<PushRequest>,
@@ -43,7 +43,7 @@ export async function checkPush(
     const chain = await readChain(store, path, request, settings.limits.pushCommits);
     if (isRefusal(chain)) return (await descends(store, request)) ? chain : notFastForward(path);
     const before = request.oldId === ZERO ? EMPTY_TREE : (await readCommit(store, request.oldId)).tree;
-    const refused = await surveyOffer(store, { path, before, after: chain.tip.tree, commits: chain.commits });
+    const refused = await surveyChange(store, { path, before, after: chain.tip.tree, commits: chain.commits });
     return refused ?? { type: 'push', ...request, count: chain.commits.length };
   } catch (error) {
     if (error instanceof MissingObjectError) return missingObject(error.message);
@@ -56,7 +56,7 @@ async function descends(store: Monorepo['store'], { oldId, newId }: PushRequest)
   return oldId === ZERO || (await store.tryGit(['merge-base', '--is-ancestor', oldId, newId])).exitCode === 0;
 }
 
-/** A recorded success answers a repeat only while it is still true: the directory has not been deleted since. */
+/** Whether a repeated push may get the first one's success: only if the directory has not been deleted since. */
 export async function landingStands(
   { store }: Monorepo,
   db: Db,

@@ -18,7 +18,7 @@ const JOIN_HISTORY = 'git pull --rebase origin main && git push origin HEAD:main
 
 const idsOf = ({ commits }: Chain): Oid[] => commits.map(({ id }) => id);
 
-/** B3 for a direct push. */
+/** Lands a direct push, or refuses it. */
 export async function landPush(landing: Landing<PushChange>): Promise<Done | Refusal> {
   const { row, requester, drafts, ledger } = landing;
   const { path, change } = row;

@@ -1,7 +1,7 @@
 import type { Oid } from '../../core/oid';
 import type { RepoPath } from '../../core/paths';
 import { findLanded, insertMerged } from '../../db/proposals/lineage';
-import { mergeRowsOf, type Fact, type Landing } from '../queue/round';
+import { rowsOf, type Fact, type Landing } from '../queue/round';
 
 /** By `keyOf`: the commit on the view's first-parent line that each came with. */
 type LandedSince = Map<string, Oid>;
@@ -10,7 +10,7 @@ export const keyOf = (path: RepoPath, commit: Oid): string => commit + path;
 
 /** Which commits of the round's proposals have landed while they waited. */
 export const landedSince: Fact<LandedSince> = async (tx, rows) => {
-  const wanted = mergeRowsOf(rows).flatMap(({ path, change: { lineage, head } }) =>
+  const wanted = rowsOf('merge', rows).flatMap(({ path, change: { lineage, head } }) =>
     [...new Set([...lineage.commits, head])].map((commit) => ({ path, commit, from: lineage.anchor })),
   );
   const found = wanted.length > 0 ? await findLanded(tx, wanted) : [];

@@ -76,7 +76,7 @@ class Survey {
   }
 }
 
-export interface Offer {
+export interface TreeChange {
   path: RepoPath;
   /** The tree that the directory has, and the one that it is to have. */
   before: Oid;
@@ -88,14 +88,14 @@ export interface Offer {
 }
 
 /** Checks that a change is within the limits, that its symlinks stay inside, and that all it needs is stored. */
-export async function surveyOffer(store: ObjectStore, offer: Offer): Promise<Refusal | undefined> {
+export async function surveyChange(store: ObjectStore, change: TreeChange): Promise<Refusal | undefined> {
   const { limits } = store.settings;
-  const depth = namesOf(offer.path).length;
-  const survey = new Survey(store, offer.anySymlink ? undefined : (id) => readLink(store, id));
+  const depth = namesOf(change.path).length;
+  const survey = new Survey(store, change.anySymlink ? undefined : (id) => readLink(store, id));
   try {
-    const { link } = await survey.measure(offer.before, offer.after, limits.nesting - depth, limits.changedFiles);
-    if (link && link.climb > depth) return symlinkEscapes(offer.path, link.path);
-    for (const { id, tree, parents } of offer.commits ?? []) {
+    const { link } = await survey.measure(change.before, change.after, limits.nesting - depth, limits.changedFiles);
+    if (link && link.climb > depth) return symlinkEscapes(change.path, link.path);
+    for (const { id, tree, parents } of change.commits ?? []) {
       survey.needed.set(id, 'commit');
       const base = parents[0] === undefined ? EMPTY_TREE : (await readCommit(store, parents[0])).tree;
       await survey.measure(base, tree, limits.nesting - depth, limits.changedFiles);

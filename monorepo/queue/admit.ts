@@ -9,7 +9,7 @@ import { deadlinePassed, refuse } from '../operations/conclude';
 
 const ROW_KINDS: Record<Change['type'], RowKind> = { push: 'push', merge: 'merge', import: 'attach', mount: 'attach' };
 
-/** B1: gives the attempt a place in the queue, or finds the one it has. */
+/** Gives the attempt a row in the queue (B1), or finds the one it has. */
 export async function admit(repo: Monorepo, attempt: Attempt, change: Change): Promise<Step<Ticket>> {
   const admitted = await tryAdmit(repo, attempt, change);
   return typeof admitted === 'string' ? { verdict: await refuse(repo, attempt, explain(repo, admitted)) } : admitted;

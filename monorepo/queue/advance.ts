@@ -28,7 +28,7 @@ export interface Advance {
   ownRef?: { name: string; oldId: Oid | undefined };
 }
 
-/** Refuses if the row's view breaks I3. The view becomes a tombstone, and that repair commits with the refusal. */
+/** Refuses if the row's view does not match the root (I3). The view becomes a tombstone as the refusal commits. */
 export async function repairIfStale({ ledger, drafts, row }: Landing): Promise<Refusal | undefined> {
   const { path, operationId, id } = row;
   const view = ledger.view(path);

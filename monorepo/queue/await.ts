@@ -1,3 +1,4 @@
+import { OPERATION_KINDS } from '../../core/operations';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readAttempt, type Operation } from '../../db/operations';
 import { findPlace, type Place } from '../../db/queue';
@@ -19,8 +20,6 @@ export interface AwaitOptions {
 
 const POLL_MS = 1000;
 const RESTART_MS = 250;
-/** The kinds that agents send in crowds. */
-const PACED_KINDS = ['push', 'publication', 'integration'];
 
 /**
  * Starts or joins the attempt's workflow, and waits for PostgreSQL to show how it went: an error from Temporal says
@@ -69,7 +68,7 @@ async function keepStarting(
   isStarted: boolean | undefined,
   signal: AbortSignal,
 ): Promise<void> {
-  const pace = PACED_KINDS.includes(operation.kind) ? workflows.pace : undefined;
+  const pace = OPERATION_KINDS[operation.kind].paced ? workflows.pace : undefined;
   if (isStarted) pace?.count(signal);
   await (isStarted ? sleep(POLL_MS) : pace?.turn(signal));
   for (let tries = 0; !signal.aborted; tries++) {

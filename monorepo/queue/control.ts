@@ -36,7 +36,7 @@ export function sameTip(a: Tip, b: Tip): boolean {
   return a.commit === b.commit && a.tree === b.tree;
 }
 
-/** I5. What the root should be, if it is not both what the last round left and what the rows' claim recorded. */
+/** Detects a root that was moved from outside the queue (I5), and gives what it should have been. */
 export function expectedRoot(root: Tip, mark: Tip, [row]: Row[]): Tip | undefined {
   const claimed = row ? { commit: row.rootCommit, tree: row.rootTree } : mark;
   return [mark, claimed].find((expected) => !sameTip(expected, root));

@@ -1,5 +1,5 @@
 import { tokenRevoked, type Requester } from '../../core/access';
-import type { RowOutcome } from '../../core/queue';
+import type { Changes, RowOutcome } from '../../core/queue';
 import { failed, isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { takeWriteLock } from '../../db/locks';
 import { transaction } from '../../db/pool';
@@ -12,11 +12,9 @@ import { Drafts } from '../../git/object';
 import { failpoint } from '../../runtime/failpoints';
 import { hasCode } from '../../runtime/files';
 import { counter, histogram } from '../../runtime/metrics';
-import { COMMON_FACTS, LANDERS } from '../landers';
 import type { Monorepo } from '../monorepo';
-import { Ledger } from '../views/ledger';
 import { expectedRoot, hardStop } from './control';
-import type { Fact, Lander, Round } from './round';
+import { openRound, type Landers, type Landing, type Round } from './round';
 import { settleRows, type Announce, type Decided } from './settle';
 
 const lostClaims = counter('lost_claims_total', 'Rounds that were taken over before their worker began them');
@@ -50,13 +48,13 @@ interface Faults {
   shared: boolean;
 }
 
-/** B3. A row that throws undoes the transaction, which starts again; one that keeps throwing fails, alone. */
-export async function landRound(repo: Monorepo, roundId: string): Promise<void> {
+/** Lands a claimed round (B3). If a row throws, the transaction starts again. A row that keeps throwing fails alone. */
+export async function landRound(repo: Monorepo, landers: Landers, roundId: string): Promise<void> {
   const endRound = roundTime.startTimer();
   const faults: Faults = { byRow: new Map(), shared: false };
   for (;;) {
     try {
-      const announce = await transaction(repo.db, (tx) => landRows(repo, tx, roundId, faults));
+      const announce = await transaction(repo.db, (tx) => landRows(repo, landers, tx, roundId, faults));
       await failpoint('land.afterCommit');
       announce();
       endRound();
@@ -82,7 +80,7 @@ function noteFault({ log }: Monorepo, faults: Faults, { rows, verdict, cause, me
   faults.byRow.set(row.id, { count, verdict });
 }
 
-async function landRows(repo: Monorepo, tx: Tx, roundId: string, faults: Faults): Promise<Announce> {
+async function landRows(repo: Monorepo, landers: Landers, tx: Tx, roundId: string, faults: Faults): Promise<Announce> {
   const [, claimed, control, mark] = await Promise.all([
     takeWriteLock(tx),
     findRoundRows(tx, roundId),
@@ -91,12 +89,12 @@ async function landRows(repo: Monorepo, tx: Tx, roundId: string, faults: Faults)
     run(tx, sql`SAVEPOINT round`),
   ]);
   const endLock = lockTime.startTimer();
-  // The fence: a round that was taken over has no rows any more.
+  // A round that was taken over has no rows any more, so a worker that was given up for dead writes nothing.
   if (claimed.length === 0) return () => lostClaims.inc();
   if (control.hardStopped) return putRoundBack(tx, roundId).then(() => () => undefined);
 
   const rows = faults.shared ? claimed.slice(0, 1) : claimed;
-  const [round, tokens] = await Promise.all([openRound(repo, tx, rows), readTokens(tx, rows)]);
+  const [round, tokens] = await Promise.all([openRound(repo, tx, rows, landers.commonFacts), readTokens(tx, rows)]);
   const { ledger } = round;
   const oldRoot = ledger.root;
   const expected = expectedRoot(oldRoot, mark, rows);
@@ -108,7 +106,7 @@ async function landRows(repo: Monorepo, tx: Tx, roundId: string, faults: Faults)
   for (const row of rows) {
     const fault = faults.byRow.get(row.id);
     const hopeless = fault && fault.count >= TRIES_FOR_A_ROW && failed(fault.verdict);
-    decided.push({ row, outcome: hopeless || (await decide(round, drafts, row, tokens.get(row.requester))) });
+    decided.push({ row, outcome: hopeless || (await decide(landers, round, drafts, row, tokens.get(row.requester))) });
   }
   await repo.store.write(drafts).catch(blame(rows));
   await failpoint('land.objectsStored');
@@ -133,35 +131,37 @@ async function landRows(repo: Monorepo, tx: Tx, roundId: string, faults: Faults)
   };
 }
 
-export async function openRound(repo: Monorepo, tx: Tx, rows: Row[]): Promise<Round> {
-  const facts = new Map<Fact<unknown>, Promise<unknown>>();
-  const fact = <T>(read: Fact<T>): Promise<T> => {
-    if (!facts.has(read)) facts.set(read, read(tx, rows));
-    return facts.get(read) as Promise<T>;
-  };
-  const paths = rows.map(({ path }) => path);
-  const [ledger] = await Promise.all([Ledger.load(tx, paths), ...COMMON_FACTS.map(fact)]);
-  return { repo, tx, ledger, audit: [], events: [], writes: [], fact };
-}
-
 async function readTokens(tx: Tx, rows: Row[]): Promise<Map<string, Requester>> {
   const tokens = await findValidTokens(tx, [...new Set(rows.map(({ requester }) => requester))]);
   return new Map(tokens.map((token) => [token.name, token]));
 }
 
-async function decide(round: Round, kept: Drafts, row: Row, requester: Requester | undefined): Promise<RowOutcome> {
+async function decide(
+  landers: Landers,
+  round: Round,
+  kept: Drafts,
+  row: Row,
+  requester: Requester | undefined,
+): Promise<RowOutcome> {
   if (!requester) return failed(tokenRevoked(row.requester));
   try {
     await failpoint(`land.row.${row.path.replaceAll('/', '_')}`);
     const drafts = new Drafts(kept);
-    const land = LANDERS[row.change.type] as Lander<Row['change']>;
-    const outcome = await land({ ...round, row, requester, drafts });
+    const outcome = await land(landers, row.change.type, { ...round, row, requester, drafts });
     if (isRefusal(outcome)) return failed(outcome);
     kept.adopt(drafts);
     return outcome;
   } catch (error) {
     return blame([row])(error);
   }
+}
+
+function land<Type extends keyof Changes>(
+  { byType }: Landers,
+  type: Type,
+  landing: Landing<Changes[Type]>,
+): Promise<RowOutcome | Refusal> {
+  return byType[type](landing);
 }
 
 function blame(rows: Row[]): (error: unknown) => never {

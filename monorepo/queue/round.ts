@@ -1,12 +1,13 @@
 import type { Requester } from '../../core/access';
-import type { Change, MergeChange, RowOutcome } from '../../core/queue';
+import type { OutboxEvent } from '../../core/events';
+import type { Change, Changes, RowOutcome } from '../../core/queue';
 import type { Refusal } from '../../core/refusal';
-import type { AuditEntry, OutboxEvent } from '../../db/journal';
+import type { AuditEntry } from '../../db/journal';
 import type { Row } from '../../db/queue';
 import type { Tx } from '../../db/sql';
 import type { Drafts } from '../../git/object';
 import type { Monorepo } from '../monorepo';
-import type { Ledger } from '../views/ledger';
+import { Ledger } from '../views/ledger';
 
 /** Something read from the database that rows of a round share, such as the policies. */
 export type Fact<T> = (tx: Tx, rows: Row[]) => Promise<T>;
@@ -37,6 +38,24 @@ export interface Landing<C extends Change = Change> extends Round {
 /** Decides one row. Before refusing, it must have moved no view, except to repair one. */
 export type Lander<C extends Change> = (landing: Landing<C>) => Promise<RowOutcome | Refusal>;
 
-export function mergeRowsOf(rows: Row[]): Row<MergeChange>[] {
-  return rows.filter((row): row is Row<MergeChange> => row.change.type === 'merge');
+export interface Landers {
+  /** The function that lands each type of queued change. */
+  byType: { [Type in keyof Changes]: Lander<Changes[Type]> };
+  /** Facts that nearly every row needs. They are read with the round's views, so they cost no further round trip. */
+  commonFacts: Fact<unknown>[];
+}
+
+export function rowsOf<Type extends keyof Changes>(type: Type, rows: Row[]): Row<Changes[Type]>[] {
+  return rows.filter((row): row is Row<Changes[Type]> => row.change.type === type);
+}
+
+export async function openRound(repo: Monorepo, tx: Tx, rows: Row[], readAhead: Fact<unknown>[] = []): Promise<Round> {
+  const facts = new Map<Fact<unknown>, Promise<unknown>>();
+  const fact = <T>(read: Fact<T>): Promise<T> => {
+    if (!facts.has(read)) facts.set(read, read(tx, rows));
+    return facts.get(read) as Promise<T>;
+  };
+  const paths = rows.map(({ path }) => path);
+  const [ledger] = await Promise.all([Ledger.load(tx, paths), ...readAhead.map(fact)]);
+  return { repo, tx, ledger, audit: [], events: [], writes: [], fact };
 }

@@ -1,6 +1,7 @@
+import type { OutboxEvent } from '../../core/events';
 import type { Verdict } from '../../core/operations';
 import type { RowOutcome } from '../../core/queue';
-import { appendAudit, appendEvents, type AuditEntry, type OutboxEvent } from '../../db/journal';
+import { appendAudit, appendEvents, type AuditEntry } from '../../db/journal';
 import { TOPICS } from '../../db/notifier';
 import { saveVerdicts } from '../../db/operations';
 import { closeRows, findParkedHead, type Row } from '../../db/queue';

@@ -1,3 +1,4 @@
+import type { Landers } from './round';
 import type { RowOutcome, Ticket, Turn } from '../../core/queue';
 import { appendAudit, SERVER_ACTOR } from '../../db/journal';
 import { tryWriteLock } from '../../db/locks';
@@ -35,9 +36,12 @@ const CLAIM_POLL_MS = 200;
 export class Writer {
   private leading?: Promise<unknown>;
 
-  constructor(private readonly repo: Monorepo) {}
+  constructor(
+    private readonly repo: Monorepo,
+    private readonly landers: Landers,
+  ) {}
 
-  /** B2, and B3 for any round that it wins. A won round is always landed, even if the caller has given up. */
+  /** Tries to claim a round (B2) and land it (B3). A claimed round is always landed, even if the caller has given up. */
   async takeTurn(ticket: Ticket, signal: AbortSignal): Promise<Turn> {
     const until = Date.now() + LONGEST_WAIT_MS;
     const watch = this.repo.notifier.watch(ticket.operationId);
@@ -74,7 +78,7 @@ export class Writer {
       const { rowOutcome, runningSeconds, round } = await claimRound(db, rowId, settings.queue.batchSize);
       if (round) {
         await failpoint('claim.after');
-        await landRound(this.repo, round);
+        await landRound(this.repo, this.landers, round);
       } else if (!rowOutcome) {
         const overdue = runningSeconds !== null && runningSeconds >= settings.queue.graceSeconds;
         if (!overdue || !(await takeOverDeadRound(this.repo))) await roundEnds.next(CLAIM_POLL_MS);
@@ -99,7 +103,7 @@ const takeovers = counter('takeovers_total', 'Rounds whose rows were put back be
 
 /**
  * Puts back the rows of a round that is past its grace and does not hold the write lock. Its worker is dead or so slow
- * that it has not begun; either way it is fenced. A round that holds the lock is left alone, however slow.
+ * that it has not begun; either way it can write nothing afterwards. A round that holds the lock is left alone, however slow.
  */
 export async function takeOverDeadRound(repo: Monorepo): Promise<boolean> {
   const announce = await transaction(repo.db, (tx) => takeOver(repo, tx));
@@ -112,7 +116,7 @@ async function takeOver(repo: Monorepo, tx: Tx): Promise<Announce | undefined> {
   const [control, running] = await Promise.all([lockControl(tx), findRunningRound(tx)]);
   if (!running || running.runningSeconds < repo.settings.queue.graceSeconds) return undefined;
   const [rows, root, mark] = await Promise.all([findRoundRows(tx, running.round), readRoot(tx), readRootMark(tx)]);
-  // Once the queue has stopped, the rows wait like any others, and a root in doubt condemns no view.
+  // After a hard stop the root is suspect, so no view is compared with it. The rows just go back to wait.
   if (!control.hardStopped) {
     const expected = expectedRoot(root, mark, rows);
     if (expected) return hardStop(repo, tx, rows, expected);

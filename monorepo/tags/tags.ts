@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { deny, type Requester } from '../../core/access';
 import { isRefName } from '../../core/mounts';
 import type { Oid } from '../../core/oid';
@@ -6,7 +5,6 @@ import { isBelow, type RepoPath } from '../../core/paths';
 import { SERVER_EMAIL } from '../../core/provenance';
 import { refusal, type Refusal } from '../../core/refusal';
 import { fromBytes, oneLine, shellWord, toBytes } from '../../core/text';
-import { appendAudit, appendEvents } from '../../db/journal';
 import { holdingOffGc, takeWriteLock } from '../../db/locks';
 import { transaction } from '../../db/pool';
 import { findRefInTheWay, setRef, takeRef, type StoredRef } from '../../db/refs';
@@ -14,6 +12,7 @@ import type { Tx } from '../../db/sql';
 import { Drafts, readBody, type ObjectReader } from '../../git/object';
 import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
+import { writeNews } from '../operations/news';
 import { isCommit } from '../reads/revision';
 import { openView } from '../views/open';
 
@@ -168,12 +167,11 @@ async function storeTag(
   return { name: refName, id, peeled: commit };
 }
 
-async function record(tx: Tx, requester: Requester, type: string, { path, name, id, commit }: Tag): Promise<void> {
-  const detail = { name, id, commit };
-  await Promise.all([
-    appendAudit(tx, [{ actor: requester.name, action: type, path, detail }]),
-    appendEvents(tx, [
-      { id: randomUUID().replaceAll('-', ''), type, data: { path, requester: requester.name, ...detail } },
-    ]),
-  ]);
+function record(
+  tx: Tx,
+  by: Requester,
+  type: 'tag.created' | 'tag.deleted',
+  { path, name, id, commit }: Tag,
+): Promise<void> {
+  return writeNews(tx, { type, actor: by.name, path, data: { name, id, commit } });
 }

@@ -42,7 +42,7 @@ export async function revokeToken(repo: Monorepo, actor: string, name: string): 
     if (await markRevoked(tx, name)) await appendAudit(tx, [{ actor, action: 'token.revoked', detail: { name } }]);
   });
   // Its proposals are now rejected, and its reviews no longer count.
-  await wakeBlocked(repo, [{ type: 'token.revoked', data: {} }]);
+  await wakeBlocked(repo, [{ type: 'token.revoked' }]);
 }
 
 /** A token stops working at its expiry time whether or not this runs. This puts that in the audit log. */

@@ -14,7 +14,7 @@ import { buryStale } from '../views/repair';
 /** Few enough that a landing barely notices the lock. */
 const VIEWS_PER_LOCK = 50;
 
-/** Checks I3 for every view, and gives those that it turned into tombstones. A root in doubt condemns no view. */
+/** Makes a tombstone of each view that does not match the root (I3), unless the root itself is suspect. */
 export async function auditViews(repo: Monorepo, signal: AbortSignal): Promise<RepoPath[]> {
   const repaired: RepoPath[] = [];
   for (let after: string | undefined = ''; after !== undefined; signal.throwIfAborted()) {

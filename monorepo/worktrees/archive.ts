@@ -14,13 +14,13 @@ import { messageOf, syncToDisk } from '../../runtime/files';
 import type { Monorepo } from '../monorepo';
 import { conclude } from '../operations/conclude';
 import { authoriseUse, deleteBranch, findEntry, ID_FILE, type Found } from './entry';
-import type { Change, Turn } from './gate';
+import type { GatedChange, Turn } from './gate';
 import { claimManagedRoot } from './roots';
 import { digestOf, secureWork, surveyWork } from './unsaved';
 
 type Archiving = Turn<UseRequest, Found>;
 
-export const archive: Change<UseRequest, Found> = {
+export const archive: GatedChange<UseRequest, Found> = {
   authorise: authoriseUse,
   giveUp: (repo, { worktreeId }) => stopRetiring(repo.db, worktreeId),
 

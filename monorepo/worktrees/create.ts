@@ -18,12 +18,12 @@ import { failpoint } from '../../runtime/failpoints';
 import { createOnce } from '../../runtime/files';
 import { CLONE, openClone, resolveBase, setOrigin } from './clone';
 import { deleteBranch, findEntry, ID_FILE, openWorkTree } from './entry';
-import type { Change, Site, Turn } from './gate';
+import type { GatedChange, Site, Turn } from './gate';
 import { claimManagedRoot, managedRootIn, openCheckout, rootOf } from './roots';
 
 type Creating = Turn<CreateRequest, Site>;
 
-export const create: Change<CreateRequest, Site> = {
+export const create: GatedChange<CreateRequest, Site> = {
   async authorise({ repo, operation: { path, request }, requester, pins }) {
     const denied = denyWorktree(requester, request.repo ? null : path);
     if (denied) return denied;

@@ -1,5 +1,3 @@
-import { Context } from '@temporalio/activity';
-import { withHeartbeats } from '../../activities/support';
 import { tokenRevoked, type Requester } from '../../core/access';
 import type { Attempt, Done, Verdict } from '../../core/operations';
 import { SERVER_EMAIL } from '../../core/provenance';
@@ -32,13 +30,17 @@ export interface Asking<Request> {
   pins: Pins;
 }
 
-/** A change that has its family to itself. */
+/** A change that is through the gate, so no other touches the repository or its worktrees. */
 export interface Turn<Request, At extends Site> extends Asking<Request> {
   site: At;
   git: PinnedGit;
 }
 
-export interface Change<Request, At extends Site> {
+/**
+ * A change to a family: a repository and all its worktrees. Each family has a gate, which lets one change through
+ * at a time, in the order in which they were asked for.
+ */
+export interface GatedChange<Request, At extends Site> {
   /** Runs before the wait and again after it. */
   authorise(asking: Asking<Request>): Promise<At | Refusal>;
   /** May find what an earlier try left half done. */
@@ -57,43 +59,43 @@ const LINUX_ONLY = refusal(
 );
 
 /** Takes a ticket, and makes the change if it is its turn. Gives null if it is not. */
-export function passGate<Request extends ChangeRequest, At extends Site>(
+export async function passGate<Request extends ChangeRequest, At extends Site>(
   repo: Monorepo,
   attempt: Attempt,
-  change: Change<Request, At>,
+  change: GatedChange<Request, At>,
+  { signal, tries }: { signal: AbortSignal; tries: number },
 ): Promise<Verdict | null> {
-  return withHeartbeats(async (signal) => {
-    const operation = await readAttempt<Request>(repo.db, attempt);
-    if (operation.verdict) return operation.verdict;
-    const end = async (verdict: Verdict): Promise<Verdict | null> => (await conclude(repo, attempt, verdict)) ?? null;
-    if (!(await findTicket(repo.db, attempt.operationId))) {
-      const refused = await withPins((pins) => takeTicket(repo, operation, change, pins)).catch(faultAsRefusal);
-      if (refused) return end(failed(refused));
-    }
-    await failpoint('worktree.authorised');
-    const ticket = await enterGate(repo.db, attempt);
-    if (!ticket) {
-      // The wait is bounded by the changes ahead. The deadline is for a host that has gone.
-      await extendDeadline(repo.db, attempt, repo.settings.limits.waitSeconds);
-      return null;
-    }
-    const verdict = await withPins(async (pins) => {
-      const made = await takeTurn(repo, operation, change, { ticket, pins, signal }).catch(faultAsRefusal);
-      if ('state' in made) return made;
-      if (isRefusal(made)) await change.giveUp?.(repo, operation.request);
-      await failpoint('worktree.changed');
-      return end(isRefusal(made) ? failed(made) : { state: 'done', ...made });
-    });
-    await failpoint('worktree.concluded');
-    wakeWorkflows(repo, await findNextAtGate(repo.db, operation.request.host, ticket.family));
-    return verdict;
+  const onFault = (error: unknown): Refusal => faultAsRefusal(error, signal, tries);
+  const operation = await readAttempt<Request>(repo.db, attempt);
+  if (operation.verdict) return operation.verdict;
+  const end = async (verdict: Verdict): Promise<Verdict | null> => (await conclude(repo, attempt, verdict)) ?? null;
+  if (!(await findTicket(repo.db, attempt.operationId))) {
+    const refused = await withPins((pins) => takeTicket(repo, operation, change, pins)).catch(onFault);
+    if (refused) return end(failed(refused));
+  }
+  await failpoint('worktree.authorised');
+  const ticket = await enterGate(repo.db, attempt);
+  if (!ticket) {
+    // The wait is bounded by the changes ahead. The deadline is for a host that has gone.
+    await extendDeadline(repo.db, attempt, repo.settings.limits.waitSeconds);
+    return null;
+  }
+  const verdict = await withPins(async (pins) => {
+    const made = await takeTurn(repo, operation, change, { ticket, pins, signal }).catch(onFault);
+    if ('state' in made) return made;
+    if (isRefusal(made)) await change.giveUp?.(repo, operation.request);
+    await failpoint('worktree.changed');
+    return end(isRefusal(made) ? failed(made) : { state: 'done', ...made });
   });
+  await failpoint('worktree.concluded');
+  wakeWorkflows(repo, await findNextAtGate(repo.db, operation.request.host, ticket.family));
+  return verdict;
 }
 
 async function authorise<Request, At extends Site>(
   repo: Monorepo,
   operation: Operation<Request>,
-  change: Change<Request, At>,
+  change: GatedChange<Request, At>,
   pins: Pins,
 ): Promise<(Asking<Request> & { site: At }) | Refusal> {
   if (process.platform !== 'linux') return LINUX_ONLY;
@@ -114,7 +116,7 @@ function identityOf({ commonDir, gitDir, workTree }: Site): GateTicket['identity
 async function takeTicket<Request, At extends Site>(
   repo: Monorepo,
   operation: Operation<Request>,
-  change: Change<Request, At>,
+  change: GatedChange<Request, At>,
   pins: Pins,
 ): Promise<Refusal | undefined> {
   const found = await authorise(repo, operation, change, pins);
@@ -126,7 +128,7 @@ async function takeTicket<Request, At extends Site>(
 async function takeTurn<Request, At extends Site>(
   repo: Monorepo,
   operation: Operation<Request>,
-  change: Change<Request, At>,
+  change: GatedChange<Request, At>,
   { ticket, pins, signal }: { ticket: GateTicket; pins: Pins; signal: AbortSignal },
 ): Promise<Omit<Done, 'state'> | Refusal | Verdict> {
   const family = pins.open(ticket.family);
@@ -158,12 +160,11 @@ async function takeTurn<Request, At extends Site>(
 }
 
 /** What git or the file system refuses, it would refuse again. Any other fault is retried first. */
-function faultAsRefusal(error: unknown): Refusal {
-  const { info, cancellationSignal } = Context.current();
+function faultAsRefusal(error: unknown, signal: AbortSignal, tries: number): Refusal {
   const advice = 'Mend that on the host, and send the request again.';
-  if (cancellationSignal.aborted) throw error;
+  if (signal.aborted) throw error;
   if (error instanceof GitError) return refusal('GIT_FAILED', oneLine(error.message), advice);
   const isFileError = error instanceof Error && 'syscall' in error && 'path' in error;
-  if (!isFileError && info.attempt < MOST_TRIES) throw error;
+  if (!isFileError && tries < MOST_TRIES) throw error;
   return refusal('SYSTEM_ERROR', `The change could not go on: ${oneLine(messageOf(error))}`, advice);
 }

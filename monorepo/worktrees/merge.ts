@@ -12,7 +12,7 @@ import { currentBranch, holds, listWorktrees, readDirt, unfinishedCommand, type 
 import { failpoint } from '../../runtime/failpoints';
 import { resolveBase } from './clone';
 import { authoriseUse, locate, worktreeMissing, type Found } from './entry';
-import type { Change, Turn } from './gate';
+import type { GatedChange, Turn } from './gate';
 import { claimManagedRoot, openCheckout } from './roots';
 
 type Merging = Turn<UseRequest, Found>;
@@ -22,7 +22,7 @@ const MERGE_FLAGS = ['--quiet', '--ff', '--no-edit', '--no-stat', '--no-log', '-
 const shortName = (ref: string): string => ref.replace(/^refs\/(heads|remotes|tags)\//, '');
 
 /** Merges the base into the worktree. */
-export const update: Change<UseRequest, Found> = {
+export const update: GatedChange<UseRequest, Found> = {
   authorise: authoriseUse,
   async make(turn) {
     const { worktree, gitDir, workTree } = turn.site;
@@ -37,7 +37,7 @@ export const update: Change<UseRequest, Found> = {
 };
 
 /** Merges the worktree's branch into its base. */
-export const merge: Change<UseRequest, Found> = {
+export const merge: GatedChange<UseRequest, Found> = {
   authorise: authoriseUse,
   async make(turn) {
     const { worktree } = turn.site;

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { createProgram } from '../../cli/program';
+import { EVENTS } from '../../core/events';
 import { FINDING_CODES } from '../../core/health';
 import { REFUSALS } from '../../core/refusal-codes';
 import { ROUTES } from '../../gateway/api';
@@ -60,4 +61,10 @@ test("the manual's tables of codes name only real ones, each with its status", (
 
   expect(listed).toContainEqual({ code: 'HOST_AWAY', status: 503 });
   expect(wrong).toEqual([]);
+});
+
+test('the table of events has exactly the types in the catalogue', () => {
+  const [table] = /^\| Type .*\n(\|.*\n)+/m.exec(read('docs/events.md'));
+  const listed = table.split('\n').flatMap((row) => row.split('|')[1]?.match(/(?<=`)[\w.-]+(?=`)/g) ?? []);
+  expect(listed.sort()).toEqual(Object.keys(EVENTS).sort());
 });

@@ -56,7 +56,7 @@ async function ask(
   if (proposal.head !== head) orProblem(headChanged(id, proposal.head));
   if (stage === 'integrated') return findLatestAttempt(tx, integrationId ?? '');
   const integration = await requestIntegration(repo, tx, proposal, requester.name, body.fence);
-  await writeNews(tx, { ...newsOf(proposal, 'requested', requester.name), operationId: integration.operationId });
+  await writeNews(tx, newsOf(proposal, 'proposal.requested', { ...integration, requester: requester.name }, {}));
   return integration;
 }
 
