@@ -1,4 +1,3 @@
-import type { Proposal } from '../../db/proposals/proposals';
 import type { Oid } from '../oid';
 import type { Attempt, Done, Verdict } from '../operations';
 import type { RepoPath } from '../paths';
