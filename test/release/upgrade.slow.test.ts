@@ -39,6 +39,9 @@ async function contentsOf(server: TestServer) {
 async function fill(server: TestServer) {
   const app = await server.seed('/app', { 'web/index.html': server.name, 'old/notes.txt': 'notes' });
   const [web, old] = [await server.clone('/app/web'), await server.clone('/app/old')];
+  // A commit of its own, which the root's history alone could not bring back.
+  await old.commitAndPush({ 'notes.txt': `more notes on ${server.name}` });
+  await app.git('pull', '--rebase');
   await app.commitAndPush({ old: null });
   const squashed = await web.commit({ 'draft.txt': 'draft' });
   await web.commitAndPush({ 'draft.txt': null, 'final.txt': 'final' });
