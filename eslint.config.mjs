@@ -16,7 +16,8 @@ const LAYERS = {
   activities: { values: [...BELOW_MONOREPO, 'monorepo'] },
   workflows: { values: ['core'], types: ['activities'] },
   worker: { values: ['core', 'runtime', 'monorepo', 'activities'] },
-  gateway: { values: [...BELOW_MONOREPO, 'monorepo'], types: ['workflows'] },
+  gateway: { values: [...BELOW_MONOREPO, 'monorepo'] },
+  client: { values: ['core'] },
 };
 const FOLDERS = [...Object.keys(LAYERS), 'cli', 'bench', 'test'];
 
@@ -40,6 +41,14 @@ const FURTHER_RULES = {
   workflows: [
     { regex: '^(?!\\.|@temporalio/workflow$)', message: 'Workflows are deterministic.' },
     { regex: '^\\.\\./core/(?!operations$)', allowTypeImports: true, message: 'Workflows run only core/operations.' },
+  ],
+  client: [
+    { regex: '^(?!\\.)', message: 'client/ runs on fetch alone.' },
+    {
+      regex: '^\\.\\./core/(?!refusal(-codes)?$|user-error$)',
+      allowTypeImports: true,
+      message: 'client/ loads no schemas.',
+    },
   ],
   git: [],
 };

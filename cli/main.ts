@@ -1,7 +1,8 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
+import { RefusedError } from '../core/refusal';
+import { EXIT, REFUSALS } from '../core/refusal-codes';
 import { UserError } from '../core/user-error';
-import { EXIT, exitCodeOf, RefusedError } from './exit';
 import { createProgram } from './program';
 
 function report(error: unknown): number {
@@ -9,7 +10,8 @@ function report(error: unknown): number {
   if (error instanceof RefusedError && process.argv.includes('--json'))
     console.log(JSON.stringify(error.document, null, 2));
   else console.error(error instanceof UserError ? `trunkline: ${error.message}` : error);
-  return error instanceof RefusedError ? exitCodeOf(error.refusal) : EXIT.error;
+  // A newer server may send a code that this catalogue lacks.
+  return error instanceof RefusedError ? (REFUSALS[error.refusal.code]?.exit ?? EXIT.refused) : EXIT.error;
 }
 
 void createProgram()

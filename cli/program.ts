@@ -1,14 +1,19 @@
 import { Command } from 'commander';
 import { VERSION } from '../runtime/files';
-import { addImportCommand } from './commands/import';
-import { addMountCommand } from './commands/mount';
-import { addOperatorCommands } from './commands/operator';
-import { addStorageCommands } from './commands/storage';
-import { addViewCommand } from './commands/view';
-import { addWorktreeCommands } from './commands/worktrees';
-import { addProposalCommands } from './commands/proposals';
+import { addHealthCommands } from './commands/health';
+import { addImportCommands } from './commands/import';
+import { addLeaseCommands } from './commands/leases';
+import { addMountCommands } from './commands/mounts';
+import { addOperationCommands } from './commands/operations';
+import { addPolicyCommands } from './commands/policy/policy';
+import { addProposalCommands } from './commands/proposals/land';
+import { addQueueCommands } from './commands/queue';
 import { addServerCommands } from './commands/server';
-import { addTagCommand } from './commands/tag';
+import { addStorageCommands } from './commands/storage';
+import { addTagCommands } from './commands/tags';
+import { addTokenCommands } from './commands/tokens';
+import { addViewCommands } from './commands/views';
+import { addWorktreeCommands } from './commands/worktrees';
 
 export function createProgram(): Command {
   const program = new Command('trunkline')
@@ -20,13 +25,18 @@ export function createProgram(): Command {
     .addHelpText('after', '\nExit codes: 0 done, 1 error, 2 usage, 3 blocked, 4 refused.');
 
   addServerCommands(program);
-  addImportCommand(program);
+  addImportCommands(program);
   addProposalCommands(program);
+  addPolicyCommands(program);
+  addLeaseCommands(program);
   addWorktreeCommands(program);
-  addTagCommand(program);
+  addTagCommands(program);
   addStorageCommands(program);
-  addMountCommand(program);
-  addViewCommand(program);
-  addOperatorCommands(program);
+  addMountCommands(program);
+  addViewCommands(program);
+  addQueueCommands(program);
+  addOperationCommands(program);
+  addTokenCommands(program);
+  addHealthCommands(program);
   return program;
 }

@@ -7,6 +7,9 @@ export const TOKEN_NAME = /^[A-Za-z0-9][\w.@-]{0,63}$/;
 
 export type Role = (typeof ROLES)[number];
 
+/** `read` is any token, or none with `auth.anonymousRead`; `token` is any token; a list is any one of those roles. */
+export type Access = 'read' | 'token' | Role[];
+
 /** Who is asking: a token, less its secret. A commit's author proves nothing. */
 export interface Requester {
   name: string;
@@ -33,6 +36,12 @@ export function deny(requester: Requester, role: Role, path?: RepoPath): Refusal
     );
   }
   return path === undefined || inScope(requester, path) ? undefined : outOfScope(requester, path);
+}
+
+/** A token for a directory further down may propose at `path` too, since its change can stay inside its own paths. */
+export function denyProposer(requester: Requester, path: RepoPath): Refusal | undefined {
+  const overlaps = requester.paths.some((scope) => covers(scope, path) || covers(path, scope));
+  return overlaps ? undefined : outOfScope(requester, path);
 }
 
 export function outOfScope(requester: Requester, path: string): Refusal {

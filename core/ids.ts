@@ -14,3 +14,7 @@ export function operationId(installationId: string, identity: unknown[]): string
 export function newSecret(): string {
   return `tl_${randomBytes(24).toString('base64url')}`;
 }
+
+export function hashSecret(secret: string): Buffer {
+  return createHash('sha256').update(secret).digest();
+}

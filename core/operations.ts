@@ -62,3 +62,5 @@ interface RetryOptions {
 
 /** Tells a waiting workflow to look again. It carries nothing, so a lost or repeated one does no harm. */
 export const WAKE_SIGNAL = 'wake';
+
+export const OPERATION_STATES = ['prepared', 'queued', 'running', 'blocked', 'done', 'failed', 'cancelled'] as const;

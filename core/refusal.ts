@@ -1,5 +1,6 @@
 import type { Refusal, Refused } from './operations';
 import type { RefusalCode } from './refusal-codes';
+import { UserError } from './user-error';
 
 export type { Refusal };
 
@@ -23,4 +24,18 @@ export function refusalLines({ code, message, hint }: Refusal): string[] {
 /** Names the setting, so that an operator knows what to raise. */
 export function overLimit(code: RefusalCode, what: string, setting: string, limit: number, ...hint: string[]): Refusal {
   return refusal(code, `${what}: the limit is ${limit} (limits.${setting}).`, ...hint);
+}
+
+export function invalidRequest(message: string, hint = 'See GET /api/v1/openapi.json.'): Refusal {
+  return refusal('INVALID_REQUEST', message, hint);
+}
+
+/** A refusal where it cannot be returned as a value. `document` is what a command's `--json` prints. */
+export class RefusedError extends UserError {
+  constructor(
+    readonly refusal: Refusal,
+    readonly document: object = refusal,
+  ) {
+    super(refusalLines(refusal).join('\n'));
+  }
 }

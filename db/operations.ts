@@ -1,5 +1,5 @@
 import type { Oid } from '../core/oid';
-import type { Attempt, OperationKind, Verdict } from '../core/operations';
+import type { Attempt, OPERATION_STATES, OperationKind, Verdict } from '../core/operations';
 import type { RepoPath } from '../core/paths';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from './sql';
 
@@ -101,8 +101,6 @@ export async function extendDeadline(db: Db, { operationId, attempt }: Attempt, 
         WHERE id = ${operationId} AND attempt = ${attempt} AND verdict IS NULL AND deadline > clock_timestamp()`,
   );
 }
-
-export const OPERATION_STATES = ['prepared', 'queued', 'running', 'blocked', 'done', 'failed', 'cancelled'] as const;
 
 /** An operation's latest attempt, as people see it: while it has a row in the queue, it has that row's state. */
 export interface OperationReport {

@@ -1,11 +1,11 @@
 import type { RequestListener } from 'node:http';
 import Koa from 'koa';
+import { ROUTES } from '../core/api';
 import { refusal } from '../core/refusal';
 import type { Monorepo } from '../monorepo/monorepo';
-import { ROUTES } from './api';
+import { HANDLERS } from './api';
 import { apiRouter } from './api/router';
-import { Authenticator } from './auth';
-import { refuseForgeries } from './forgery';
+import { Authenticator, refuseForgeries } from './auth';
 import { smartHttp } from './git';
 import { lfs } from './lfs';
 import { probeRouter } from './probes';
@@ -27,7 +27,7 @@ export async function createGateway(repo: Monorepo, stopping: AbortSignal): Prom
   app.use(smartHttp(gateway));
   app.use(lfs(gateway));
   app.use(probeRouter(repo).routes());
-  app.use(apiRouter(gateway, ROUTES).routes());
+  app.use(apiRouter(gateway, ROUTES, HANDLERS).routes());
   app.use((ctx) => {
     throw notFound(`Nothing answers ${ctx.method} here.`, 'Clone a directory with git, or see /api/v1/openapi.json.');
   });

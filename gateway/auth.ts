@@ -1,17 +1,22 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
-import type { Context } from 'koa';
-import { deny, hasRole, ROLES, type Requester, type Role } from '../core/access';
+import { timingSafeEqual } from 'node:crypto';
+import type { Context, Middleware } from 'koa';
+import { deny, hasRole, ROLES, type Access, type Requester } from '../core/access';
+import { hashSecret } from '../core/ids';
 import { ROOT } from '../core/paths';
 import { refusal } from '../core/refusal';
-import { UserError } from '../core/user-error';
-import { takeWriteLock } from '../db/locks';
-import { transaction } from '../db/pool';
-import { findMintedNames, findTokenByHash, mirrorTokens } from '../db/tokens';
+import { findTokenByHash } from '../db/tokens';
 import type { Monorepo } from '../monorepo/monorepo';
+import { mirrorSettingsTokens } from '../monorepo/tokens/tokens';
+import type { Settings } from '../runtime/settings';
 import { orProblem, Problem } from './problem';
 
-/** `read` is any token, or none with `auth.anonymousRead`; `token` is any token; a list is any one of those roles. */
-export type Access = 'read' | 'token' | Role[];
+/** What every route is given. */
+export interface Gateway {
+  repo: Monorepo;
+  auth: Authenticator;
+  /** Fires when the server begins to stop. A response that could go on for ever must end then. */
+  stopping: AbortSignal;
+}
 
 /** Everyone, under `--auth none`. */
 const ANYONE: Requester = { name: 'anonymous', kind: 'user', paths: [ROOT], roles: [...ROLES] };
@@ -23,28 +28,17 @@ const UNAUTHENTICATED = refusal(
   'Give it as the password, with any user name, or as "Authorization: Bearer TOKEN".',
 );
 
-export function hashSecret(secret: string): Buffer {
-  return createHash('sha256').update(secret).digest();
-}
-
 export class Authenticator {
   private constructor(
     private readonly repo: Monorepo,
     private readonly fromSettings: { hash: Buffer; requester: Requester }[],
   ) {}
 
-  /** Also tells the database which tokens the settings hold, since workers check a token again as they land its row. */
   static async create(repo: Monorepo): Promise<Authenticator> {
     const { mode, tokens } = repo.settings.auth;
     const known = tokens.map(({ secret, ...requester }) => ({ hash: hashSecret(secret), requester }));
     const requesters = mode === 'none' ? [ANYONE] : known.map(({ requester }) => requester);
-    const names = requesters.map(({ name }) => name);
-    await transaction(repo.db, async (tx) => {
-      await takeWriteLock(tx);
-      const [taken] = await findMintedNames(tx, names);
-      if (taken) throw new UserError(`Wrong setting: auth.tokens: a token named ${taken} was already made at run time`);
-      await mirrorTokens(tx, requesters);
-    });
+    await mirrorSettingsTokens(repo, requesters);
     return new Authenticator(repo, known);
   }
 
@@ -73,4 +67,35 @@ function secretIn(header: string): string {
   const [, scheme, value = ''] = /^(Basic|Bearer) +(\S+)$/i.exec(header) ?? [];
   if (scheme?.toLowerCase() !== 'basic') return value;
   return /^[^:]*:(.*)$/s.exec(Buffer.from(value, 'base64').toString())?.[1] ?? '';
+}
+
+/** Gives the admin's name. What touches the whole server takes an admin of `/`. */
+export function requireAdmin(requester: Requester, path = ROOT): string {
+  orProblem(deny(requester, 'admin', path));
+  return requester.name;
+}
+
+const FORGED = refusal(
+  'FOREIGN_ORIGIN',
+  'This request may have come from a web page on another site.',
+  'Use git or the command line, and address the server as 127.0.0.1 or localhost.',
+);
+
+export function isLoopback(host: string): boolean {
+  return /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
+}
+
+/**
+ * With no tokens, any web page could reach the server: directly, or under its own name by DNS rebinding.
+ * With tokens, a browser may still attach a Basic password that it remembers to another site's form.
+ */
+export function refuseForgeries({ auth, host }: Settings): Middleware {
+  return (ctx, next) => {
+    const origin = ctx.get('Origin');
+    const foreignOrigin = origin !== '' && origin.replace(/^https?:\/\//, '') !== ctx.get('Host');
+    const foreignHost = isLoopback(host) && !isLoopback(ctx.get('Host').replace(/:\d+$/, ''));
+    const crossSiteWrite = ctx.method !== 'GET' && /^(cross|same)-site$/.test(ctx.get('Sec-Fetch-Site'));
+    if (crossSiteWrite || (auth.mode === 'none' && (foreignOrigin || foreignHost))) throw new Problem(FORGED);
+    return next();
+  };
 }

@@ -15,7 +15,7 @@ export interface Listener {
 
 const IDLE_SWEEP_MS = 50;
 
-/** A client that is only waiting for the server, as while git checks a large pack, is not to blame for the silence. */
+/** Hangs up on a client that has stopped sending or reading, but not on one that is waiting for the server. */
 function hangUpIfClientIsSilent({ socket, complete, readableLength }: IncomingMessage, silenceMs: number): void {
   const owesBytes = !complete && readableLength === 0;
   if (owesBytes || socket.writableLength > 0) socket.destroy();

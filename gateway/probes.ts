@@ -1,11 +1,11 @@
 import type { RequestListener } from 'node:http';
+import Router from '@koa/router';
+import Koa from 'koa';
 import { diagnose } from '../monorepo/health/diagnose';
 import { refreshGauges } from '../monorepo/health/vitals';
 import type { Monorepo } from '../monorepo/monorepo';
 import { registry } from '../runtime/metrics';
 import { answerProblems } from './problem';
-import Router from '@koa/router';
-import Koa from 'koa';
 
 /** What load balancers and Prometheus ask. They need no token, and reveal no path, requester or address. */
 export function probeRouter(repo: Monorepo): Router {
@@ -23,7 +23,7 @@ export function probeRouter(repo: Monorepo): Router {
     });
 }
 
-/** All that a worker answers. */
+/** The HTTP server of a worker, which has only the probes. */
 export function probesAlone(repo: Monorepo): RequestListener {
   const handle = new Koa().use(answerProblems(repo.log)).use(probeRouter(repo).routes()).callback();
   return (request, response) => void handle(request, response);

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import type { Context, Middleware } from 'koa';
-import { isRefusal, refusal, refusalLines, type Refusal } from '../core/refusal';
+import { invalidRequest, isRefusal, refusal, refusalLines, type Refusal } from '../core/refusal';
 import { REFUSALS } from '../core/refusal-codes';
 import { hasCode } from '../runtime/files';
 import type { Logger } from '../runtime/log';
@@ -30,15 +30,15 @@ export function orProblem<T>(value: T | Refusal): T {
   return value;
 }
 
-export function badRequest(message: string, hint = 'See GET /api/v1/openapi.json.'): Problem {
-  return new Problem(refusal('INVALID_REQUEST', message, hint));
+export function badRequest(message: string, hint?: string): Problem {
+  return new Problem(invalidRequest(message, hint));
 }
 
 export function notFound(message: string, hint: string): Problem {
   return new Problem(refusal('NOT_FOUND', message, hint));
 }
 
-export const INTERNAL_ERROR = refusal(
+const INTERNAL_ERROR = refusal(
   'INTERNAL_ERROR',
   'The server could not answer.',
   "Try again. If it happens again, the server's log has the cause.",

@@ -2,10 +2,13 @@ import type { Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import type { Context } from 'koa';
 import getRawBody from 'raw-body';
-import { overLimit } from '../core/refusal';
+import type { z } from 'zod';
+import { parsePath, type RepoPath } from '../core/paths';
+import { overLimit, refusal } from '../core/refusal';
 import { messageOf } from '../runtime/files';
 import type { Limits } from '../runtime/settings';
-import { badRequest, Problem } from './problem';
+import { describeIssues } from '../runtime/settings/document';
+import { badRequest, orProblem, Problem } from './problem';
 
 /** The request's body, inflated if it came gzipped. */
 export function bodyStream({ req, headers }: Context): Readable {
@@ -41,6 +44,13 @@ export async function readJson(ctx: Context, limits: Limits): Promise<unknown> {
   }
 }
 
+/** Checks a part of a request against its schema, or answers 400. */
+export function parsed<T>(schema: z.ZodType<T>, value: unknown, hint?: string): T {
+  const { data, error } = schema.safeParse(value);
+  if (error) throw badRequest(`${describeIssues(error).slice(0, 10).join('; ')}.`, hint);
+  return data;
+}
+
 /** Fires when the response has ended or the client has hung up. */
 export function closeSignal({ res }: Context): AbortSignal {
   const closed = new AbortController();
@@ -48,4 +58,16 @@ export function closeSignal({ res }: Context): AbortSignal {
   // A plain reason, since the default one takes a stack trace at every request.
   else res.once('close', () => closed.abort('closed'));
   return closed.signal;
+}
+
+/** The directory that the first part of a Git URL names. `.git` at its end is optional. */
+export function directoryInUrl(encoded: string, limits: Limits): RepoPath {
+  let text: string;
+  try {
+    text = decodeURIComponent(encoded);
+  } catch {
+    throw new Problem(refusal('INVALID_PATH', 'The path is not percent-encoded UTF-8.', 'Write % as %25.'));
+  }
+  const tidy = text.split('/').filter(Boolean).join('/');
+  return orProblem(parsePath(tidy.replace(/\.git$/, ''), limits));
 }

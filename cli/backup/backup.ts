@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { chmod, mkdir, readdir, stat } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { refusal } from '../../core/refusal';
+import { refusal, RefusedError } from '../../core/refusal';
 import { UserError } from '../../core/user-error';
 import { isDatabaseEmpty } from '../../db/storage';
 import { readRootMark } from '../../db/views';
@@ -14,7 +14,6 @@ import type { Settings } from '../../runtime/settings';
 import { inUnits } from '../client/format';
 import { adminTokenFile } from '../data-dir';
 import { lockDataDir } from '../embedded';
-import { RefusedError } from '../exit';
 import { withDatabase, type Database } from './database';
 import { contentsOf, copyFiles, emptyAgain, sumOfFile } from './files';
 import { DUMP, writeManifest, type Manifest } from './manifest';

@@ -3,10 +3,9 @@ import { existsSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { refusal } from '../../core/refusal';
+import { refusal, RefusedError } from '../../core/refusal';
 import { oneLine } from '../../core/text';
 import { createOnce, messageOf, VERSION } from '../../runtime/files';
-import { RefusedError } from '../exit';
 
 export const DUMP = 'database.dump';
 const MANIFEST = 'manifest.json';

@@ -1,6 +1,6 @@
 import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { refusal } from '../../core/refusal';
+import { refusal, RefusedError } from '../../core/refusal';
 import { isDatabaseEmpty } from '../../db/storage';
 import { ObjectStore } from '../../git/store';
 import { failpoint } from '../../runtime/failpoints';
@@ -8,7 +8,6 @@ import { syncToDisk } from '../../runtime/files';
 import type { Settings } from '../../runtime/settings';
 import { inUnits } from '../client/format';
 import { lockDataDir } from '../embedded';
-import { RefusedError } from '../exit';
 import type { Show } from './backup';
 import { withDatabase, type Database } from './database';
 import { contentsOf, copyFiles, emptyAgain } from './files';

@@ -1,7 +1,11 @@
+import { request as httpRequest } from 'node:http';
+import { request as httpsRequest } from 'node:https';
 import { InvalidArgumentError, type Command } from 'commander';
-import { oneLine } from '../../core/text';
-import { Api } from './api';
-import { locateServer } from './locate';
+import { Trunkline, type Send } from '../../client';
+import { childOf, type RepoPath } from '../../core/paths';
+import { shellWord } from '../../core/text';
+import { UserError } from '../../core/user-error';
+import { locateServer, type Location } from './locate';
 
 export interface ClientFlags {
   url?: string;
@@ -24,7 +28,7 @@ export function clientCommand(parent: Command, usage: string, description: strin
     .hook('preAction', () => void process.stdout.on('error', endIfReaderHasGone));
 }
 
-/** As after `| head`. */
+/** Exits quietly when standard output is closed, as by `| head`. */
 function endIfReaderHasGone(error: NodeJS.ErrnoException): void {
   if (error.code !== 'EPIPE') throw error;
   process.exit();
@@ -39,29 +43,6 @@ export function print<T>({ json }: ClientFlags, value: T, forPeople: (value: T) 
   console.log(json ? JSON.stringify(value, null, 2) : forPeople(value));
 }
 
-type Cell = string | number | boolean | null | undefined;
-
-function aligned(rows: Cell[][]): string {
-  const cells = rows.map((row) => row.map((cell) => oneLine(String(cell ?? '-'))));
-  const widthOf = (column: number): number =>
-    cells.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0);
-  const widths = (cells[0] ?? []).map((_, column) => widthOf(column));
-  const line = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ');
-  return cells.map((row) => line(row).trimEnd()).join('\n');
-}
-
-/** A row for each item, under the keys of `columns`. */
-export function table<Item>(items: Item[], columns: Record<string, (item: Item) => Cell>, ifEmpty = 'None.'): string {
-  if (items.length === 0) return ifEmpty;
-  const heads = Object.keys(columns).map((head) => head.toUpperCase());
-  return aligned([heads, ...items.map((item) => Object.values(columns).map((cellOf) => cellOf(item)))]);
-}
-
-/** A line for each field that has a value. */
-export function fields(values: Record<string, Cell>): string {
-  return aligned(Object.entries(values).filter(([, value]) => value !== undefined && value !== null));
-}
-
 export function wholeNumber(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It takes a whole number.');
   return Number(text);
@@ -70,4 +51,31 @@ export function wholeNumber(text: string): number {
 /** For an option that may be repeated. */
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
+}
+
+/** In place of `fetch`, which gives up on an answer that takes five minutes, as `gc` or `--wait` can. */
+const sendPatiently: Send = (url, { method, headers, body }) =>
+  new Promise((resolve, reject) => {
+    const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, { method, headers, agent: false });
+    request.on('error', reject).on('response', (response) => {
+      const get = (name: string): string | null => response.headers[name.toLowerCase()]?.toString() ?? null;
+      resolve({ status: response.statusCode ?? 0, headers: { get }, body: response });
+    });
+    request.end(body);
+  });
+
+/** The client, and where its server was found. */
+export class Api extends Trunkline {
+  constructor(readonly location: Location) {
+    super({ ...location, send: sendPatiently });
+  }
+}
+
+/** Connects for a command about this path. In a clone, a relative one would silently guard the wrong place. */
+export function connectFor(path: string | undefined, flags: ClientFlags): Api {
+  const api = connect(flags);
+  const { clonePath } = api.location;
+  if (path === undefined || path.startsWith('/') || clonePath === undefined) return api;
+  const meant = path === '.' ? clonePath : childOf(clonePath as RepoPath, path);
+  throw new UserError(`Give the path from the monorepo's root, such as ${shellWord(meant)}.`);
 }

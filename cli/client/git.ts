@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { urlPathOf, type RepoPath } from '../../core/paths';
+import { EXIT } from '../../core/refusal-codes';
 import { UserError } from '../../core/user-error';
 import type { Location } from './locate';
 
@@ -85,4 +86,9 @@ export async function pushTo(
     );
   const operationIds = [...stderr.matchAll(/^remote: operation (\w+)/gm)].map(([, id = '']) => id);
   return { ok, operationIds, code: ok ? undefined : code, stderr };
+}
+
+/** An exception to the catalogue: every failed push exits as refused, unless its outcome is unknown. */
+export function exitCodeOfPush(code: string | undefined): number {
+  return code === 'OUTCOME_UNKNOWN' ? EXIT.error : EXIT.refused;
 }

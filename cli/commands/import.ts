@@ -6,13 +6,11 @@ import type { Command } from 'commander';
 import { BRANCHES } from '../../core/mounts';
 import { isBelow, NO_PATH_LIMITS, parsePath, type RepoPath } from '../../core/paths';
 import { IMPORT_REF, MAIN } from '../../core/push';
-import { isRefusal } from '../../core/refusal';
+import { isRefusal, RefusedError } from '../../core/refusal';
 import { UserError } from '../../core/user-error';
-import type { MountPage } from '../../gateway/api/mounts';
 import { clientCommand, connect, print, type ClientFlags } from '../client/command';
-import { gitUrl, pushTo, tryUserGit, userGit, type Pushed } from '../client/git';
-import { exitCodeOfPush, RefusedError } from '../exit';
-import { importLfs } from './import-lfs';
+import { exitCodeOfPush, gitUrl, pushTo, tryUserGit, userGit, type Pushed } from '../client/git';
+import type { Location } from '../client/locate';
 
 interface ImportFlags extends ClientFlags {
   at: string;
@@ -27,7 +25,7 @@ Examples:
   trunkline import ~/src/shop --at /services/shop
   trunkline import ~/src/zlib --at /third-party/zlib`;
 
-export function addImportCommand(program: Command): void {
+export function addImportCommands(program: Command): void {
   clientCommand(program, 'import <source>', "bring in a repository's history whole, from a directory or a URL")
     .option('--at <path>', 'the directory to put it in, absent or empty', '/')
     .option('--branch <name>', 'the branch or commit to import', 'HEAD')
@@ -56,7 +54,7 @@ async function importFrom(
   const server = api.location;
   const url = gitUrl(server, path);
   const commit = await findCommit(cwd, flags.branch);
-  const { importDir } = await api.get<MountPage>('/mounts', { limit: 1 });
+  const { importDir } = await api.call('GET /mounts', { query: { limit: 1 } });
   const isMount = isBelow(importDir as RepoPath, path);
   if (!flags.skipLfs) await importLfs({ cwd, isCopy, commit: isMount ? undefined : commit, server, url });
   // Else the source's pre-push hook would upload them again, perhaps to another server.
@@ -91,4 +89,56 @@ async function mountRefspecs(cwd: string, branch: string, commit: string): Promi
     ...(name.startsWith(BRANCHES) ? [`${name}:${name}`, `${BRANCHES}*:${BRANCHES}*`] : [`${commit}:${MAIN}`]),
     ...(hasTags ? ['refs/tags/*:refs/tags/*'] : []),
   ];
+}
+
+interface LfsImport {
+  cwd: string;
+  /** The source is a fresh copy, so its large files are still with its origin. */
+  isCopy: boolean;
+  /** Undefined for every branch and tag. */
+  commit: string | undefined;
+  server: Location;
+  url: string;
+}
+
+const SKIP = 'Or import only the pointer files, with --skip-lfs.';
+
+/** Uploads every LFS object that the history names. It comes before the history, so no clone finds one missing. */
+async function importLfs({ cwd, isCopy, commit, server, url }: LfsImport): Promise<void> {
+  const revisions = commit ? [commit] : ['--branches', '--tags'];
+  const search = [
+    'log',
+    '-1',
+    '--format=%H',
+    '--full-history',
+    '-Gfilter=lfs',
+    ...revisions,
+    '--',
+    ':(top)*.gitattributes',
+  ];
+  if ((await userGit(search, { cwd })) === '') return;
+  if (!(await tryUserGit(['lfs', 'version'])).ok) {
+    throw new UserError(`The source keeps files in Git LFS, so install git-lfs. ${SKIP}`);
+  }
+  const refs = commit ? [commit] : [];
+  if (isCopy && !(await tryUserGit(['lfs', 'fetch', '--all', 'origin', ...refs], { cwd })).ok) {
+    throw new UserError(
+      `Could not fetch all the source's LFS objects. See why with git lfs fetch --all in a clone. ${SKIP}`,
+    );
+  }
+  // The source's own settings may name another LFS server.
+  const config = [`lfs.url=${url}/info/lfs`, `lfs.pushurl=${url}/info/lfs`, `lfs.${url}/info/lfs.locksverify=false`];
+  const push = [...config.flatMap((pair) => ['-c', pair]), 'lfs', 'push', '--all', url, ...refs];
+  const { ok, stdout } = await tryUserGit(push, { cwd, server, show: true });
+  process.stderr.write(stdout);
+  if (!ok) {
+    throw new UserError(
+      `Could not upload the LFS objects, so no history was imported. If the source lacks some, run git lfs fetch --all in it. ${SKIP}`,
+    );
+  }
+  if ((await tryUserGit(['config', '--blob', `${commit ?? 'HEAD'}:.lfsconfig`, 'lfs.url'], { cwd })).ok) {
+    console.error(
+      'Clones will ask the LFS server named in .lfsconfig, not this one, until you remove lfs.url from that file.',
+    );
+  }
 }

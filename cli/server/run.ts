@@ -6,7 +6,7 @@ import { collectDefaultMetrics } from 'prom-client';
 import { ROOT } from '../../core/paths';
 import { UserError } from '../../core/user-error';
 import { createGateway } from '../../gateway/app';
-import { isLoopback } from '../../gateway/forgery';
+import { isLoopback } from '../../gateway/auth';
 import { listen } from '../../gateway/listen';
 import { probesAlone } from '../../gateway/probes';
 import { requireGit } from '../../git/process';

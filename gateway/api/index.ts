@@ -1,39 +1,34 @@
-import { OPERATOR_ROUTES } from './operator';
-import { MOUNT_ROUTES } from './mounts';
-import { VIEW_ROUTES } from './views';
-import { STORAGE_ROUTES } from './storage';
-import { WORKTREE_ROUTES } from './worktrees';
-import { PROPOSAL_ROUTES } from './proposals';
-import { EVENT_ROUTES } from './events';
-import { READ_ROUTES } from './reads';
-import { TAG_ROUTES } from './tags';
-import { openApiDocument } from './openapi';
-import { route, type Route } from './route';
+import type { Api } from '../../core/api';
+import { eventsHandlers } from './events';
+import { healthHandlers } from './health';
+import { leasesHandlers } from './leases';
+import { mountsHandlers } from './mounts';
+import { operationsHandlers } from './operations';
+import { policyHandlers } from './policy';
+import { proposalsHandlers } from './proposals';
+import { queueHandlers } from './queue';
+import { readsHandlers } from './reads';
+import type { Handlers } from './router';
+import { storageHandlers } from './storage';
+import { tagsHandlers } from './tags';
+import { tokensHandlers } from './tokens';
+import { viewsHandlers } from './views';
+import { worktreesHandlers } from './worktrees';
 
-export const ROUTES: Route[] = [
-  route({
-    method: 'GET',
-    path: '/openapi.json',
-    summary: 'Describe this API',
-    access: 'public',
-    response: 'application/json',
-    handle: (): object => openApiDocument(ROUTES),
-  }),
-  route({
-    method: 'GET',
-    path: '/signing-key',
-    summary: "Get the OpenPGP key that verifies the server's commits",
-    access: 'public',
-    response: 'text/plain',
-    handle: ({ repo }) => repo.signer.publicKey,
-  }),
-  ...OPERATOR_ROUTES,
-  ...VIEW_ROUTES,
-  ...MOUNT_ROUTES,
-  ...READ_ROUTES,
-  ...TAG_ROUTES,
-  ...EVENT_ROUTES,
-  ...STORAGE_ROUTES,
-  ...WORKTREE_ROUTES,
-  ...PROPOSAL_ROUTES,
-];
+/** A contract with no handler does not compile. */
+export const HANDLERS: Handlers<Api> = {
+  ...eventsHandlers,
+  ...healthHandlers,
+  ...leasesHandlers,
+  ...mountsHandlers,
+  ...operationsHandlers,
+  ...policyHandlers,
+  ...proposalsHandlers,
+  ...queueHandlers,
+  ...readsHandlers,
+  ...storageHandlers,
+  ...tagsHandlers,
+  ...tokensHandlers,
+  ...viewsHandlers,
+  ...worktreesHandlers,
+};

@@ -1,16 +1,9 @@
+import { STATUS_CODES } from 'node:http';
 import { z } from 'zod';
+import type { RouteContract } from '../../core/api';
+import { problemSchema } from '../../core/api/contract';
 import { VERSION } from '../../runtime/files';
-import type { Route } from './route';
 import { API_PREFIX } from './router';
-
-const problem = z.object({
-  type: z.string(),
-  title: z.string(),
-  status: z.int(),
-  detail: z.string(),
-  code: z.string().describe('Stable: programs may branch on it.'),
-  hint: z.string().describe('What to do next.'),
-});
 
 function jsonSchema(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.JSONSchema {
   const document = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
@@ -18,53 +11,54 @@ function jsonSchema(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchem
   return document;
 }
 
-function describeAccess({ access }: Route): string {
+function contentOf(shape: z.ZodType | string, io: 'input' | 'output'): object {
+  return typeof shape === 'string' ? { [shape]: {} } : { 'application/json': { schema: jsonSchema(shape, io) } };
+}
+
+function describeAccess({ access }: RouteContract): string {
   if (access === 'public') return 'Needs no token.';
   if (access === 'read') return 'Needs any token, or none with auth.anonymousRead.';
   return access === 'token' ? 'Needs any token.' : `Needs the role ${access.join(' or ')}.`;
 }
 
-function parametersOf({ path, params, query, keyed }: Route): object[] {
+function parametersOf({ path, params, query, keyed }: RouteContract): object[] {
   const inPath = params && jsonSchema(params, 'input').properties;
   const { properties = {}, required = [] } = query ? jsonSchema(query, 'input') : {};
+  const names = [...path.matchAll(/:(\w+)/g)].map(([, name = '']) => name);
   return [
-    ...[...path.matchAll(/:(\w+)/g)].map(([, name = '']) => ({
-      name,
-      in: 'path',
-      required: true,
-      schema: inPath?.[name] ?? { type: 'string' },
-    })),
-    ...Object.entries(properties).map(([name, schema]) => ({
+    ...names.map((name) => ({ name, in: 'path', required: true, schema: inPath?.[name] ?? { type: 'string' } })),
+    ...Object.keys(properties).map((name) => ({
       name,
       in: 'query',
       required: required.includes(name),
-      schema,
+      schema: properties[name],
     })),
     ...(keyed ? [{ name: 'Idempotency-Key', in: 'header', schema: { type: 'string' } }] : []),
   ];
 }
 
-function describe(route: Route): object {
-  const { summary, body, response, status = 200, access } = route;
-  const content =
-    typeof response === 'string'
-      ? { [response]: {} }
-      : { 'application/json': { schema: jsonSchema(response, 'output') } };
+function describe(route: RouteContract): object {
+  const { summary, body, response, statuses = [200], access } = route;
+  const responses: Record<string, object> = { default: { $ref: '#/components/responses/problem' } };
+  for (const status of statuses) {
+    const content = status < 300 ? contentOf(response, 'output') : undefined;
+    responses[status] = { description: STATUS_CODES[status], content };
+  }
   return {
     summary,
     description: describeAccess(route),
     security: access === 'public' ? [] : undefined,
     parameters: parametersOf(route),
-    requestBody: body && { content: { 'application/json': { schema: jsonSchema(body, 'input') } } },
-    responses: { [status]: { description: 'Done.', content }, default: { $ref: '#/components/responses/problem' } },
+    requestBody: body && { content: contentOf(body, 'input') },
+    responses,
   };
 }
 
-export function openApiDocument(routes: Route[]): object {
+export function openApiDocument(routes: RouteContract[]): object {
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes)
     (paths[route.path.replace(/:(\w+)/g, '{$1}')] ??= {})[route.method.toLowerCase()] = describe(route);
-  const content = { 'application/problem+json': { schema: jsonSchema(problem, 'output') } };
+  const content = { 'application/problem+json': { schema: jsonSchema(problemSchema, 'output') } };
   return {
     openapi: '3.1.0',
     info: { title: 'Trunkline', version: VERSION },

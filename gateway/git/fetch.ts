@@ -6,10 +6,10 @@ import { ByteReader } from '../../git/byte-reader';
 import { readSection } from '../../git/pkt-line';
 import { uploadPack } from '../../git/upload-pack';
 import { refsOf } from '../../monorepo/views/refs';
-import type { Gateway } from '../gateway';
+import type { Gateway } from '../auth';
 import { readBody } from '../request';
 
-/** All that git needs to know of when it builds a pack: shallow boundaries go by branches, and tags follow commits. */
+/** The refs that git needs to build a pack: branches to find shallow boundaries, and tags to send with their commits. */
 const REFS_FOR_PACKING = ['refs/heads/', 'refs/tags/'];
 
 function versionOf(ctx: Context): 0 | 2 {

@@ -1,6 +1,6 @@
 import type { Requester } from '../../core/access';
 import type { RepoPath } from '../../core/paths';
-import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { isRefusal, type Refusal } from '../../core/refusal';
 import { holdingOffGc } from '../../db/locks';
 import type { Operation } from '../../db/operations';
 import type { Db } from '../../db/sql';
@@ -8,6 +8,7 @@ import type { ByteReader } from '../../git/byte-reader';
 import { receivePack, type Strictness } from '../../git/ingest';
 import type { PushRequest } from '../../git/push-request';
 import type { Monorepo } from '../../monorepo/monorepo';
+import { outcomeUnknown } from '../../monorepo/operations/requests';
 import { awaitOperation, type AwaitOptions } from '../../monorepo/queue/await';
 import { histogram } from '../../runtime/metrics';
 import type { PushReport } from './report';
@@ -70,13 +71,4 @@ export async function answerWith(
   push.report.say(...(verdict.notes ?? []));
   push.report.accept();
   return undefined;
-}
-
-export function outcomeUnknown(operationId: string): Refusal {
-  return refusal(
-    'OUTCOME_UNKNOWN',
-    `The outcome of operation ${operationId} is unknown: it may still take effect.`,
-    `find out:  trunkline op show ${operationId}`,
-    'or repeat the request, which never takes effect twice',
-  );
 }

@@ -4,11 +4,11 @@ import { refusal } from '../../core/refusal';
 import { TruncatedError } from '../../git/byte-reader';
 import { ProtocolError } from '../../git/pkt-line';
 import { hasCode, messageOf } from '../../runtime/files';
-import type { Gateway } from '../gateway';
+import type { Gateway } from '../auth';
 import { Problem } from '../problem';
+import { directoryInUrl } from '../request';
 import { advertiseForFetch, serveFetch } from './fetch';
 import { advertiseForPush, servePush } from './push';
-import { directoryInUrl } from './url';
 
 type Handler = (gateway: Gateway, ctx: Context, path: RepoPath) => Promise<void>;
 

@@ -1,4 +1,3 @@
-import { fingerprint, operationId } from '../../core/ids';
 import type { Attempt } from '../../core/operations';
 import { blockedLines } from '../../core/policy/ruling';
 import { headRef, type Published } from '../../core/proposals/rules';
@@ -6,11 +5,12 @@ import { MAIN, parsePushOptions, type RefCommand } from '../../core/push';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { readProposal } from '../../db/proposals/proposals';
 import type { Place } from '../../db/queue';
-import { recordOperation } from '../../monorepo/operations/record';
-import { publicationStands, type PublicationRequest } from '../../monorepo/proposals/publish';
+import { outcomeUnknown } from '../../monorepo/operations/requests';
+import type { PublicationRequest } from '../../monorepo/proposals/publish';
 import { awaitIntegration } from '../../monorepo/proposals/request';
+import { recordPublication } from '../../monorepo/proposals/submit';
 import { awaitOperation } from '../../monorepo/queue/await';
-import { follow, outcomeUnknown, storePack, type IncomingPush } from './incoming';
+import { follow, storePack, type IncomingPush } from './incoming';
 
 /** `git push origin HEAD:refs/for/main`, and under `pushPolicy: review` a push to main, which is only published. */
 export async function pushProposal(
@@ -28,20 +28,7 @@ export async function pushProposal(
     return refusal('INVALID_OPTION', 'A draft does not land, so it cannot wait.', 'Give draft or wait.');
 
   const request: PublicationRequest = { head: command.newId, topic, proposal, draft, fence };
-  const identity = ['publication', path, requester.name, request];
-  const operation = {
-    operationId: operationId(repo.installationId, identity),
-    fingerprint: fingerprint(...identity),
-    kind: 'publication' as const,
-    path,
-    requester: requester.name,
-    request,
-    pushedCommit: request.head,
-  };
-  const { waitSeconds } = repo.settings.limits;
-  const recorded = await storePack(push, 'strict', (db) =>
-    recordOperation(db, operation, { waitSeconds, stands: (finished) => publicationStands(repo, db, finished) }),
-  );
+  const recorded = await storePack(push, 'strict', (db) => recordPublication(repo, db, requester.name, path, request));
   if (isRefusal(recorded)) return recorded;
   const verdict = (await follow(push, recorded.operation))?.verdict;
   if (verdict?.state !== 'done') return verdict?.refusal;

@@ -1,31 +1,37 @@
 import type { Context } from 'koa';
-import { outOfScope, type Requester } from '../../core/access';
-import { covers, isBelow, type RepoPath } from '../../core/paths';
+import { deny, denyProposer, type Requester } from '../../core/access';
+import { isBelow, type RepoPath } from '../../core/paths';
 import { parseProposalRef } from '../../core/proposals/rules';
-import { IMPORT_REF, MAIN, soleCommand, unknownRef } from '../../core/push';
+import {
+  IMPORT_REF,
+  MAIN,
+  parsePushOptions,
+  rootPush,
+  soleCommand,
+  unknownRef,
+  type RefCommand,
+} from '../../core/push';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import { findLikelyShared } from '../../db/proposals/lineage';
 import { advertisePush } from '../../git/advertisement';
 import { ByteReader } from '../../git/byte-reader';
 import { readPushRequest } from '../../git/push-request';
+import { findPushedMount, recordMountPush } from '../../monorepo/mounts/record';
+import { recordPush, type DirectPush } from '../../monorepo/push/record';
 import { refsOf } from '../../monorepo/views/refs';
-import type { Gateway } from '../gateway';
-import { Problem } from '../problem';
+import type { Gateway } from '../auth';
+import { orProblem } from '../problem';
 import { bodyStream, closeSignal } from '../request';
-import { pushImport, pushToMain } from './direct';
-import type { IncomingPush } from './incoming';
-import { pushToMount } from './mount';
+import { answerWith, storePack, type IncomingPush } from './incoming';
 import { pushProposal } from './propose';
 import { PushReport } from './report';
 
 /** Git reads no answer until it has sent everything, so the rest of a refused pack is discarded, up to this much. */
 const MOST_DISCARDED_BYTES = 4 * 1024 ** 3;
 
-/** A token for a directory further down may still propose here, so only one with nothing to do here gets 403. */
 async function requirePusher({ auth }: Gateway, ctx: Context, path: RepoPath): Promise<Requester> {
   const requester = await auth.require(ctx, ['push']);
-  const overlaps = requester.paths.some((scope) => covers(scope, path) || covers(path, scope));
-  if (!overlaps) throw new Problem(outOfScope(requester, path));
+  orProblem(denyProposer(requester, path));
   return requester;
 }
 
@@ -64,10 +70,38 @@ async function route(push: IncomingPush): Promise<Refusal | undefined> {
   const proposed = parseProposalRef(command.ref);
   if (proposed) return isRefusal(proposed) ? proposed : pushProposal(push, command, proposed.topic);
   if (command.ref === MAIN) {
-    return push.repo.settings.pushPolicy === 'review' ? pushProposal(push, command) : pushToMain(push, command);
+    return push.repo.settings.pushPolicy === 'review'
+      ? pushProposal(push, command)
+      : pushDirectly(push, 'push', command);
   }
-  if (command.ref === IMPORT_REF) return pushImport(push, command);
+  if (command.ref === IMPORT_REF) return pushDirectly(push, 'import', command);
   return unknownRef(command.ref);
+}
+
+/** `git push origin main`, or for an import `git push origin HEAD:refs/import/main`. */
+async function pushDirectly(
+  push: IncomingPush,
+  kind: DirectPush['kind'],
+  command: RefCommand,
+): Promise<Refusal | undefined> {
+  const { repo, path, requester } = push;
+  const options = parsePushOptions(push.options, ['fence']);
+  if (isRefusal(options)) return options;
+  const refused = kind === 'push' ? (rootPush(path) ?? deny(requester, 'push', path)) : deny(requester, 'admin', path);
+  if (refused) return refused;
+  const direct = { kind, path, requester: requester.name, command, fence: options.fence };
+  const strictness = kind === 'push' ? 'strict' : 'history';
+  return answerWith(push, await storePack(push, strictness, (db) => recordPush(repo, db, direct)));
+}
+
+/** Any push to a path below `importDir`. */
+async function pushToMount(push: IncomingPush): Promise<Refusal | undefined> {
+  const options = parsePushOptions(push.options, ['fence']);
+  if (isRefusal(options)) return options;
+  const mount = await findPushedMount(push.repo, push);
+  if (isRefusal(mount)) return mount;
+  const recorded = await storePack(push, 'history', (db) => recordMountPush(push.repo, db, push, mount, options.fence));
+  return answerWith(push, recorded);
 }
 
 async function discard(body: ByteReader): Promise<void> {

@@ -45,7 +45,7 @@ export class PushReport {
     this.finish([...this.request.commands.map(({ ref }) => `ok ${ref}`), ...(option ? [option] : [])]);
   }
 
-  /** Says that nothing was changed, so it is only for a change that did not land and never will. */
+  /** Tells the user that nothing was changed. Use it only for a push that did not land and never will. */
   refuse(reason: Refusal): void {
     this.fail(reason, ' Nothing was changed.');
   }

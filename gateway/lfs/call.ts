@@ -1,11 +1,11 @@
 import type { Context } from 'koa';
 import type { z } from 'zod';
-import { deny, type Requester } from '../../core/access';
-import { covers, type RepoPath } from '../../core/paths';
+import { denyProposer, type Requester } from '../../core/access';
+import type { RepoPath } from '../../core/paths';
 import type { Refusal } from '../../core/refusal';
-import { describeIssues } from '../../runtime/settings/document';
-import type { Gateway } from '../gateway';
-import { badRequest, orProblem } from '../problem';
+import type { Gateway } from '../auth';
+import { orProblem } from '../problem';
+import { parsed } from '../request';
 
 /** One request to a directory's LFS endpoint. */
 export interface LfsCall extends Gateway {
@@ -18,16 +18,14 @@ export interface LfsCall extends Gateway {
 /** Gives the JSON answer, or undefined if it has answered on `ctx`. */
 export type LfsHandler = (call: LfsCall) => Promise<object | undefined>;
 
-export function parsed<T>(schema: z.ZodType<T>, value: unknown): T {
-  const { data, error } = schema.safeParse(value);
-  if (error) throw badRequest(`${describeIssues(error).slice(0, 10).join('; ')}.`, 'Use the stock git-lfs client.');
-  return data;
+export function parsedLfs<T>(schema: z.ZodType<T>, value: unknown): T {
+  return parsed(schema, value, 'Use the stock git-lfs client.');
 }
 
-/** As for a push: a token for a directory further down may propose here, so it may upload here too. */
+/** Whoever may propose at the directory may upload there. */
 export async function requireWriter({ auth, ctx, directory }: LfsCall): Promise<Requester> {
   const requester = await auth.require(ctx, ['push']);
-  if (!requester.paths.some((scope) => covers(directory, scope))) orProblem(deny(requester, 'push', directory));
+  orProblem(denyProposer(requester, directory));
   return requester;
 }
 

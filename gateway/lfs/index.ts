@@ -1,7 +1,7 @@
 import type { Middleware } from 'koa';
-import type { Gateway } from '../gateway';
-import { directoryInUrl } from '../git/url';
+import type { Gateway } from '../auth';
 import { Problem } from '../problem';
+import { directoryInUrl } from '../request';
 import { messageFor, type LfsHandler } from './call';
 import { createLock, listLocks, unlock, verifyLocks } from './locks';
 import { batch, download, upload } from './objects';

@@ -1,14 +1,13 @@
 import { z } from 'zod';
 import { deny } from '../../core/access';
+import { pageOf, type Page } from '../../core/api/contract';
 import { parseFilePath, ROOT, type RepoPath } from '../../core/paths';
-import { refusal } from '../../core/refusal';
-import { appendAudit } from '../../db/journal';
-import { deleteLfsLock, findLfsLocks, takeLfsLock, type LfsLock, type LockSearch } from '../../db/lfs';
-import { transaction } from '../../db/pool';
-import { pageOf, type Page } from '../api/route';
-import { badRequest, notFound, orProblem, Problem } from '../problem';
+import { isRefusal } from '../../core/refusal';
+import { findLfsLocks, takeLfsLock, type LfsLock, type LockSearch } from '../../db/lfs';
+import { lockedBy, releaseLock } from '../../monorepo/lfs/locks';
+import { badRequest, orProblem, Problem } from '../problem';
 import { readJson } from '../request';
-import { parsed, requireWriter, type LfsCall } from './call';
+import { parsedLfs, requireWriter, type LfsCall } from './call';
 
 const LARGEST_PAGE = 1000;
 
@@ -45,22 +44,19 @@ async function pageOfLocks(
 export async function createLock(call: LfsCall): Promise<object> {
   const { ctx, repo, auth } = call;
   const requester = await auth.require(ctx, ['push']);
-  const body = parsed(z.object({ path: z.string() }), await readJson(ctx, repo.settings.limits));
+  const body = parsedLfs(z.object({ path: z.string() }), await readJson(ctx, repo.settings.limits));
   const path = fileIn(call, body.path);
   orProblem(deny(requester, 'push', path));
   const taken = await takeLfsLock(repo.db, path, requester.name);
   const answer = { lock: describe(call, taken) };
-  if (!taken.isNew) {
-    const reason = refusal('LFS_LOCKED', `${path} is locked by ${taken.owner}.`, 'To see all locks: git lfs locks');
-    throw new Problem(reason, answer);
-  }
+  if (!taken.isNew) throw new Problem(lockedBy(taken), answer);
   ctx.status = 201;
   return answer;
 }
 
 export async function listLocks(call: LfsCall): Promise<object> {
   await call.auth.require(call.ctx, 'read');
-  const { path, id, ...page } = parsed(search, call.ctx.query);
+  const { path, id, ...page } = parsedLfs(search, call.ctx.query);
   const { items, next } = await pageOfLocks(call, page, {
     path: path ? fileIn(call, path) : undefined,
     id: id || undefined,
@@ -71,7 +67,10 @@ export async function listLocks(call: LfsCall): Promise<object> {
 /** git-lfs asks before each push, and stops one that changes a file among `theirs`. */
 export async function verifyLocks(call: LfsCall): Promise<object> {
   const { name } = await requireWriter(call);
-  const { items, next } = await pageOfLocks(call, parsed(paging, await readJson(call.ctx, call.repo.settings.limits)));
+  const { items, next } = await pageOfLocks(
+    call,
+    parsedLfs(paging, await readJson(call.ctx, call.repo.settings.limits)),
+  );
   const held = (byRequester: boolean): object[] =>
     items.filter(({ owner }) => (owner === name) === byRequester).map((lock) => describe(call, lock));
   return { ours: held(true), theirs: held(false), next_cursor: next ?? undefined };
@@ -80,19 +79,9 @@ export async function verifyLocks(call: LfsCall): Promise<object> {
 export async function unlock(call: LfsCall): Promise<object> {
   const { ctx, repo, auth, directory } = call;
   const requester = await auth.require(ctx, ['push']);
-  const { force } = parsed(z.object({ force: z.boolean().nullish() }), await readJson(ctx, repo.settings.limits));
-  const [lock] = await findLfsLocks(repo.db, { directory, id: Number(call.id), limit: 1 });
-  if (!lock) throw notFound(`There is no lock ${call.id} in ${directory}.`, 'To see all locks: git lfs locks');
-  const { path, owner } = lock;
-  const isTheirs = owner !== requester.name;
-  if (isTheirs && !force) {
-    const hint = 'An admin can break the lock: git lfs unlock --force FILE';
-    throw new Problem(refusal('LFS_LOCKED', `${path} is locked by ${owner}.`, hint)).overrideStatus(403);
-  }
-  if (isTheirs) orProblem(deny(requester, 'admin', path));
-  await transaction(repo.db, async (tx) => {
-    const broken = (await deleteLfsLock(tx, lock.id)) && isTheirs;
-    if (broken) await appendAudit(tx, [{ actor: requester.name, action: 'lfs-lock.broken', path, detail: { owner } }]);
-  });
-  return { lock: describe(call, lock) };
+  const { force } = parsedLfs(z.object({ force: z.boolean().nullish() }), await readJson(ctx, repo.settings.limits));
+  const lock = await releaseLock(repo, requester, { directory, id: Number(call.id), force: force ?? false });
+  // An exception to the catalogue: Git LFS's API has 403 for releasing another's lock, and 409 for taking it.
+  if (isRefusal(lock) && lock.code === 'LFS_LOCKED') throw new Problem(lock).overrideStatus(403);
+  return { lock: describe(call, orProblem(lock)) };
 }

@@ -5,7 +5,7 @@ import { REFUSALS } from '../../core/refusal-codes';
 import { LFS_OID, LfsStore, wrongSize, type LfsObject } from '../../git/lfs-store';
 import { Problem } from '../problem';
 import { readJson } from '../request';
-import { messageFor, parsed, requireWriter, type LfsCall } from './call';
+import { messageFor, parsedLfs, requireWriter, type LfsCall } from './call';
 
 /** git-lfs asks for 100 at a time. */
 const LARGEST_BATCH = 1000;
@@ -38,7 +38,7 @@ function missing(oid: string): Refusal {
 export async function batch(call: LfsCall): Promise<object> {
   const { ctx, repo, auth, directory } = call;
   await auth.require(ctx, 'read');
-  const { operation, objects } = parsed(batchRequest, await readJson(ctx, repo.settings.limits));
+  const { operation, objects } = parsedLfs(batchRequest, await readJson(ctx, repo.settings.limits));
   if (operation === 'upload') await requireWriter(call);
 
   const store = new LfsStore(repo.store);
@@ -51,6 +51,7 @@ export async function batch(call: LfsCall): Promise<object> {
       [operation]: { href: `${base}/${tail}`, header: authorization ? { Authorization: authorization } : {} },
     },
   });
+  // An exception to the catalogue: Git LFS's API has 422 for asking to download an object by the wrong size.
   const error = (reason: Refusal, code = REFUSALS[reason.code].status): object => ({
     error: { code, message: messageFor(reason) },
   });
@@ -70,7 +71,7 @@ export async function batch(call: LfsCall): Promise<object> {
 export async function upload(call: LfsCall): Promise<object> {
   const { ctx, repo, id: oid } = call;
   await requireWriter(call);
-  const { size } = parsed(uploadQuery, ctx.query);
+  const { size } = parsedLfs(uploadQuery, ctx.query);
   const store = new LfsStore(repo.store);
   // The request must outlive a read that stops early, or the client would get no answer.
   const content = ctx.req.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>;

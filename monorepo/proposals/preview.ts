@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { tokenRevoked } from '../../core/access';
-import type { Oid } from '../../core/oid';
+import { EMPTY_TREE, type Oid } from '../../core/oid';
 import type { RepoPath } from '../../core/paths';
 import { conflict, keptClashing, MOST_FULL_MERGES } from '../../core/proposals/rules';
 import type { MergeChange } from '../../core/queue';
@@ -106,4 +106,11 @@ function rehearse(
     const [round, [requester]] = await Promise.all([openRound(repo, tx, [row]), findValidTokens(tx, [owner])]);
     return requester ? assess({ ...round, row, requester, drafts: new Drafts(merged) }, proposal) : tokenRevoked(owner);
   });
+}
+
+/** What a proposal's diff starts from: its merge base now, or else at publication. None if GC has taken its commits. */
+export async function diffBase(repo: Monorepo, { path, head, stage, base }: Proposal): Promise<Oid | undefined> {
+  if (!(await repo.store.info([head]))[0]) return undefined;
+  const now = stage === 'active' ? await traceLineage(repo, path, head) : undefined;
+  return (now && !isRefusal(now) && now.commits.length > 0 ? now.base : base) ?? EMPTY_TREE;
 }

@@ -1,9 +1,19 @@
-import type { Requester } from '../../core/access';
+import { deny, type Requester } from '../../core/access';
+import { hashSecret, newSecret } from '../../core/ids';
 import { refusal, type Refusal } from '../../core/refusal';
+import { UserError } from '../../core/user-error';
 import { appendAudit, SERVER_ACTOR } from '../../db/journal';
 import { takeWriteLock } from '../../db/locks';
 import { transaction } from '../../db/pool';
-import { closeExpiredTokens, insertToken, markRevoked } from '../../db/tokens';
+import {
+  closeExpiredTokens,
+  findMintedNames,
+  findToken,
+  insertToken,
+  markRevoked,
+  mirrorTokens,
+  type TokenRecord,
+} from '../../db/tokens';
 import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
 import { wakeBlocked } from '../policy/facts';
@@ -11,38 +21,62 @@ import { wakeBlocked } from '../policy/facts';
 /** A later start may need these for itself. */
 const RESERVED_NAMES = ['admin', 'anonymous'];
 
-export interface NewToken {
-  token: Requester;
-  secretHash: Buffer;
-  ttlSeconds: number;
+/** Copies the settings' tokens, less their secrets, to the database: workers check a token again as they land its row. */
+export function mirrorSettingsTokens({ db }: Monorepo, tokens: Requester[]): Promise<void> {
+  const names = tokens.map(({ name }) => name);
+  return transaction(db, async (tx) => {
+    await takeWriteLock(tx);
+    const [taken] = await findMintedNames(tx, names);
+    if (taken) throw new UserError(`Wrong setting: auth.tokens: a token named ${taken} was already made at run time`);
+    await mirrorTokens(tx, tokens);
+  });
 }
 
-export function mintToken(
+/** Only an admin of all its paths may mint or revoke a token. */
+function denyAdmin(admin: Requester, { paths }: Pick<Requester, 'paths'>): Refusal | undefined {
+  return paths.map((path) => deny(admin, 'admin', path)).find(Boolean);
+}
+
+export async function mintToken(
   { db }: Monorepo,
-  actor: string,
-  { token, secretHash, ttlSeconds }: NewToken,
-): Promise<Refusal | undefined> {
+  admin: Requester,
+  token: Requester,
+  ttlSeconds: number,
+): Promise<(TokenRecord & { secret: string }) | Refusal> {
+  const denied = denyAdmin(admin, token);
+  if (denied) return denied;
+  const secret = newSecret();
   return transaction(db, async (tx) => {
-    if (RESERVED_NAMES.includes(token.name) || !(await insertToken(tx, token, secretHash, ttlSeconds))) {
+    if (RESERVED_NAMES.includes(token.name) || !(await insertToken(tx, token, hashSecret(secret), ttlSeconds))) {
       return refusal(
         'TOKEN_NAME_TAKEN',
         `The name ${token.name} is taken, and no name is used twice.`,
         'Choose another. To see those in use: trunkline token list',
       );
     }
-    await appendAudit(tx, [{ actor, action: 'token.created', detail: { ...token, ttlSeconds } }]);
-    return undefined;
+    await appendAudit(tx, [{ actor: admin.name, action: 'token.created', detail: { ...token, ttlSeconds } }]);
+    return { ...((await findToken(tx, token.name)) as TokenRecord), secret };
   });
 }
 
 /** It waits for a round that is under way, so once it returns nothing more lands in that name. */
-export async function revokeToken(repo: Monorepo, actor: string, name: string): Promise<void> {
+export async function revokeToken(repo: Monorepo, admin: Requester, name: string): Promise<TokenRecord | Refusal> {
+  const token = await findToken(repo.db, name);
+  if (!token) return refusal('NOT_FOUND', 'No token has that name.', 'See them all: trunkline token list');
+  const denied = denyAdmin(admin, token);
+  if (denied) return denied;
+  if (token.source === 'settings') {
+    const hint = "Remove it from auth.tokens, or delete the data directory's admin-token file; then restart.";
+    return refusal('TOKEN_FROM_SETTINGS', `Token ${name} comes from the settings.`, hint);
+  }
+  const actor = admin.name;
   await transaction(repo.db, async (tx) => {
     await takeWriteLock(tx);
     if (await markRevoked(tx, name)) await appendAudit(tx, [{ actor, action: 'token.revoked', detail: { name } }]);
   });
   // Its proposals are now rejected, and its reviews no longer count.
   await wakeBlocked(repo, [{ type: 'token.revoked' }]);
+  return (await findToken(repo.db, name)) as TokenRecord;
 }
 
 /** A token stops working at its expiry time whether or not this runs. This puts that in the audit log. */

@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { ROLES } from '../../core/access';
-import { ROUTES } from '../../gateway/api';
+import { ROUTES } from '../../core/api';
 import { scratch, useServer } from '../support';
 import { COMMIT, LEASE, RULES } from './access-rules';
 

@@ -4,7 +4,7 @@ import { createProgram } from '../../cli/program';
 import { EVENTS } from '../../core/events';
 import { FINDING_CODES } from '../../core/health';
 import { REFUSALS } from '../../core/refusal-codes';
-import { ROUTES } from '../../gateway/api';
+import { ROUTES } from '../../core/api';
 
 const ROOT = join(__dirname, '../..');
 const read = (file: string) => readFileSync(join(ROOT, file), 'utf8');

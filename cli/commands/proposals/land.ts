@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
+import type { Answer } from '../../../client';
 import { ROOT, type RepoPath } from '../../../core/paths';
 import { PROPOSAL_REF } from '../../../core/proposals/rules';
+import { EXIT } from '../../../core/refusal-codes';
 import { UserError } from '../../../core/user-error';
-import type { OutcomeDocument, ProposalDocument } from '../../../gateway/api/proposals/document';
 import { clientCommand, connect, print, wholeNumber, type ClientFlags } from '../../client/command';
 import { examples } from '../../client/format';
-import { gitUrl, pushTo } from '../../client/git';
-import { EXIT, exitCodeOfPush } from '../../exit';
-import { printOutcome, proposalId } from './describe';
+import { exitCodeOfPush, gitUrl, pushTo } from '../../client/git';
+import { addProposalCommand, missingLines, proposalId } from './proposal';
 
 interface LandFlags extends ClientFlags {
   draft?: true;
@@ -27,7 +27,7 @@ function withLandOptions(command: Command): Command {
     .option('--fence <token>', 'the fencing token of an exclusive lease', wholeNumber);
 }
 
-export function addLandingCommands(program: Command): void {
+export function addProposalCommands(program: Command): void {
   withLandOptions(
     clientCommand(program, 'propose [commit]', "offer this clone's HEAD to main, and let the server merge it"),
   )
@@ -44,12 +44,10 @@ export function addLandingCommands(program: Command): void {
     .addHelpText('after', examples('integrate 12 --wait'))
     .action(async (id: number, flags: LandFlags & { head?: string }) => {
       const { head, fence, wait, idempotencyKey } = flags;
-      const body = { head, fence, wait };
-      printOutcome(
-        flags,
-        await connect(flags).post<OutcomeDocument>(`/proposals/${id}/integrate`, body, idempotencyKey),
-      );
+      const request = { params: { id }, body: { head, fence, wait }, idempotencyKey };
+      printOutcome(flags, await connect(flags).call('POST /proposals/:id/integrate', request));
     });
+  addProposalCommand(program);
 }
 
 export function addRevertCommand(op: Command): void {
@@ -59,12 +57,12 @@ export function addRevertCommand(op: Command): void {
     .addHelpText('after', examples('op revert 3f9c2a71d04be8c65a10'))
     .action(async (id: string, flags: LandFlags) => {
       const { draft, fence, wait, idempotencyKey } = flags;
-      const path = `/operations/${encodeURIComponent(id)}/revert`;
-      printOutcome(flags, await connect(flags).post<OutcomeDocument>(path, { draft, fence, wait }, idempotencyKey));
+      const request = { params: { id }, body: { draft, fence, wait }, idempotencyKey };
+      printOutcome(flags, await connect(flags).call('POST /operations/:id/revert', request));
     });
 }
 
-/** Git shows the server's own words, so people get nothing further here. */
+/** Git has already shown the server's messages, so this prints nothing more except with --json. */
 async function propose(commit: string, flags: ProposeFlags): Promise<void> {
   const api = connect(flags);
   const server = api.location;
@@ -77,8 +75,19 @@ async function propose(commit: string, flags: ProposeFlags): Promise<void> {
   const url = gitUrl(server, (server.clonePath || ROOT) as RepoPath);
   const { ok, code, stderr, operationIds } = await pushTo(url, refspec, options, { server });
   const [, id] = /^remote: proposal (\d+)/m.exec(stderr) ?? [];
-  const document = id ? await api.get<ProposalDocument>(`/proposals/${id}`) : undefined;
+  const document = id ? await api.call('GET /proposals/:id', { params: { id: Number(id) } }) : undefined;
   if (flags.json) print(flags, { ...document, operationIds, code }, String);
   if (!ok) process.exitCode = exitCodeOfPush(code);
   else if (!draft && document?.state !== 'integrated') process.exitCode = EXIT.blocked;
+}
+
+/** Prints how a request to land ended, and sets the exit code if it is blocked. */
+function printOutcome(flags: ClientFlags, outcome: Answer<'POST /commits'>): void {
+  const { id, state, path, landedCommit, missing, notes } = outcome;
+  const lines = {
+    integrated: [`Proposal ${id} landed on ${path} as ${landedCommit}.`],
+    blocked: [`Proposal ${id} is blocked, and lands by itself once it has:`, ...missingLines(missing)],
+  }[state as string] ?? [`Proposal ${id} is ${state}. To land it: trunkline integrate ${id}`];
+  print(flags, outcome, () => [...lines, ...notes].join('\n'));
+  if (state === 'blocked') process.exitCode = EXIT.blocked;
 }

@@ -1,31 +1,15 @@
-import { Option, type Command } from 'commander';
+import { Argument, Option, type Command } from 'commander';
+import { textOf, type Answer, type Item, type Query } from '../../../client';
 import { PROPOSAL_STATES } from '../../../core/proposals/rules';
 import { refusalLines } from '../../../core/refusal';
+import { EXIT } from '../../../core/refusal-codes';
 import { oneLine } from '../../../core/text';
 import { UserError } from '../../../core/user-error';
-import type { ProposalDocument } from '../../../gateway/api/proposals/document';
-import type { DetailDocument, PreviewDocument } from '../../../gateway/api/proposals/reading';
-import type { Page } from '../../../gateway/api/route';
-import type { Api } from '../../client/api';
-import {
-  clientCommand,
-  collect,
-  connect,
-  fields,
-  print,
-  table,
-  wholeNumber,
-  type ClientFlags,
-} from '../../client/command';
-import { examples, withMore } from '../../client/format';
-import { missingLines, printPreview, proposalId } from './describe';
+import { clientCommand, collect, connect, print, wholeNumber, type Api, type ClientFlags } from '../../client/command';
+import { examples, fields, table, withMore } from '../../client/format';
 
-interface ListFlags extends ClientFlags {
-  state: string;
-  owner?: string;
-  limit: number;
-  cursor?: string;
-}
+type ListQuery = Query<'GET /proposals'>;
+type ListFlags = ClientFlags & Omit<ListQuery, 'state'> & { state: ListQuery['state'] | 'all' };
 
 interface HeadFlags extends ClientFlags {
   head?: string;
@@ -76,22 +60,19 @@ export function addProposalCommand(program: Command): void {
     .action(async (id: number, flags: HeadFlags & { model: string; task: string; check?: string[] }) => {
       const api = connect(flags);
       const body = { head: await headOf(api, id, flags), model: flags.model, task: flags.task, checks: flags.check };
-      const recorded = await api.post<ProposalDocument>(`/proposals/${id}/provenance`, body);
+      const recorded = await api.call('POST /proposals/:id/provenance', { params: { id }, body });
       print(flags, recorded, () => `Recorded the provenance of ${body.head}.`);
     });
   forOne('close', 'withdraw a proposal').action(async (id: number, flags: ClientFlags) => {
-    print(flags, await connect(flags).post(`/proposals/${id}/close`), () => `Closed proposal ${id}.`);
+    const closed = await connect(flags).call('POST /proposals/:id/close', { params: { id } });
+    print(flags, closed, () => `Closed proposal ${id}.`);
   });
-}
-
-export async function showPreview(id: number, flags: ClientFlags): Promise<void> {
-  printPreview(flags, id, await connect(flags).get<PreviewDocument>(`/proposals/${id}/preview`));
 }
 
 async function list(path: string | undefined, flags: ListFlags): Promise<void> {
   const { state, owner, limit, cursor } = flags;
   const query = { path, state: state === 'all' ? undefined : state, owner, limit, cursor };
-  const page = await connect(flags).get<Page<ProposalDocument>>('/proposals', query);
+  const page = await connect(flags).call('GET /proposals', { query });
   const listing = table(page.items, {
     id: (item) => item.id,
     state: (item) => item.state,
@@ -103,9 +84,9 @@ async function list(path: string | undefined, flags: ListFlags): Promise<void> {
   print(flags, page, () => withMore(page, listing));
 }
 
-/** The server's own record of the head, if it begins as given. Otherwise the server refuses what was given. */
+/** Completes an abbreviated --head. One that is not the proposal's is padded to full length, for the server to refuse. */
 async function headOf(api: Api, id: number, { head = '' }: HeadFlags): Promise<string> {
-  const now = (await api.get<ProposalDocument>(`/proposals/${id}`)).head;
+  const now = (await api.call('GET /proposals/:id', { params: { id } })).head;
   return now.startsWith(head) ? now : head.padEnd(now.length, '0');
 }
 
@@ -113,21 +94,21 @@ async function review(id: number, flags: ReviewFlags, command: Command): Promise
   if (!flags.approve && !flags.requestChanges) command.error('error: give --approve or --request-changes');
   const api = connect(flags);
   const head = await headOf(api, id, flags);
-  const body = { head, decision: flags.approve ? 'approve' : 'request-changes', comment: flags.comment };
-  const reviewed = await api.post<ProposalDocument>(`/proposals/${id}/reviews`, body);
+  const body = { head, decision: flags.approve ? 'approve' : 'request-changes', comment: flags.comment } as const;
+  const reviewed = await api.call('POST /proposals/:id/reviews', { params: { id }, body });
   print(flags, reviewed, () => `${flags.approve ? 'Approved' : 'Requested changes to'} proposal ${id} at ${head}.`);
 }
 
 async function show(id: number, flags: ClientFlags & { diff: boolean }): Promise<void> {
   const api = connect(flags);
-  const proposal = await api.get<DetailDocument>(`/proposals/${id}`);
+  const proposal = await api.call('GET /proposals/:id', { params: { id } });
   print(flags, proposal, describe);
   if (flags.json || !flags.diff || proposal.state === 'closed') return;
   console.log();
-  const diff = await api.open('GET', `/proposals/${id}/diff`);
+  const diff = await api.open('GET /proposals/:id/diff', { params: { id } });
   try {
     // An escape sequence or a bare carriage return in a file could hide lines from its reviewer.
-    for await (const chunk of diff.setEncoding('utf8') as AsyncIterable<string>) {
+    for await (const chunk of textOf(diff)) {
       process.stdout.write(chunk.replace(/\r\n/g, '\n').replace(/[^\P{Cc}\n\t]/gu, '\ufffd'));
     }
   } catch {
@@ -135,7 +116,7 @@ async function show(id: number, flags: ClientFlags & { diff: boolean }): Promise
   }
 }
 
-function describe(proposal: DetailDocument): string {
+function describe(proposal: Answer<'GET /proposals/:id'>): string {
   const { id, title, state, path, owner, topic, head, missing, refusal, provenance } = proposal;
   const facts = fields({
     proposal: id,
@@ -158,4 +139,23 @@ function describe(proposal: DetailDocument): string {
   const needs = state === 'blocked' ? ['It needs:', ...missingLines(missing)] : [];
   const parts = [[facts], reviews, needs, refusal ? refusalLines(refusal) : []];
   return parts.flatMap((lines) => lines.join('\n') || []).join('\n\n');
+}
+
+export const proposalId = (): Argument => new Argument('<id>', "the proposal's number").argParser(wholeNumber);
+
+export function missingLines(missing: Item<'GET /proposals'>['missing']): string[] {
+  return missing.flatMap(({ message, hint }) => [`  ${oneLine(message)}`, `      ${hint}`]);
+}
+
+export async function showPreview(id: number, flags: ClientFlags): Promise<void> {
+  const preview = await connect(flags).call('GET /proposals/:id/preview', { params: { id } });
+  const { outcome, tree, missing, refusal, warnings } = preview;
+  const lines = {
+    lands: [`Proposal ${id} would land, giving the tree ${tree}.`],
+    present: [`main already has the head of proposal ${id}.`],
+    blocked: [`Proposal ${id} merges cleanly, and still needs:`, ...missingLines(missing)],
+    refused: refusal ? refusalLines(refusal) : [],
+  }[outcome];
+  print(flags, preview, () => [...lines, ...warnings].join('\n'));
+  process.exitCode = { lands: EXIT.done, present: EXIT.done, blocked: EXIT.blocked, refused: EXIT.refused }[outcome];
 }

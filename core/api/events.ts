@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import { TYPE_PATTERN, TYPE_PATTERN_HELP } from '../events';
+import { pageSchema, timestamp, type Contracts } from './contract';
+
+export const EVENT_NUMBER = /^\d{1,15}$/;
+
+const oneOrMore = (item: z.ZodString): z.ZodOptional<z.ZodType<string[], string | string[]>> =>
+  z.preprocess((given: string | string[]) => [given].flat(), z.array(item)).optional();
+
+const webhook = z.object({
+  name: z.string(),
+  origin: z.string().describe('The address, less its path and credentials, which may be secret.'),
+  types: z.array(z.string()).optional(),
+  paths: z.array(z.string()).optional(),
+  position: z.int().describe('The last event that was delivered or filtered out.'),
+  behind: z.int().describe('Events after the position, wanted or not.'),
+  missed: z.int().describe('Events that expired before their turn.'),
+  failures: z.int().describe('Failed tries at the event after the position.'),
+  lastError: z.string().nullable(),
+  lastErrorAt: timestamp.nullable(),
+});
+
+export const EVENTS_API = {
+  'GET /events': {
+    summary: 'Follow events as server-sent events, from now or from the Last-Event-ID header',
+    access: 'read',
+    query: z.strictObject({
+      after: z
+        .string()
+        .regex(EVENT_NUMBER, "takes an event's number")
+        .optional()
+        .describe('Last-Event-ID wins over it.'),
+      type: oneOrMore(z.string().regex(TYPE_PATTERN, TYPE_PATTERN_HELP)),
+      path: oneOrMore(z.string()),
+    }),
+    response: 'text/event-stream',
+  },
+  'GET /webhooks': {
+    summary: "Show each receiver's position and last error",
+    access: ['admin'],
+    response: pageSchema(webhook),
+  },
+  'PUT /webhooks/:name/position': {
+    summary: 'Move a receiver past an event that it refuses, or back to get events again',
+    access: ['admin'],
+    body: z.strictObject({ position: z.int().min(0).describe('Delivery goes on with the event after this one.') }),
+    response: webhook,
+  },
+} satisfies Contracts;

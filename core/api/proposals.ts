@@ -1,0 +1,204 @@
+import { z } from 'zod';
+import { MISSING_KINDS } from '../policy/ruling';
+import { PROPOSAL_STATES } from '../proposals/rules';
+import {
+  BYTES,
+  commitId,
+  idParams,
+  numberedPageQuery,
+  pageSchema,
+  refusalSchema,
+  timestamp,
+  type Contracts,
+} from './contract';
+
+const LONGEST_MESSAGE = 100_000;
+
+export const prose = z.string().min(1).max(10_000);
+
+const missingSchema = z.object({
+  kind: z.enum(MISSING_KINDS),
+  path: z.string(),
+  message: z.string(),
+  hint: z.string().describe('The command that supplies it.'),
+  check: z
+    .object({ name: z.string(), bind: z.enum(['candidate', 'head']), subject: z.string(), policyVersion: z.int() })
+    .optional(),
+});
+
+const proposalSchema = z.object({
+  id: z.int(),
+  path: z.string(),
+  head: z.string(),
+  state: z.enum(PROPOSAL_STATES),
+  title: z.string(),
+  owner: z.string(),
+  topic: z.string().nullable(),
+  revision: z.int(),
+  missing: z.array(missingSchema).describe('What it lacked when it was last blocked.'),
+  candidates: z.array(
+    z.object({ path: z.string(), tree: z.string(), commit: z.string(), ref: z.string(), checks: z.array(z.string()) }),
+  ),
+  operationId: z.string().nullable().describe("This head's integration."),
+  refusal: refusalSchema.nullable(),
+  landedCommit: z.string().nullable(),
+  createdAt: timestamp,
+  updatedAt: timestamp,
+});
+
+/** The answer to a request that a proposal land. */
+const outcomeSchema = proposalSchema.extend({ rootCommit: z.string().nullable(), notes: z.array(z.string()) });
+
+const detailSchema = proposalSchema.extend({
+  base: z.string().nullable().describe('The merge base when the head was published.'),
+  commits: z.array(z.string()).describe('What main lacked then, parents first.'),
+  provenance: z.object({ model: z.string(), task: z.string(), checks: z.array(z.string()) }).nullable(),
+  reviews: z.array(
+    z.object({
+      reviewer: z.string(),
+      head: z.string(),
+      decision: z.string(),
+      comment: z.string().nullish(),
+      createdAt: timestamp,
+    }),
+  ),
+  attestations: z.array(z.object({ statement: z.string(), signature: z.string() })),
+});
+
+const previewSchema = z.object({
+  outcome: z.enum(['lands', 'present', 'blocked', 'refused']).describe('`present`: main has the head already.'),
+  head: z.string(),
+  tree: z.string().nullable().describe("The directory's tree, if it lands."),
+  missing: z.array(missingSchema),
+  candidates: z.array(z.object({ path: z.string(), tree: z.string() })),
+  conflicts: z.array(z.string()),
+  refusal: refusalSchema.nullable(),
+  warnings: z.array(z.string()),
+});
+
+const identityPart = z
+  .string()
+  .trim()
+  .regex(/^[^<>\p{Cc}]{1,256}$/u, 'takes up to 256 characters, with no < or > and no control character');
+
+const fileSchema = z
+  .strictObject({
+    path: z.string().describe("Relative to the commit's directory."),
+    content: z.string().optional(),
+    encoding: z.enum(['utf8', 'utf-8', 'base64']).default('utf8'),
+    executable: z.boolean().optional().describe('By default a file keeps its mode.'),
+    delete: z.boolean().default(false),
+  })
+  .refine((file) => file.delete === (file.content === undefined), 'takes either content or delete: true')
+  .refine(
+    ({ content = '', encoding }) => encoding !== 'base64' || /^[A-Za-z0-9+/\s]*(=\s*){0,2}$/.test(content),
+    'content is not base64',
+  );
+
+const landingOptions = {
+  draft: z.boolean().optional().describe('Publishes, and does not land.'),
+  wait: z.boolean().optional().describe('Waits through a block.'),
+  fence: z.int().min(1).optional().describe('The fencing token of an exclusive lease.'),
+};
+
+export const PROPOSALS_API = {
+  'GET /proposals': {
+    summary: 'List proposals, newest first',
+    access: 'read',
+    query: z.object({
+      path: z.string().optional().describe('At or below this directory.'),
+      state: z
+        .enum([...PROPOSAL_STATES, 'active'])
+        .optional()
+        .describe('`active` is open, blocked or rejected.'),
+      owner: z.string().optional(),
+      ...numberedPageQuery,
+    }),
+    response: pageSchema(proposalSchema),
+  },
+  'GET /proposals/:id': {
+    summary: 'Show a proposal, with its reviews and attestations',
+    access: 'read',
+    params: idParams,
+    response: detailSchema,
+  },
+  'GET /proposals/:id/diff': {
+    summary: "Get a proposal's patch, from its merge base to its head",
+    access: 'read',
+    params: idParams,
+    response: BYTES,
+  },
+  'GET /proposals/:id/preview': {
+    summary: 'Show what integrating a proposal would do now, and change nothing',
+    access: 'read',
+    params: idParams,
+    response: previewSchema,
+  },
+  'POST /proposals/:id/reviews': {
+    summary: 'Approve a head, or request changes to it',
+    access: ['review'],
+    params: idParams,
+    body: z.strictObject({
+      head: commitId,
+      decision: z.enum(['approve', 'request-changes']),
+      comment: prose.optional(),
+    }),
+    response: proposalSchema,
+  },
+  'POST /proposals/:id/provenance': {
+    summary: 'Record how the agent made a head of its own',
+    access: ['push'],
+    params: idParams,
+    body: z.strictObject({ head: commitId, model: prose, task: prose, checks: z.array(prose).max(100).default([]) }),
+    response: proposalSchema,
+  },
+  'POST /proposals/:id/close': {
+    summary: 'Withdraw a proposal',
+    access: ['push'],
+    params: idParams,
+    response: proposalSchema,
+  },
+  'POST /proposals/:id/integrate': {
+    summary: 'Land a proposal if policy allows: 200 once it has landed, 202 while it is blocked',
+    access: ['push', 'review'],
+    keyed: true,
+    params: idParams,
+    body: z.strictObject({
+      head: commitId.optional().describe('Refuses if the proposal is at another.'),
+      fence: landingOptions.fence.describe("The fencing token of the owner's exclusive lease."),
+      wait: landingOptions.wait,
+    }),
+    statuses: [200, 202],
+    response: outcomeSchema,
+  },
+  'POST /commits': {
+    summary: 'Commit files with no clone, as a proposal: 200 once it has landed, 202 while it has not',
+    access: ['push'],
+    keyed: true,
+    body: z.strictObject({
+      path: z.string().describe('The directory whose main takes the commit.'),
+      message: z
+        .string()
+        .trim()
+        .min(1)
+        .max(LONGEST_MESSAGE)
+        .regex(/^[^\0]*$/, 'cannot hold a NUL'),
+      author: z.strictObject({ name: identityPart, email: identityPart }),
+      base: commitId
+        .optional()
+        .describe("The commit that the files were read from: the directory's, or the root's. By default the tip."),
+      files: z.array(fileSchema).min(1),
+      ...landingOptions,
+    }),
+    statuses: [200, 202],
+    response: outcomeSchema,
+  },
+  'POST /operations/:id/revert': {
+    summary: 'Propose undoing a whole landing: 200 once that has landed, 202 while it has not',
+    access: ['push'],
+    keyed: true,
+    body: z.strictObject(landingOptions),
+    statuses: [200, 202],
+    response: outcomeSchema,
+  },
+} satisfies Contracts;

@@ -1,0 +1,36 @@
+import { z } from 'zod';
+import type { Contracts } from './contract';
+
+const queue = z.object({
+  paused: z.boolean(),
+  hardStopped: z.boolean(),
+  stopReason: z.string().nullable(),
+  depth: z.int(),
+  items: z.array(
+    z.object({
+      id: z.int(),
+      position: z.int().describe('From 1.'),
+      operationId: z.string(),
+      kind: z.string(),
+      state: z.enum(['queued', 'running']),
+      path: z.string(),
+      requester: z.string(),
+      waitedSeconds: z.number(),
+    }),
+  ),
+});
+
+export const QUEUE_API = {
+  'GET /queue': { summary: 'Show the queue, in the order in which it will land', access: 'read', response: queue },
+  'POST /queue/pause': { summary: 'Refuse newcomers, and let the queue drain', access: ['admin'], response: queue },
+  'POST /queue/resume': {
+    summary: 'Admit newcomers again; this does not lift a hard stop',
+    access: ['admin'],
+    response: queue,
+  },
+  'POST /queue/clear-hard-stop': {
+    summary: 'Accept the present root, repair the views that differ from it, and start the queue again',
+    access: ['admin'],
+    response: queue.extend({ repaired: z.array(z.string()) }),
+  },
+} satisfies Contracts;

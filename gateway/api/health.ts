@@ -1,0 +1,23 @@
+import { ROUTES } from '../../core/api';
+import type { HEALTH_API } from '../../core/api/health';
+import { diagnose } from '../../monorepo/health/diagnose';
+import { verify } from '../../monorepo/health/verify';
+import { reap } from '../../monorepo/upkeep/reap';
+import { VERSION } from '../../runtime/files';
+import { requireAdmin } from '../auth';
+import { openApiDocument } from './openapi';
+import type { Handlers } from './router';
+
+export const healthHandlers: Handlers<typeof HEALTH_API> = {
+  'GET /openapi.json': () => openApiDocument(ROUTES),
+  'GET /signing-key': ({ repo }) => repo.signer.publicKey,
+  'GET /diagnosis': async ({ repo }) => ({ version: VERSION, checks: await diagnose(repo) }),
+  'POST /verify'({ repo, requester, signal }) {
+    requireAdmin(requester);
+    return verify(repo, signal);
+  },
+  'POST /recover'({ repo, requester }) {
+    requireAdmin(requester);
+    return reap(repo);
+  },
+};

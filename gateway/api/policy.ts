@@ -1,0 +1,48 @@
+import { deny } from '../../core/access';
+import { pageOf } from '../../core/api/contract';
+import type { POLICY_API } from '../../core/api/policy';
+import { statementSchema, type Statement } from '../../core/policy/statement';
+import { findPoliciesAround, listPolicyVersions } from '../../db/policy';
+import { submitAttestation } from '../../monorepo/policy/attestations';
+import { setPolicy } from '../../monorepo/policy/facts';
+import { describeIssues } from '../../runtime/settings/document';
+import { requireAdmin } from '../auth';
+import { badRequest, orProblem } from '../problem';
+import { requireProposal } from './proposals';
+import type { Handlers } from './router';
+
+function parseStatement(statement: string, proposalId: number): Statement {
+  let value: unknown;
+  try {
+    value = JSON.parse(statement);
+  } catch {
+    throw badRequest('statement: takes JSON, as the text that was signed.');
+  }
+  const { data, error } = statementSchema.safeParse(value);
+  if (error) throw badRequest(`statement: ${describeIssues(error).join('; ')}.`);
+  if (data.proposal !== proposalId)
+    throw badRequest(`statement: is about proposal ${data.proposal}, not ${proposalId}.`);
+  return data;
+}
+
+export const policyHandlers: Handlers<typeof POLICY_API> = {
+  async 'PUT /policies'({ repo, requester, query, body, path }) {
+    const directory = path(query.path);
+    return orProblem(await setPolicy(repo, requireAdmin(requester, directory), directory, body));
+  },
+  async 'GET /policies'({ repo, query, path }) {
+    return { items: await findPoliciesAround(repo.db, [path(query.path)]), next: null };
+  },
+  async 'GET /policies/history'({ repo, path, query: { cursor, limit, ...query } }) {
+    const versions = await listPolicyVersions(repo.db, path(query.path), cursor, limit + 1);
+    return pageOf(versions, limit, ({ version }) => version);
+  },
+  async 'POST /proposals/:id/attestations'(call) {
+    const { repo, requester, body, path } = call;
+    const proposal = await requireProposal(call);
+    const stated = parseStatement(body.statement, proposal.id);
+    const content = { ...stated, path: path(stated.path) };
+    orProblem(deny(requester, 'review', content.path));
+    return orProblem(await submitAttestation(repo, requester.name, proposal, content, body));
+  },
+};

@@ -1,0 +1,114 @@
+import { pageOf } from '../../core/api/contract';
+import type { PROPOSALS_API } from '../../core/api/proposals';
+import { remedy, type Missing } from '../../core/policy/ruling';
+import { mergeRef, noSuchProposal, notOwner, proposalEnded } from '../../core/proposals/rules';
+import type { Refusal } from '../../core/refusal';
+import { fromBytes } from '../../core/text';
+import { listAttestations } from '../../db/policy';
+import { findProposal, listProposals, readProposal, type ProposalStatus } from '../../db/proposals/proposals';
+import { listReviews } from '../../db/proposals/reviews';
+import { attachProvenance, closeProposal, denyStranger, reviewProposal } from '../../monorepo/proposals/actions';
+import { candidatesOf } from '../../monorepo/proposals/block';
+import { diffBase, preview } from '../../monorepo/proposals/preview';
+import { integrate, proposeFiles, proposeRevert, type Progress } from '../../monorepo/proposals/submit';
+import { orProblem, Problem } from '../problem';
+import { allowSilence, INERT, streamAnswer, verdictProblem } from './answers';
+import type { Call, Handlers, Reply } from './router';
+
+type Described = Reply<'POST /proposals/:id/close'>;
+
+const NOTHING = { tree: null, missing: [], candidates: [], conflicts: [], refusal: null, warnings: [] };
+
+function withHints(id: number, missing: Missing[]): Described['missing'] {
+  return missing.map((item) => ({ ...item, hint: remedy(item, id) }));
+}
+
+function describe(proposal: ProposalStatus): Described {
+  const { id, state } = proposal;
+  return {
+    ...proposal,
+    missing: state === 'open' ? [] : withHints(id, proposal.missing),
+    candidates: proposal.candidates.map((candidate) => ({ ...candidate, ref: mergeRef(id) })),
+    operationId: proposal.integrationId,
+    refusal: state === 'rejected' ? proposal.refusal : null,
+  };
+}
+
+export async function requireProposal({ repo, params }: Call & { params: { id: number } }): Promise<ProposalStatus> {
+  return orProblem((await findProposal(repo.db, params.id)) ?? noSuchProposal(params.id));
+}
+
+/** 200 once the proposal has landed, 202 while it is blocked or a draft, and a problem if it was refused. */
+async function answerLanding(call: Call, asking: Promise<Progress | Refusal>): Promise<Reply<'POST /commits'>> {
+  allowSilence(call);
+  const progress = orProblem(await asking);
+  if ('refusal' in progress) {
+    const { refusal, ...ids } = progress;
+    throw verdictProblem(refusal, ids);
+  }
+  const proposal = await readProposal(call.repo.db, progress.proposalId);
+  call.ctx.status = proposal.state === 'integrated' ? 200 : 202;
+  return { ...describe(proposal), rootCommit: progress.rootCommit ?? null, notes: progress.notes };
+}
+
+export const proposalsHandlers: Handlers<typeof PROPOSALS_API> = {
+  async 'GET /proposals'({ repo, path, query: { cursor, limit, ...query } }) {
+    const filter = { ...query, path: path(query.path ?? '/'), before: cursor, limit: limit + 1 };
+    const { items, next } = pageOf(await listProposals(repo.db, filter), limit, ({ id }) => id);
+    return { items: items.map(describe), next };
+  },
+  async 'GET /proposals/:id'(call) {
+    const { db } = call.repo;
+    const proposal = await requireProposal(call);
+    const [reviews, attestations] = await Promise.all([
+      listReviews(db, proposal.id),
+      listAttestations(db, proposal.id),
+    ]);
+    return { ...proposal, ...describe(proposal), reviews, attestations };
+  },
+  async 'GET /proposals/:id/diff'(call) {
+    const proposal = await requireProposal(call);
+    const base = await diffBase(call.repo, proposal);
+    // An exception to the catalogue: here the code means that GC has taken the commits for good.
+    if (!base) throw new Problem(proposalEnded(proposal.id, proposal.stage)).overrideStatus(410);
+    call.ctx.set(INERT);
+    await streamAnswer(call, ['diff-tree', '--patch', '--find-renames', base, proposal.head]);
+  },
+  async 'GET /proposals/:id/preview'(call) {
+    const proposal = await requireProposal(call);
+    const { id, head, path, stage } = proposal;
+    if (stage === 'closed') throw new Problem(proposalEnded(id, stage));
+    const found = await preview(call.repo, proposal, call.signal);
+    if (found.state === 'present') return { ...NOTHING, head, outcome: 'present' };
+    if (found.state === 'refused') {
+      const conflicts = (found.conflicts ?? []).map(fromBytes);
+      return { ...NOTHING, head, outcome: 'refused', refusal: found.refusal, conflicts };
+    }
+    const { tree, warnings, missing } = found;
+    const outcome = missing.length > 0 ? 'blocked' : 'lands';
+    const candidates = candidatesOf(path, found);
+    return { ...NOTHING, head, outcome, tree, warnings, candidates, missing: withHints(id, missing) };
+  },
+  async 'POST /proposals/:id/reviews'(call) {
+    orProblem(await reviewProposal(call.repo, call.requester, await requireProposal(call), call.body));
+    return describe(await requireProposal(call));
+  },
+  async 'POST /proposals/:id/provenance'(call) {
+    const { head, ...provenance } = call.body;
+    const proposal = await requireProposal(call);
+    if (call.requester.name !== proposal.owner) throw new Problem(notOwner(proposal.id, proposal.owner));
+    orProblem(await attachProvenance(call.repo, proposal, head, provenance));
+    return describe(await requireProposal(call));
+  },
+  async 'POST /proposals/:id/close'(call) {
+    const proposal = await requireProposal(call);
+    orProblem(denyStranger(call.requester, proposal));
+    if (proposal.stage !== 'closed') orProblem(await closeProposal(call.repo, proposal.id, call.requester.name));
+    return describe(await requireProposal(call));
+  },
+  'POST /proposals/:id/integrate': async (call) =>
+    answerLanding(call, integrate(call.repo, call, await requireProposal(call), call.body)),
+  'POST /commits': (call) => answerLanding(call, proposeFiles(call.repo, call, call.body)),
+  'POST /operations/:id/revert': (call) =>
+    answerLanding(call, proposeRevert(call.repo, call, call.params.id, call.body)),
+};

@@ -1,0 +1,26 @@
+import type { QUEUE_API } from '../../core/api/queue';
+import { findActiveRows, readControl } from '../../db/queue';
+import { clearHardStop, pauseOrResume } from '../../monorepo/queue/control';
+import { requireAdmin } from '../auth';
+import { orProblem } from '../problem';
+import type { Call, Handlers, Reply } from './router';
+
+async function describeQueue({ repo: { db } }: Call): Promise<Reply<'GET /queue'>> {
+  const [control, rows] = await Promise.all([readControl(db), findActiveRows(db)]);
+  return { ...control, depth: rows.length, items: rows.map((row, index) => ({ ...row, position: index + 1 })) };
+}
+
+async function setPaused(call: Call, paused: boolean): Promise<Reply<'GET /queue'>> {
+  await pauseOrResume(call.repo, requireAdmin(call.requester), paused);
+  return describeQueue(call);
+}
+
+export const queueHandlers: Handlers<typeof QUEUE_API> = {
+  'GET /queue': describeQueue,
+  'POST /queue/pause': (call) => setPaused(call, true),
+  'POST /queue/resume': (call) => setPaused(call, false),
+  async 'POST /queue/clear-hard-stop'(call) {
+    const { repaired } = orProblem(await clearHardStop(call.repo, requireAdmin(call.requester)));
+    return { ...(await describeQueue(call)), repaired };
+  },
+};

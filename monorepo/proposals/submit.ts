@@ -1,0 +1,208 @@
+import { denyProposer } from '../../core/access';
+import type { Shape } from '../../core/api';
+import { readOnly } from '../../core/mounts';
+import type { Attempt } from '../../core/operations';
+import { covers, parseFilePath, parsePath, ROOT, type RepoPath } from '../../core/paths';
+import { headChanged, proposalEnded, type Published } from '../../core/proposals/rules';
+import { invalidRequest, isRefusal, RefusedError, type Refusal } from '../../core/refusal';
+import type { RefusalCode } from '../../core/refusal-codes';
+import { findMountsAround } from '../../db/mounts';
+import { findLatestAttempt, saveVerdicts, type Operation } from '../../db/operations';
+import { transaction } from '../../db/pool';
+import { findProposal, lockProposals, type Proposal } from '../../db/proposals/proposals';
+import type { Db, Tx } from '../../db/sql';
+import type { Monorepo } from '../monorepo';
+import { newsOf, writeNews } from '../operations/news';
+import { KEY_REUSED, recordOperation, type Recorded } from '../operations/record';
+import { findOwnOperation, keyedIdentity, outcomeUnknown, pushIdentity, type Caller } from '../operations/requests';
+import { awaitOperation } from '../queue/await';
+import { denyIntegrator } from './actions';
+import { composeCommit, composeRevert, type Composed, type FileEdit } from './compose';
+import { storeChecked } from './preview';
+import { publicationStands, type PublicationRequest } from './publish';
+import { awaitIntegration, requestIntegration, wasDecided } from './request';
+
+/** How far a request to land came: to a proposal that landed or waits, or to an operation that was refused or lost. */
+export type Progress =
+  | { proposalId: number; rootCommit?: string; notes: string[] }
+  | { refusal: Refusal; operationId: string; proposalId?: number };
+
+type LandingOptions = Shape<'POST /operations/:id/revert', 'body', 'output'>;
+type IntegrateRequest = Shape<'POST /proposals/:id/integrate', 'body', 'output'>;
+
+/** A commit that the server makes on a caller's behalf. */
+interface ServerCommit {
+  path: RepoPath;
+  /** What tells this request from another with the same key. */
+  asked: object;
+  compose: () => Promise<Composed | Refusal>;
+  /** The code of a refusal that composing the commit once more would avoid. */
+  madeAgainAfter?: RefusalCode;
+}
+
+/** Records a pushed head's publication. `db` holds off GC, and the pack is stored. */
+export function recordPublication(
+  repo: Monorepo,
+  db: Db,
+  requester: string,
+  path: RepoPath,
+  request: PublicationRequest,
+): Promise<Recorded | Refusal> {
+  const identity = pushIdentity(repo, requester, 'publication', path, requester, request);
+  const { waitSeconds } = repo.settings.limits;
+  const operation = { ...identity, path, request, pushedCommit: request.head };
+  return recordOperation(db, operation, { waitSeconds, stands: (finished) => publicationStands(repo, db, finished) });
+}
+
+/** Commits files for a caller who has no clone, and proposes the commit. */
+export async function proposeFiles(
+  repo: Monorepo,
+  caller: Caller,
+  { draft, wait, fence, path: directory, ...commit }: Shape<'POST /commits', 'body', 'output'>,
+): Promise<Progress | Refusal> {
+  const path = parsePath(directory, repo.settings.limits);
+  if (isRefusal(path)) return path;
+  const files: FileEdit[] = [];
+  for (const { content, encoding, executable, ...file } of commit.files) {
+    const name = parseFilePath(file.path, repo.settings.limits);
+    if (isRefusal(name)) return name;
+    if (name === ROOT) return invalidRequest('files: a path must name a file.');
+    files.push({ path: name, executable, content: content === undefined ? undefined : Buffer.from(content, encoding) });
+  }
+  const compose: ServerCommit['compose'] = () => composeCommit(repo, { ...commit, path, files });
+  // A caller who named no base does not mind who created the directory first.
+  const madeAgainAfter = commit.base ? undefined : 'UNRELATED_HISTORY';
+  return propose(repo, caller, { path, asked: commit, compose, madeAgainAfter }, { draft, wait, fence });
+}
+
+/** Proposes undoing a landing. A proposal's owner may, as well as whoever asked for its integration. */
+export async function proposeRevert(
+  repo: Monorepo,
+  caller: Caller,
+  id: string,
+  options: LandingOptions,
+): Promise<Progress | Refusal> {
+  const { requester } = caller;
+  const named = await findLatestAttempt(repo.db, id);
+  const result = named?.verdict?.state === 'done' ? (named.verdict as Published).result : undefined;
+  const proposal = result?.proposalId ? await findProposal(repo.db, result.proposalId) : undefined;
+  const own = named && proposal?.owner === requester.name ? named : await findOwnOperation(repo, requester, id);
+  if (isRefusal(own)) return own;
+  // A proposal prints the ids of both its operations, and either will do.
+  const landing = (result?.integration && (await findLatestAttempt(repo.db, result.integration.operationId))) ?? own;
+  const compose: ServerCommit['compose'] = () => composeRevert(repo, landing, requester.name);
+  return propose(repo, caller, { path: landing.path, asked: { reverts: landing.operationId }, compose }, options);
+}
+
+async function propose(
+  repo: Monorepo,
+  caller: Caller,
+  commit: ServerCommit,
+  { wait, ...wanted }: LandingOptions,
+): Promise<Progress | Refusal> {
+  const denied = denyProposer(caller.requester, commit.path);
+  if (denied) return denied;
+  const mount = (await findMountsAround(repo.db, commit.path)).find(({ path }) => covers(path, commit.path));
+  if (mount) return readOnly(mount.path);
+
+  const identity = keyedIdentity(repo, caller, 'publication', [commit.path, commit.asked, wanted]);
+  const publish = async (proposal?: number): Promise<Progress | Refusal> => {
+    const publication = await recordServerCommit(repo, identity, commit, { proposal, ...wanted });
+    if (isRefusal(publication)) return publication;
+    const { operationId } = publication;
+    const verdict = (await awaitOperation(repo, publication, { signal: caller.signal }))?.verdict;
+    if (verdict?.state !== 'done') return { refusal: verdict?.refusal ?? outcomeUnknown(operationId), operationId };
+    const { result, notes } = verdict as Published;
+    return follow(repo, caller, { ...result, notes, wait, isStarted: true });
+  };
+  const first = await publish();
+  return 'refusal' in first && first.refusal.code === commit.madeAgainAfter ? publish(first.proposalId) : first;
+}
+
+/** A repeat with the same key makes no second commit, and gets the first one's operation. */
+async function recordServerCommit(
+  repo: Monorepo,
+  identity: ReturnType<typeof keyedIdentity>,
+  { path, compose, madeAgainAfter }: ServerCommit,
+  options: Omit<PublicationRequest, 'head'>,
+): Promise<Operation | Refusal> {
+  const earlier = await findLatestAttempt(repo.db, identity.operationId);
+  if (earlier && earlier.fingerprint !== identity.fingerprint) return KEY_REUSED;
+  if (earlier && (!earlier.verdict || (await wasDecided(repo.db, earlier, madeAgainAfter)))) return earlier;
+  const composed = await compose();
+  if (isRefusal(composed)) return composed;
+  const operation = { ...identity, path, request: { head: composed.head, ...options }, pushedCommit: composed.head };
+  const { waitSeconds } = repo.settings.limits;
+  const recorded = await storeChecked(repo, composed.drafts, (db) =>
+    recordOperation(db, operation, { waitSeconds, stands: (old) => wasDecided(db, old, madeAgainAfter) }),
+  );
+  return isRefusal(recorded) ? recorded : recorded.operation;
+}
+
+/** Asks for a proposal to land. The caller's right to ask is judged on the head in `seen`, so only that head may. */
+export async function integrate(
+  repo: Monorepo,
+  caller: Caller,
+  seen: Proposal,
+  asked: IntegrateRequest,
+): Promise<Progress | Refusal> {
+  const { requester } = caller;
+  const denied = await denyIntegrator(repo, requester, seen);
+  if (denied) return denied;
+  const integration = await transaction(repo.db, async (tx) => {
+    const [proposal] = (await lockProposals(tx, [seen.id])) as [Proposal];
+    const { id, stage, head, integrationId } = proposal;
+    const ask = async (): Promise<Attempt | undefined> => {
+      // Thrown, so that the transaction forgets the key's record too.
+      if (stage === 'closed') throw new RefusedError(proposalEnded(id, stage));
+      if (head !== (asked.head ?? seen.head)) throw new RefusedError(headChanged(id, head));
+      if (stage === 'integrated') return findLatestAttempt(tx, integrationId ?? '');
+      const requested = await requestIntegration(repo, tx, proposal, requester.name, asked.fence);
+      await writeNews(tx, newsOf(proposal, 'proposal.requested', { ...requested, requester: requester.name }, {}));
+      return requested;
+    };
+    return caller.idempotencyKey ? onceForKey(repo, tx, caller, proposal, asked, ask) : ask();
+  }).catch((error: unknown) => {
+    if (error instanceof RefusedError) return error.refusal;
+    throw error;
+  });
+  if (isRefusal(integration)) return integration;
+  return follow(repo, caller, { proposalId: seen.id, integration, wait: asked.wait });
+}
+
+/** An integration's id comes from its proposal and head, so a key gets a record of its own, which points at that. */
+async function onceForKey(
+  repo: Monorepo,
+  tx: Tx,
+  caller: Caller,
+  { id, path }: Proposal,
+  { head, fence }: IntegrateRequest,
+  ask: () => Promise<Attempt | undefined>,
+): Promise<Attempt | Refusal | undefined> {
+  const request = { proposalId: id, head, fence };
+  const receipt = { ...keyedIdentity(repo, caller, 'integrationRequest', request), path, request };
+  const { waitSeconds } = repo.settings.limits;
+  const recorded = await recordOperation(tx, receipt, { waitSeconds, stands: (old) => wasDecided(tx, old) });
+  if (isRefusal(recorded)) return recorded;
+  const { operationId, attempt, verdict } = recorded.operation;
+  if (verdict?.state === 'done') return verdict.result?.integration as Attempt | undefined;
+  const asked = await ask();
+  const integration = asked && { operationId: asked.operationId, attempt: asked.attempt };
+  const result = { proposalId: id, integration };
+  await saveVerdicts(tx, [{ operationId, attempt, verdict: { state: 'done', result } }]);
+  return integration;
+}
+
+type Followed = Published['result'] & { wait?: boolean; isStarted?: boolean; notes?: string[] };
+
+/** Waits until the integration, if there is one, has a verdict or is blocked. With `wait`, a block does not end it. */
+async function follow(repo: Monorepo, { signal }: Caller, followed: Followed): Promise<Progress> {
+  const { proposalId, integration, wait, isStarted, notes = [] } = followed;
+  let found = integration && (await awaitIntegration(repo, integration, { signal, isStarted }));
+  if (found && wait) found = await awaitOperation(repo, found, { signal, until: () => false });
+  const { operationId = '' } = integration ?? {};
+  if (integration && !found) return { refusal: outcomeUnknown(operationId), operationId, proposalId };
+  const verdict = found?.verdict;
+  if (verdict && verdict.state !== 'done') return { refusal: verdict.refusal, operationId, proposalId };
+  return { proposalId, rootCommit: verdict?.rootCommit, notes: [...new Set([...notes, ...(verdict?.notes ?? [])])] };
+}

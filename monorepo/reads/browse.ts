@@ -1,0 +1,149 @@
+import type { Answer, Item, Shape } from '../../core/api';
+import { pageOf } from '../../core/api/contract';
+import { LONGEST_MESSAGE_BYTES, WRONG_CURSOR } from '../../core/api/reads';
+import { decode, isoDate, subjectOf, type Signature, type StoredCommit } from '../../core/commit';
+import type { Oid } from '../../core/oid';
+import { joinNames, showPath } from '../../core/reads';
+import { invalidRequest, isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { fromBytes, printable, type ByteString } from '../../core/text';
+import { transaction } from '../../db/pool';
+import { findFiles, readWatermark } from '../../db/reads';
+import { run, sql } from '../../db/sql';
+import { readCommit } from '../../git/commit';
+import { MissingObjectError } from '../../git/object';
+import { entriesOf, kindOf, readTree, type TreeEntry } from '../../git/tree';
+import { entryAt } from '../../git/tree-paths';
+import type { Monorepo } from '../monorepo';
+import { isCommit, resolveRevision, type Place } from './revision';
+
+type PageAt = Pick<Shape<'GET /log', 'query', 'output'>, 'rev' | 'cursor' | 'limit'>;
+
+/** `pinned` is the commit in a cursor: later pages are read from it, however main has moved. */
+async function locate(repo: Monorepo, names: ByteString[], rev: string, pinned?: Oid): Promise<Place | Refusal> {
+  const place = await resolveRevision(repo, rev, names);
+  if (isRefusal(place) || pinned === undefined) return place;
+  return (await isCommit(repo, pinned)) ? { ...place, commit: pinned } : invalidRequest(`cursor: ${WRONG_CURSOR}.`);
+}
+
+async function findEntry(
+  repo: Monorepo,
+  names: ByteString[],
+  rev: string,
+  pinned?: Oid,
+): Promise<(TreeEntry & { commit: Oid }) | Refusal> {
+  const place = await locate(repo, names, rev, pinned);
+  if (isRefusal(place)) return place;
+  const { commit } = place;
+  const entry = await entryAt(repo.store, (await readCommit(repo.store, commit)).tree, place.names);
+  if (entry) return { ...entry, commit };
+  const message = `There is no ${printable(joinNames(names))} in commit ${commit}.`;
+  return refusal('NOT_FOUND', message, 'List its directory: GET /api/v1/tree?path=');
+}
+
+export async function listDirectory(
+  repo: Monorepo,
+  names: ByteString[],
+  { rev, cursor, limit }: PageAt,
+): Promise<Answer<'GET /tree'> | Refusal> {
+  const [pinned, offset = 0] = cursor?.split('-') ?? [];
+  const directory = await findEntry(repo, names, rev, pinned);
+  if (isRefusal(directory)) return directory;
+  if (kindOf(directory) !== 'tree') {
+    const message = `${printable(joinNames(names))} is a ${kindOf(directory)}, not a directory.`;
+    return refusal('NOT_A_DIRECTORY', message, 'Read a file with GET /api/v1/blob.');
+  }
+  const { commit, id } = directory;
+  const entries = entriesOf(await readTree(repo.store, id));
+  const end = Number(offset) + limit;
+  const page = entries.slice(Number(offset), end);
+  const blobs = page.filter((entry) => ['file', 'symlink'].includes(kindOf(entry)));
+  const infos = await repo.store.info(blobs.map((blob) => blob.id));
+  const sizes = new Map(blobs.map((entry, index) => [entry, infos[index]?.size]));
+  const items = page.map((entry) => ({
+    name: fromBytes(entry.name),
+    ...showPath(joinNames([...names, entry.name])),
+    type: kindOf(entry),
+    mode: entry.mode.padStart(6, '0'),
+    id: entry.id,
+    size: sizes.get(entry),
+  }));
+  return { commit, id, items, next: end < entries.length ? `${commit}-${end}` : null };
+}
+
+export async function findBlob(
+  repo: Monorepo,
+  names: ByteString[],
+  rev: string,
+): Promise<{ id: Oid; size: number; commit: Oid } | Refusal> {
+  const entry = await findEntry(repo, names, rev);
+  if (isRefusal(entry)) return entry;
+  const kind = kindOf(entry);
+  if (kind === 'tree' || kind === 'submodule') {
+    const message = `${printable(joinNames(names)) || '/'} is a ${kind === 'tree' ? 'directory' : kind}, not a file.`;
+    return refusal('NOT_A_FILE', message, 'List a directory with GET /api/v1/tree.');
+  }
+  const [info] = await repo.store.info([entry.id]);
+  if (!info) throw new MissingObjectError(entry.id, 'blob');
+  return { ...entry, size: info.size };
+}
+
+export async function readLog(
+  repo: Monorepo,
+  names: ByteString[],
+  { rev, cursor, limit }: PageAt,
+  signal: AbortSignal,
+): Promise<Answer<'GET /log'> | Refusal> {
+  const place = await locate(repo, names, rev, cursor);
+  if (isRefusal(place)) return place;
+  const path = place.names.join('/');
+  // Standard input, unlike an argument, can carry bytes that are not UTF-8; but git reads it by lines.
+  if (/\n|\r$/.test(path)) {
+    const message = 'The log of a path with a line break in it cannot be read.';
+    return refusal('INVALID_PATH', message, 'Ask for the log of the directory above it.');
+  }
+  const input = Buffer.from(`${place.commit}\n${path && `--\n${path}\n`}`, 'latin1');
+  const args = ['rev-list', '--first-parent', `--max-count=${limit + 1}`, '--stdin'];
+  const ids = (await repo.store.git(args, { signal }, input)).toString().split('\n').filter(Boolean);
+  const items = [];
+  for (const id of ids.slice(0, limit)) items.push(describeCommit(await readCommit(repo.store, id)));
+  return { items, next: ids[limit] ?? null };
+}
+
+function describeCommit(whole: StoredCommit): Item<'GET /log'> {
+  const commit = { ...whole, message: whole.message.slice(0, LONGEST_MESSAGE_BYTES) };
+  const person = (signature: Signature): Item<'GET /log'>['author'] => {
+    const [name = '', email = ''] = decode(commit, signature.identity).split(/[<>]/);
+    return { name: name.trim(), email, date: isoDate(signature) };
+  };
+  return {
+    ...commit,
+    author: person(commit.author),
+    committer: person(commit.committer),
+    subject: subjectOf(commit),
+    message: decode(commit, commit.message),
+    truncated: commit.message.length < whole.message.length,
+  };
+}
+
+/** Reads a page of the file index and its watermark from one snapshot, so that the page is true of that commit. */
+export async function searchFiles(
+  { db }: Monorepo,
+  prefix: ByteString[],
+  { blob, cursor, limit }: Shape<'GET /files', 'query', 'output'>,
+): Promise<Answer<'GET /files'>> {
+  const after = cursor === undefined ? undefined : Buffer.from(cursor, 'base64url');
+  const search = { blob, prefix: joinNames(prefix), after, limit: limit + 1 };
+  const [, marks, rows] = await transaction(db, (tx) =>
+    Promise.all([
+      run(tx, sql`SET TRANSACTION ISOLATION LEVEL REPEATABLE READ`),
+      readWatermark(tx),
+      findFiles(tx, search),
+    ]),
+  );
+  const { items, next } = pageOf(rows, limit, ({ key }) => key.toString('base64url'));
+  return {
+    ...marks,
+    items: items.map((file) => ({ ...showPath(file.path.toString('latin1')), blob: file.blob })),
+    next,
+  };
+}
