@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { until, useServer } from '../support';
-import { holdRound, queuePush } from './support';
+import { holdRound, queuePush } from '../operations/support';
 
 const server = useServer({
   settings: { logLevel: 'debug' },

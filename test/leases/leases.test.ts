@@ -1,7 +1,7 @@
 import { commitAndPropose, commitByApi, integrate, read, review, untilState } from '../proposals/support';
 import { Clone, until, useServer } from '../support';
 import { untilQueued } from '../trunk/support';
-import { audited, blockedOn, governed, kindsOf, TOKENS } from './support';
+import { audited, blockedOn, governed, kindsOf, TOKENS } from '../policy/support';
 
 const server = useServer({ tokens: { ...TOKENS, narrow: { paths: ['/elsewhere'] } } });
 

@@ -4,7 +4,7 @@ import { connect, createSecureServer, type Http2SecureServer } from 'node:http2'
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { run, scratch, TestServer, until } from '../support';
-import { probe } from './support';
+import { probe } from '../operations/support';
 
 const API_KEY = 'key-for-this-test';
 const NAME = 'temporal.test';

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { run, scratch, TestServer, until, useCrashServer } from '../support';
-import { holdRound, metrics, probe, queuePush } from './support';
+import { holdRound, metrics, probe, queuePush } from '../operations/support';
 
 const failing = async (url) => JSON.parse((await probe(url, '/readyz')).text).failing.join();
 const doctor = async (server, ...flags) => {
