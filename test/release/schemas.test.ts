@@ -16,6 +16,14 @@ test.each([
   ['any text becomes a choice', text, oneOf('a'), ['x no longer has every value'], []],
   ['a bound is loosened', { ...text, maxLength: 1 }, text, [], []],
   ['a bound is tightened', { maxLength: 2 }, { maxLength: 1 }, ['x has changed its maxLength from 2 to 1'], []],
+  ['a pattern is widened', { pattern: '^(a|b)$' }, { pattern: '^(c|b|a)$' }, [], []],
+  [
+    'a pattern is narrowed',
+    { pattern: '^(a|b)$' },
+    { pattern: '^a$' },
+    ['x has changed its pattern from "^(a|b)$" to "^a$"'],
+    [],
+  ],
   ['a default changes', { default: 1 }, { default: 2 }, ['x has changed its default from 1 to 2'], []],
   [
     'only the layout changes',

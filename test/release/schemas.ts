@@ -1,5 +1,6 @@
 // Compares two JSON Schemas, or two OpenAPI documents, by what they mean to a program written against the older one.
 import { isDeepStrictEqual } from 'node:util';
+import fc from 'fast-check';
 
 /** A program sends an input, so it must stay acceptable. It reads an output, so that must stay readable. */
 type Direction = 'input' | 'output';
@@ -41,6 +42,13 @@ function variantsOf({ anyOf, oneOf, allOf, ...schema }) {
 const holds = (outer, inner) =>
   !outer.type || outer.type === inner.type || (outer.type === 'number' && inner.type === 'integer');
 
+/** Judged on a seeded sample of the strings that the old pattern matches, so that a pattern may be reworded or widened. */
+function acceptsAllOf(pattern: string, oldPattern = '^.*$') {
+  if (pattern === oldPattern) return true;
+  const sample = fc.sample(fc.stringMatching(new RegExp(oldPattern)), { seed: 1, numRuns: 1000 });
+  return sample.every((text) => new RegExp(pattern).test(text));
+}
+
 function breaks(before, after, direction: Direction, at: string): string[] {
   if (after === undefined) return [`${at} has gone`];
   const [olds, news] = [variantsOf(before), variantsOf(after)];
@@ -75,7 +83,8 @@ function variantBreaks(old, now, direction: Direction, at: string) {
   const stricter = [
     ...LOWER_BOUNDS.filter((key) => now[key] > (old[key] ?? -Infinity)),
     ...UPPER_BOUNDS.filter((key) => now[key] < (old[key] ?? Infinity)),
-    ...['pattern', 'format'].filter((key) => now[key] && now[key] !== old[key]),
+    ...(now.format && now.format !== old.format ? ['format'] : []),
+    ...(now.pattern && !acceptsAllOf(now.pattern, old.pattern) ? ['pattern'] : []),
     ...(now.additionalProperties === false && old.additionalProperties !== false ? ['additionalProperties'] : []),
     ...('default' in old && !isDeepStrictEqual(old.default, now.default) ? ['default'] : []),
   ];
