@@ -85,7 +85,7 @@ export default ts.config(
       'max-lines-per-function': ['error', { max: 70, skipBlankLines: true, skipComments: true }],
     },
   },
-  { files: ['test/**'], extends: [ts.configs.recommended], languageOptions: { globals: globals.jest } },
+  { files: ['test/**/*.{ts,mjs}'], extends: [ts.configs.recommended], languageOptions: { globals: globals.jest } },
   { files: ['core/**'], rules: { 'no-restricted-globals': ['error', 'process', 'fetch'] } },
   ...Object.entries(LAYERS).map(([folder, layer]) => layerRules(folder, layer)),
 );

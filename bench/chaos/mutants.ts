@@ -25,7 +25,7 @@ const MUTATIONS = {
   // The root is neither compared with what the claim recorded nor written by CAS.
   'root-check': {
     'db/views.js': `exports.swapRoot = async (tx, from, to) => swapRoot(tx, await readRoot(tx), to);`,
-    'monorepo/queue/hard-stop.js': `exports.expectedRoot = () => undefined;`,
+    'monorepo/queue/control.js': `exports.expectedRoot = () => undefined;`,
   },
 };
 

@@ -9,7 +9,7 @@ const startWorker = async () => void (worker = await server.spawn('worker').read
 beforeAll(startWorker);
 
 const failpointsOf = (change: string) =>
-  failpointsIn('activities/worktrees/gate.ts', `activities/worktrees/${change}.ts`);
+  failpointsIn('monorepo/worktrees/gate.ts', `monorepo/worktrees/${change}.ts`);
 
 /** Starts a change and stops it at a failpoint. Each is in its own family, so one SIGKILL catches many where they stand. */
 async function stopAt<T>(failpoint: string, request: () => Promise<T>) {
