@@ -13,7 +13,7 @@ import { syncToDisk } from '../../runtime/files';
 import type { Settings } from '../../runtime/settings';
 import { inUnits } from '../client/format';
 import { adminTokenFile } from '../data-dir';
-import { lockDataDir } from '../embedded';
+import { lockDataDir } from '../embedded/lock';
 import { withDatabase, type Database } from './database';
 import { contentsOf, copyFiles, emptyAgain, sumOfFile } from './files';
 import { DUMP, writeManifest, type Manifest } from './manifest';

@@ -5,7 +5,8 @@ import { connectionConfig, openPool } from '../../db/pool';
 import { messageOf } from '../../runtime/files';
 import { createLog } from '../../runtime/log';
 import type { Settings } from '../../runtime/settings';
-import { embeddedPostgresUrl, findPostgres, startPostgres } from '../embedded';
+import { findPostgres } from '../embedded/find-postgres';
+import { embeddedPostgresUrl, startPostgres } from '../embedded/postgres';
 import { complaint, run } from '../embedded/programs';
 
 export interface Database {

@@ -7,7 +7,7 @@ import { failpoint } from '../../runtime/failpoints';
 import { syncToDisk } from '../../runtime/files';
 import type { Settings } from '../../runtime/settings';
 import { inUnits } from '../client/format';
-import { lockDataDir } from '../embedded';
+import { lockDataDir } from '../embedded/lock';
 import type { Show } from './backup';
 import { withDatabase, type Database } from './database';
 import { contentsOf, copyFiles, emptyAgain } from './files';

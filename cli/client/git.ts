@@ -72,13 +72,9 @@ export async function pushTo(
   options: UserGitOptions,
 ): Promise<Pushed> {
   const progress = process.stderr.isTTY ? ['--progress'] : [];
-  const flags = [
-    '--porcelain',
-    '--no-follow-tags',
-    ...progress,
-    ...pushOptions.map((option) => `--push-option=${option}`),
-  ];
-  const { ok, stdout, stderr } = await tryUserGit(['push', ...flags, '--', url, refspec], { show: true, ...options });
+  const flags = [...progress, ...pushOptions.map((option) => `--push-option=${option}`)];
+  const args = ['push', '--porcelain', '--no-follow-tags', ...flags, '--', url, refspec];
+  const { ok, stdout, stderr } = await tryUserGit(args, { show: true, ...options });
   const [, code] = /\[remote rejected\] \(([A-Z_]+)/.exec(stdout) ?? /^remote: .*\(([A-Z_]+)\)\s*$/m.exec(stderr) ?? [];
   if (!ok && !code)
     throw new UserError(

@@ -106,17 +106,8 @@ const SKIP = 'Or import only the pointer files, with --skip-lfs.';
 /** Uploads every LFS object that the history names. It comes before the history, so no clone finds one missing. */
 async function importLfs({ cwd, isCopy, commit, server, url }: LfsImport): Promise<void> {
   const revisions = commit ? [commit] : ['--branches', '--tags'];
-  const search = [
-    'log',
-    '-1',
-    '--format=%H',
-    '--full-history',
-    '-Gfilter=lfs',
-    ...revisions,
-    '--',
-    ':(top)*.gitattributes',
-  ];
-  if ((await userGit(search, { cwd })) === '') return;
+  const search = ['log', '-1', '--format=%H', '--full-history', '-Gfilter=lfs', ...revisions];
+  if ((await userGit([...search, '--', ':(top)*.gitattributes'], { cwd })) === '') return;
   if (!(await tryUserGit(['lfs', 'version'])).ok) {
     throw new UserError(`The source keeps files in Git LFS, so install git-lfs. ${SKIP}`);
   }

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { Option, type Command } from 'commander';
-import type { Answer } from '../../client';
+import type { Answer, Body } from '../../client';
 import { NO_PATH_LIMITS, parsePath, type RepoPath } from '../../core/paths';
 import { isRefusal, refusal, RefusedError } from '../../core/refusal';
 import { EXIT } from '../../core/refusal-codes';
@@ -14,18 +14,17 @@ import { parseUrl } from '../client/locate';
 
 type Worktree = Answer<'GET /worktrees/:id'>;
 type Flags<Own> = ClientFlags & Partial<Own>;
+type Action<Given> = (api: Api, worktree: Worktree, flags: Given) => Promise<void>;
 type HolderFlags = Flags<{ holder: string; ttl: number }>;
 
+const ID = /^[0-9a-f]{20}$/;
 const HOLDER = ['--holder <name>', "tells apart agents that share a token (default: the token's name)"] as const;
 
 export function addWorktreeCommands(program: Command): void {
   const parent = program.command('worktree').description('give each agent a checkout and a branch of its own');
   addCreate(parent);
   addReads(parent);
-  addLease(parent);
-  addMerges(parent);
-  addLandCommand(parent);
-  addArchive(parent);
+  addChanges(parent);
 }
 
 function printChange<T extends { notes: string[] }>(
@@ -91,7 +90,7 @@ function addReads(parent: Command): void {
       );
     });
 
-  commandOnOne(parent, ['status', 'show one worktree', 'fix-login'], async (api, { id }, flags) => {
+  commandOnOne(parent, ['status', 'show one worktree'], async (api, { id }, flags) => {
     print(flags, await api.call('GET /worktrees/:id', { params: { id } }), (found) => {
       const { directory, host, owner, branch, base, holder, heldUntil, status, saved } = found;
       const { ahead, behind, unlanded } = status ?? {};
@@ -103,64 +102,48 @@ function addReads(parent: Command): void {
   });
 }
 
-function addLease(parent: Command): void {
-  commandOnOne<HolderFlags>(
-    parent,
-    ['hold', "take or renew a worktree's lease", 'fix-login --ttl 3600'],
-    async (api, { id }, flags) => {
-      const body = { holder: flags.holder, ttlSeconds: flags.ttl };
-      const held = await api.call('POST /worktrees/:id/hold', { params: { id }, body });
-      print(flags, held, ({ holder, branch, heldUntil }) => `${holder} holds ${branch} until ${heldUntil}.`);
-    },
-  )
+function addChanges(parent: Command): void {
+  commandOnOne(parent, ['hold', "take or renew a worktree's lease", 'fix-login --ttl 3600'], hold)
     .option(...HOLDER)
     .option('--ttl <seconds>', 'how long the lease lasts (default: 900)', wholeNumber);
-
-  commandOnOne<HolderFlags>(
-    parent,
-    ['release', "give up a worktree's lease", 'fix-login'],
-    async (api, { id }, flags) => {
-      const released = await api.call('POST /worktrees/:id/release', {
-        params: { id },
-        body: { holder: flags.holder },
-      });
-      print(flags, released, ({ branch }) => `Nobody holds ${branch}.`);
-    },
-  ).option(...HOLDER);
-}
-
-function addMerges(parent: Command): void {
-  const verbs = { update: "merge a worktree's base into it", merge: "merge a worktree's branch into its base" };
-  for (const verb of ['update', 'merge'] as const) {
-    commandOnOne<HolderFlags>(parent, [verb, verbs[verb], 'fix-login'], async (api, { id }, flags) => {
-      const body = { holder: flags.holder };
-      const answer = await api.call(`POST /worktrees/:id/${verb}`, { params: { id }, body });
-      const [merged, head] = [answer.merged.slice(0, 12), answer.head.slice(0, 12)];
-      printChange(flags, answer, () => `Merged ${merged}. The branch is at ${head}.`);
-    }).option(...HOLDER);
-  }
-}
-
-function addArchive(parent: Command): void {
-  const description = 'remove a worktree and its branch, unless work would be lost';
-  commandOnOne<Flags<{ force: boolean; discardIgnored: boolean }>>(
-    parent,
-    ['archive', description, 'fix-login'],
-    async (api, { id }, flags) => {
-      const body = { force: flags.force, discardIgnored: flags.discardIgnored };
-      const answer = await api.call('POST /worktrees/:id/archive', { params: { id }, body });
-      printChange(flags, answer, ({ branch, saved }) =>
-        saved
-          ? `Archived ${branch}. Its work is saved in ${saved.ref}. To get it back:\n  ${saved.restore}`
-          : `Archived ${branch}.`,
-      );
-    },
-  )
+  commandOnOne(parent, ['release', "give up a worktree's lease"], release).option(...HOLDER);
+  commandOnOne(parent, ['update', "merge a worktree's base into it"], merging('update')).option(...HOLDER);
+  commandOnOne(parent, ['merge', "merge a worktree's branch into its base"], merging('merge')).option(...HOLDER);
+  const offer = "offer a worktree's branch as a proposal, with your own token";
+  commandOnOne(parent, ['land', offer, 'fix-login --wait'], land)
+    .option('--path <path>', "the monorepo directory to offer it to (default: the worktree's, or its origin's)")
+    .option('--wait', 'if policy blocks it, wait until it lands');
+  commandOnOne(parent, ['archive', 'remove a worktree and its branch, unless work would be lost'], archive)
     .option('--force', 'save unsaved commits and files under a ref, and print how to get them back')
     .option('--discard-ignored', 'delete ignored files for good');
 }
 
-const ID = /^[0-9a-f]{20}$/;
+async function hold(api: Api, { id }: Worktree, flags: HolderFlags): Promise<void> {
+  const body = { holder: flags.holder, ttlSeconds: flags.ttl };
+  const held = await api.call('POST /worktrees/:id/hold', { params: { id }, body });
+  print(flags, held, ({ holder, branch, heldUntil }) => `${holder} holds ${branch} until ${heldUntil}.`);
+}
+
+async function release(api: Api, { id }: Worktree, flags: HolderFlags): Promise<void> {
+  const released = await api.call('POST /worktrees/:id/release', { params: { id }, body: { holder: flags.holder } });
+  print(flags, released, ({ branch }) => `Nobody holds ${branch}.`);
+}
+
+function merging(verb: 'update' | 'merge'): Action<HolderFlags> {
+  return async (api, { id }, flags) => {
+    const answer = await api.call(`POST /worktrees/:id/${verb}`, { params: { id }, body: { holder: flags.holder } });
+    const [merged, head] = [answer.merged.slice(0, 12), answer.head.slice(0, 12)];
+    printChange(flags, answer, () => `Merged ${merged}. The branch is at ${head}.`);
+  };
+}
+
+async function archive(api: Api, { id }: Worktree, flags: Flags<Body<'POST /worktrees/:id/archive'>>): Promise<void> {
+  const body = { force: flags.force, discardIgnored: flags.discardIgnored };
+  const answer = await api.call('POST /worktrees/:id/archive', { params: { id }, body });
+  const { branch, saved } = answer;
+  const restore = saved ? ` Its work is saved in ${saved.ref}. To get it back:\n  ${saved.restore}` : '';
+  printChange(flags, answer, () => `Archived ${branch}.${restore}`);
+}
 
 /** Finds a worktree by its id or its name or, given neither, by the current directory. */
 async function findWorktree(api: Api, given: string | undefined): Promise<Worktree> {
@@ -180,8 +163,8 @@ async function findWorktree(api: Api, given: string | undefined): Promise<Worktr
 /** Adds a command that acts on one worktree. */
 function commandOnOne<Flags extends ClientFlags>(
   parent: Command,
-  [name, description, example]: [string, string, string],
-  act: (api: Api, worktree: Worktree, flags: Flags) => Promise<void>,
+  [name, description, example = 'fix-login']: [string, string, string?],
+  act: Action<Flags>,
 ): Command {
   return clientCommand(parent, name, description)
     .argument('[worktree]', 'its id or name (default: the one that holds the current directory)')
@@ -192,32 +175,15 @@ function commandOnOne<Flags extends ClientFlags>(
     });
 }
 
-interface LandFlags extends ClientFlags {
-  path?: string;
-  wait?: boolean;
-}
-
-function addLandCommand(parent: Command): void {
-  commandOnOne(
-    parent,
-    ['land', "offer a worktree's branch as a proposal, with your own token", 'fix-login --wait'],
-    land,
-  )
-    .option('--path <path>', "the monorepo directory to offer it to (default: the worktree's, or its origin's)")
-    .option('--wait', 'if policy blocks it, wait until it lands');
-}
-
-async function land(api: Api, worktree: Worktree, flags: LandFlags): Promise<void> {
+async function land(api: Api, worktree: Worktree, flags: Flags<{ path: string; wait: boolean }>): Promise<void> {
   const { id, directory: cwd, branch, host } = worktree;
   if (!existsSync(cwd)) throw new UserError(`There is no ${cwd} here. Run this on ${host}.`);
   const server = api.location;
   const path = await targetOf(api, worktree, flags.path);
   // The topic ties every land of this worktree to one proposal, even after an amend.
   const refspec = `refs/heads/${branch}:refs/for/main/${branch}-${id.slice(0, 8)}`;
-  const { ok, operationIds, code } = await pushTo(gitUrl(server, path), refspec, flags.wait ? ['wait'] : [], {
-    cwd,
-    server,
-  });
+  const options = flags.wait ? ['wait'] : [];
+  const { ok, operationIds, code } = await pushTo(gitUrl(server, path), refspec, options, { cwd, server });
   const operationId = operationIds.at(-1);
   const outcome =
     ok && operationId ? await api.call('GET /operations/:id', { params: { id: operationId } }) : undefined;

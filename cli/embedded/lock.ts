@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { closeSync, constants, ftruncateSync, openSync, readFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { UserError } from '../../core/user-error';
-import { makeDataDir } from './options';
+import { makeDataDir } from '../data-dir';
 
 /** From macOS's fcntl.h; Node does not export it. */
 const O_EXLOCK = 0x20;

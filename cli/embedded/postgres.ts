@@ -1,16 +1,25 @@
 import { createHash } from 'node:crypto';
-import { readFile, realpath, rm, rmdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { existsSync } from 'node:fs';
+import { chown, lstat, mkdir, mkdtemp, readdir, readFile, realpath, rename, rm, rmdir, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { Client } from 'pg';
+import { UserError } from '../../core/user-error';
+import { syncToDisk } from '../../runtime/files';
+import { makeDataDir } from '../data-dir';
 import { findPostgres } from './find-postgres';
-import { type EmbeddedOptions, makeDataDir } from './options';
-import { chooseAccount } from './postgres-account';
-import { ensureCluster, SUPERUSER } from './postgres-cluster';
-import { ensurePrivateDir, PORT, SOCKET_NAME, socketDirFor } from './postgres-socket';
+import { chooseAccount, type Account } from './postgres-account';
 import { endProcesses, listProcesses } from './processes';
-import { type Service, supervise } from './supervise';
+import { complaint, run } from './programs';
+import { supervise, type EmbeddedOptions, type Service } from './supervise';
 
 const DATABASE = 'trunkline';
+const SUPERUSER = 'trunkline';
+const DRAFT_PREFIX = 'postgres.draft-';
+/** With no TCP, the port only names the socket. */
+const PORT = 5432;
+const SOCKET_NAME = `.s.PGSQL.${PORT}`;
+/** macOS's limit; Linux allows 107. */
+const MAX_SOCKET_PATH_BYTES = 103;
 const SETTINGS = [
   'listen_addresses=',
   `port=${PORT}`,
@@ -60,7 +69,7 @@ export async function startPostgres(options: EmbeddedOptions): Promise<EmbeddedP
     binDir,
     stop: async () => {
       await supervisor.stop();
-      // One that a killed postmaster left its socket in is used again by the next start.
+      // This fails if a killed postmaster left its socket behind. The next start then uses the directory again.
       if (socketIsOutside) await rmdir(socketDir).catch(() => undefined);
     },
   };
@@ -84,7 +93,7 @@ function urlOf(socketDir: string, database: string): string {
   return `postgresql://${SUPERUSER}@localhost:${PORT}/${database}?host=${encodeURIComponent(socketDir)}&sslmode=disable`;
 }
 
-/** PostgreSQL honours a lock whose pid is a zombie's or has been reused. That of a server started by hand stays. */
+/** PostgreSQL would honour a lock file whose pid is a zombie's or was reused. A live server's lock file is kept. */
 async function removeStaleLocks(clusterDir: string, socketDir: string): Promise<void> {
   const lockFile = join(clusterDir, 'postmaster.pid');
   const holder = Number.parseInt(await readFile(lockFile, 'utf8').catch(() => ''));
@@ -96,7 +105,7 @@ async function removeStaleLocks(clusterDir: string, socketDir: string): Promise<
 
 async function ensureDatabase(socketDir: string): Promise<void> {
   const client = new Client({ connectionString: urlOf(socketDir, 'postgres'), connectionTimeoutMillis: 5_000 });
-  // A lost connection also rejects the query in hand; unheard, the event would end this process.
+  // A lost connection also rejects the query in hand; with no listener, the event would end this process.
   client.on('error', () => undefined);
   try {
     await client.connect();
@@ -105,4 +114,58 @@ async function ensureDatabase(socketDir: string): Promise<void> {
   } finally {
     await client.end();
   }
+}
+
+/** The cluster's own directory, unless its path is too long or would be read as a list. */
+function socketDirFor(clusterDir: string, clusterName: string): string {
+  const fits = Buffer.byteLength(join(clusterDir, SOCKET_NAME)) <= MAX_SOCKET_PATH_BYTES;
+  return fits && !clusterDir.includes(',') ? clusterDir : join('/tmp', clusterName);
+}
+
+/** Anyone can make a name in /tmp, so a directory that is already there must prove to be ours and private. */
+async function ensurePrivateDir(directory: string, { owner }: Account): Promise<void> {
+  await mkdir(directory, { recursive: true, mode: 0o700 });
+  const found = await lstat(directory);
+  const ours = found.uid === process.getuid?.() || found.uid === owner?.uid;
+  if (!found.isDirectory() || !ours || (found.mode & 0o077) !== 0) {
+    throw new UserError(`${directory} is for PostgreSQL's socket, but is not private to this user. Remove it.`);
+  }
+  if (owner) await chown(directory, owner.uid, owner.gid);
+}
+
+/** Makes the cluster if there is none, and sees that the account owns it. */
+async function ensureCluster(clusterDir: string, account: Account): Promise<void> {
+  if (!existsSync(join(clusterDir, 'PG_VERSION'))) await createCluster(clusterDir, account);
+  const { owner } = account;
+  if (owner && (await stat(clusterDir)).uid !== owner.uid) {
+    await run('chown', ['-R', `${owner.uid}:${owner.gid}`, clusterDir]);
+  }
+}
+
+/** Builds the cluster under another name, so that an interrupted initdb is never taken for a cluster. */
+async function createCluster(clusterDir: string, account: Account): Promise<void> {
+  const dataDir = dirname(clusterDir);
+  for (const name of (await readdir(dataDir)).filter((entry) => entry.startsWith(DRAFT_PREFIX))) {
+    await rm(join(dataDir, name), { recursive: true, force: true, maxRetries: 5 });
+  }
+  const draft = await mkdtemp(join(dataDir, DRAFT_PREFIX));
+  if (account.owner) await chown(draft, account.owner.uid, account.owner.gid);
+
+  // Trust is safe: the only way in is a socket in a directory that no other user can enter.
+  const flags = [
+    `--username=${SUPERUSER}`,
+    '--encoding=UTF8',
+    '--locale=C',
+    '--auth-local=trust',
+    '--auth-host=reject',
+  ];
+  const { file, args, ...options } = account.command('initdb', [`--pgdata=${draft}`, ...flags]);
+  try {
+    await run(file, args, { ...options, cwd: '/' });
+    await rename(draft, clusterDir);
+  } catch (error) {
+    await rm(draft, { recursive: true, force: true });
+    throw new UserError(`Could not create a PostgreSQL cluster in ${clusterDir}:\n${complaint(error)}`);
+  }
+  await syncToDisk(dataDir);
 }

@@ -27,7 +27,7 @@ export async function listProcesses(): Promise<LiveProcess[]> {
   return processes;
 }
 
-/** Ends the processes whose command line proves them ours. A pid file proves nothing, as pids are reused. */
+/** Ends the processes that their command line shows to be ours. A pid file cannot show that, as pids are reused. */
 export async function endProcesses(isOurs: (command: string) => boolean, signal: NodeJS.Signals): Promise<void> {
   const startedAt = performance.now();
   for (;;) {

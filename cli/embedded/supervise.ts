@@ -8,8 +8,16 @@ import { type Child, type Command, spawnChild } from './child';
 const POLL_MS = 50;
 const FIRST_BACKOFF_MS = 100;
 const MAX_BACKOFF_MS = 5_000;
-/** A run this long was no crash loop, and resets the back-off. */
+/** A service that ran this long is not in a crash loop, so the pause before its restart starts small again. */
 const STEADY_MS = 10_000;
+
+export interface EmbeddedOptions {
+  /** The caller holds its lock: starting a service ends any earlier process of that service. */
+  dataDir: string;
+  log: Logger;
+  /** From a setting: PostgreSQL's bin directory, or the temporal executable. */
+  program?: string;
+}
 
 export interface Service {
   title: string;

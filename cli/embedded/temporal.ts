@@ -1,17 +1,23 @@
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { mkdir, rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { createServer, type AddressInfo, type Server } from 'node:net';
+import { join, resolve } from 'node:path';
 import { Connection } from '@temporalio/client';
-import { findTemporal } from './find-temporal';
-import { type EmbeddedOptions, makeDataDir } from './options';
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import { UserError } from '../../core/user-error';
+import { makeDataDir } from '../data-dir';
+import { cachedBinDir, installFromCondaForge } from './conda';
 import { endProcesses } from './processes';
-import { serviceEnvironment } from './programs';
-import { type Service, supervise } from './supervise';
-import { choosePorts, LOOPBACK, type Ports } from './temporal-ports';
+import { findOnPath, isExecutable, serviceEnvironment } from './programs';
+import { supervise, type EmbeddedOptions, type Service } from './supervise';
 
+const PACKAGE = 'temporalio-cli';
+const LOOPBACK = '127.0.0.1';
 const PROBE_TIMEOUT_MS = 2_000;
 const DATABASE_FILE = 'temporal.db';
-/** There until a new database has served: one whose schema was cut short never opens again. */
+/** Marks a new database until it has served once. One whose set-up was interrupted never opens, so it is made again. */
 const UNFINISHED_FILE = 'unfinished';
 
 export interface TemporalOptions extends EmbeddedOptions {
@@ -52,7 +58,7 @@ export async function startTemporal(options: TemporalOptions): Promise<EmbeddedT
       // Fewer garbage collections trade some memory for the CPU that it shares with the server.
       env: { ...serviceEnvironment(), TEMPORAL_VERSION_CHECK_DISABLED: 'true', GOGC: '300' },
     },
-    // SQLite loses nothing by it, and an orderly exit idles for over two seconds.
+    // Killing it loses nothing in SQLite, and an orderly exit idles for over two seconds.
     stopSignal: 'SIGKILL',
     startTimeoutMs: 60_000,
     stopTimeoutMs: 3_000,
@@ -67,7 +73,7 @@ export async function startTemporal(options: TemporalOptions): Promise<EmbeddedT
   return { address, uiUrl, ...(await supervise(service, dataDir, options.log)) };
 }
 
-/** Its other ports (HTTP, metrics, internal services) are free ones that it picks itself. */
+/** Temporal's other ports (HTTP, metrics, internal services) are free ones that it picks itself. */
 function flags(options: TemporalOptions, ports: Ports): string[] {
   const pairs = <T>(flag: string, values: Record<string, T>, format: (value: T) => string = String): string[] =>
     Object.entries(values).map(([key, value]) => `${flag}=${key}=${format(value)}`);
@@ -101,5 +107,52 @@ async function searchNamespace(address: string, { namespace, searchAttributes }:
     );
   } finally {
     await connection.close();
+  }
+}
+
+export async function findTemporal(program: string | undefined, log: Logger): Promise<string> {
+  if (program !== undefined) {
+    const found = program.includes('/') ? resolve(program) : findOnPath(program)[0];
+    if (found !== undefined && isExecutable(found)) return found;
+    throw new UserError(`The Temporal program is set to ${program}, which is not an executable file.`);
+  }
+  const cached = join(cachedBinDir(PACKAGE), 'temporal');
+  const found = [...findOnPath('temporal'), cached].find(isExecutable);
+  if (found !== undefined) return found;
+  if (await installFromCondaForge(PACKAGE, log)) return cached;
+  throw new UserError(
+    'The `temporal` program was not found. Install it with `brew install temporal` or ' +
+      `\`conda install -c conda-forge ${PACKAGE}\`, or set TEMPORAL_ADDRESS to a running server.`,
+  );
+}
+
+const savedPorts = z.object({ port: z.int(), uiPort: z.int() });
+type Ports = z.infer<typeof savedPorts>;
+
+/** Each port is the one asked for, else the last start's if it is still free, else any free one. */
+async function choosePorts(file: string, asked: Partial<Ports>): Promise<Ports> {
+  const last = await readFile(file, 'utf8')
+    .then((text) => savedPorts.parse(JSON.parse(text)))
+    .catch(() => undefined);
+  // Each stays bound until both are chosen, so that they differ.
+  const held: Server[] = [];
+  const hold = async (port: number): Promise<number> => {
+    const server = createServer((socket) => socket.destroy()).listen(port, LOOPBACK);
+    await once(server, 'listening');
+    held.push(server);
+    return (server.address() as AddressInfo).port;
+  };
+  const choose = (key: keyof Ports, purpose: string): Promise<number> =>
+    hold(asked[key] || last?.[key] || 0).catch((error: Error) => {
+      if (!asked[key]) return hold(0);
+      throw new UserError(`Cannot use port ${asked[key]} for ${purpose} (${error.message}). Choose another.`);
+    });
+
+  try {
+    const ports = { port: await choose('port', 'Temporal'), uiPort: await choose('uiPort', "Temporal's UI") };
+    await writeFile(file, `${JSON.stringify(ports)}\n`);
+    return ports;
+  } finally {
+    await Promise.all(held.map((server) => once(server.close(), 'close')));
   }
 }

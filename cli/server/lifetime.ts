@@ -23,7 +23,7 @@ export class Lifetime {
     return started;
   }
 
-  /** Ends the process if this fails. */
+  /** Shuts the process down if this background work fails. */
   dependOn(running: Promise<unknown>): void {
     running.catch((error: Error) => {
       if (!this.stopping.aborted) this.failure = error;

@@ -9,8 +9,8 @@ import { messageOf } from '../../runtime/files';
 import { createLog, type Logger } from '../../runtime/log';
 import { loadSettings, type Settings } from '../../runtime/settings';
 import { connectionOptions, loadTemporalSettings, type TemporalSettings } from '../../runtime/settings/temporal';
-import { findPostgres } from '../embedded';
-import { findTemporal } from '../embedded/find-temporal';
+import { findPostgres } from '../embedded/find-postgres';
+import { findTemporal } from '../embedded/temporal';
 
 const TIMEOUT_MS = 5000;
 

@@ -19,7 +19,7 @@ import type { Settings } from '../../runtime/settings';
 import { connectionOptions, loadTemporalSettings } from '../../runtime/settings/temporal';
 import { Workflows } from '../../runtime/workflows';
 import { adminTokenFile, ensureAdminToken, urlFile } from '../data-dir';
-import { lockDataDir } from '../embedded';
+import { lockDataDir } from '../embedded/lock';
 import { banner, workerBanner } from './banner';
 import { Lifetime } from './lifetime';
 import { outsideServices, ownServices, type Services } from './services';

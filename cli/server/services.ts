@@ -3,7 +3,8 @@ import type { Logger } from '../../runtime/log';
 import type { Settings } from '../../runtime/settings';
 import type { TemporalSettings } from '../../runtime/settings/temporal';
 import { SEARCH_ATTRIBUTES } from '../../runtime/workflows';
-import { startPostgres, startTemporal } from '../embedded';
+import { startPostgres } from '../embedded/postgres';
+import { startTemporal } from '../embedded/temporal';
 import type { Lifetime } from './lifetime';
 
 export interface Services {

@@ -1,4 +1,5 @@
-import { startPostgres, startTemporal } from '../../cli/embedded';
+import { startPostgres } from '../../cli/embedded/postgres';
+import { startTemporal } from '../../cli/embedded/temporal';
 import { createLog } from '../../runtime/log';
 import { loadTemporalSettings } from '../../runtime/settings/temporal';
 import { CrashServer, expectWhole, scratch, until } from '../support';

@@ -1,6 +1,6 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { embeddedPostgresUrl } from '../../cli/embedded';
+import { embeddedPostgresUrl } from '../../cli/embedded/postgres';
 import { listProcesses } from '../../cli/embedded/processes';
 import { expectLandedOnce, expectWhole, QUICK_RECOVERY, until, useServer } from '../support';
 import { age, allReadyToPush, holdPush, queuePush, readyToPush, stateOf } from './support';

@@ -7,7 +7,9 @@ const ts = load('typescript');
 const compilerOptions = { module: 'commonjs', target: 'es2022' };
 load.extensions['.ts'] = (module, file) =>
   module._compile(ts.transpile(readFileSync(file, 'utf8'), compilerOptions), file);
-const { lockDataDir, startPostgres, startTemporal } = load('../../cli/embedded/index.ts');
+const { lockDataDir } = load('../../cli/embedded/lock.ts');
+const { startPostgres } = load('../../cli/embedded/postgres.ts');
+const { startTemporal } = load('../../cli/embedded/temporal.ts');
 
 const options = { ...JSON.parse(process.argv[2]), log: load('pino')({ level: 'silent' }) };
 await lockDataDir(options.dataDir);

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { lockDataDir } from '../../cli/embedded';
+import { lockDataDir } from '../../cli/embedded/lock';
 import { listProcesses } from '../../cli/embedded/processes';
 import { UserError } from '../../core/user-error';
 import {

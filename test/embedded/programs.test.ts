@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findPostgres } from '../../cli/embedded';
+import { findPostgres } from '../../cli/embedded/find-postgres';
 import { afterTest, log, postgresIn, scratchDir, temporalIn } from './support';
 
 function hideInstalledPrograms() {

@@ -4,9 +4,10 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client as TemporalClient, Connection } from '@temporalio/client';
 import { Client } from 'pg';
-import pino from 'pino';
-import { startPostgres, startTemporal } from '../../cli/embedded';
+import { startPostgres } from '../../cli/embedded/postgres';
 import { listProcesses } from '../../cli/embedded/processes';
+import { startTemporal } from '../../cli/embedded/temporal';
+import pino from 'pino';
 
 export const TEMPORAL_SETTINGS = {
   namespace: 'trunkline',

@@ -8,7 +8,8 @@ const require = createRequire(import.meta.url);
 
 /** One real PostgreSQL and one real Temporal for the run. Each test server gets its own database and task queue. */
 export default async function setUp() {
-  const { startPostgres, startTemporal } = require('../../dist/cli/embedded');
+  const { startPostgres } = require('../../dist/cli/embedded/postgres');
+  const { startTemporal } = require('../../dist/cli/embedded/temporal');
   const { createLog } = require('../../dist/runtime/log');
   const { loadTemporalSettings } = require('../../dist/runtime/settings/temporal');
   const { SEARCH_ATTRIBUTES } = require('../../dist/runtime/workflows');

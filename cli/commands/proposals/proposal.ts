@@ -11,16 +11,8 @@ import { examples, fields, table, withMore } from '../../client/format';
 type ListQuery = Query<'GET /proposals'>;
 type ListFlags = ClientFlags & Omit<ListQuery, 'state'> & { state: ListQuery['state'] | 'all' };
 
-interface HeadFlags extends ClientFlags {
-  head?: string;
-}
-
-interface ReviewFlags extends HeadFlags {
-  approve?: true;
-  requestChanges?: true;
-  comment?: string;
-}
-
+type HeadFlags = ClientFlags & { head?: string };
+type ReviewFlags = HeadFlags & { approve?: true; requestChanges?: true; comment?: string };
 export function addProposalCommand(program: Command): void {
   const proposal = program
     .command('proposal')
