@@ -5,6 +5,7 @@ import { isRefusal, type Refusal } from '../core/refusal';
 import { extendDeadline, readAttempt, type Operation } from '../db/operations';
 import type { Monorepo } from '../monorepo/monorepo';
 import { refuse } from '../monorepo/operations/conclude';
+import { onBehalfOf } from '../runtime/caller';
 import { failpoint } from '../runtime/failpoints';
 
 const HEARTBEAT_MS = 1000;
@@ -19,7 +20,8 @@ export async function step<Request, Next>(
   await failpoint(`${name}.before`);
   const operation = await readAttempt<Request>(repo.db, attempt);
   if (operation.verdict) return { verdict: operation.verdict };
-  const next = await work(operation);
+  const { requester, kind, path } = operation;
+  const next = await onBehalfOf({ token: requester, work: `${kind} ${path}` }, () => work(operation));
   const result = isRefusal(next) ? { verdict: await refuse(repo, attempt, next) } : { next };
   await failpoint(`${name}.after`);
   return result;

@@ -49,8 +49,28 @@ export function identityOf(commit: Commit, { identity }: Signature): string {
 
 /** The first paragraph on one line, as `git log --format=%s` gives it. */
 export function subjectOf(commit: Commit): string {
-  const [paragraph = ''] = commit.message.replace(/^[ \t\r\n]+/, '').split(/\n[ \t\r]*\n/, 1);
-  return quote(commit, paragraph);
+  return quote(commit, firstParagraph(commit));
+}
+
+function firstParagraph({ message }: Commit): ByteString {
+  return message.replace(/^[ \t\r\n]+/, '').split(/\n[ \t\r]*\n/, 1)[0] ?? '';
+}
+
+/** Keeps only what can be quoted of a commit, its tree, and two parents: enough to tell that it is a merge. */
+export function abridge(commit: Commit): Commit {
+  const cut = (bytes: ByteString): ByteString => bytes.slice(0, LONGEST_QUOTE + 1);
+  const shorten = (who: Signature): Signature => {
+    const [name, email] = who.identity.split(/ ?<|>/, 2).map(cut);
+    return { ...who, identity: `${name} <${email}>` };
+  };
+  return {
+    tree: commit.tree,
+    parents: commit.parents.slice(0, 2),
+    author: shorten(commit.author),
+    committer: shorten(commit.committer),
+    encoding: commit.encoding && cut(commit.encoding),
+    message: cut(firstParagraph(commit)),
+  };
 }
 
 /** Strict ISO 8601 in the signer's own zone. A date past the year 9999 stays in seconds, as git stores it. */

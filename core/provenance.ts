@@ -10,6 +10,7 @@ export type Wording = Pick<Commit, 'author' | 'committer' | 'encoding' | 'messag
 export interface Chain {
   path: RepoPath;
   oldId: Oid;
+  /** Large ones are abridged. Only the tip is whole. */
   commits: StoredCommit[];
   tip: StoredCommit;
 }

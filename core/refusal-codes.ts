@@ -20,6 +20,8 @@ const CATALOGUE = {
   NOT_FOUND: { status: 404 },
   IDEMPOTENCY_KEY_REUSED: { status: 409 },
   BODY_TOO_LARGE: { status: 413 },
+  TOKEN_BUSY: { status: 429, retry: true },
+  SERVER_BUSY: { status: 503, retry: true },
   INTERNAL_ERROR: { status: 500, retry: true, exit: EXIT.error },
   SHUTTING_DOWN: { status: 503, retry: true },
   DISK_FULL: { status: 507, retry: true },
@@ -109,6 +111,7 @@ const CATALOGUE = {
   STALE_REF: { status: 409 },
 
   // Reads, tags and events
+  FETCH_REFUSED: { status: 400 },
   INVALID_TAG_NAME: { status: 400 },
   NOT_A_DIRECTORY: { status: 400 },
   NOT_A_FILE: { status: 400 },

@@ -10,11 +10,17 @@ import { smartHttp } from './git';
 import { lfs } from './lfs';
 import { probeRouter } from './probes';
 import { answerProblems, notFound, Problem } from './problem';
+import { createRequestTurns, trackCallers } from './turns';
 
 const SHUTTING_DOWN = refusal('SHUTTING_DOWN', 'This server is shutting down.', 'Try again in a moment.');
 
 export async function createGateway(repo: Monorepo, stopping: AbortSignal): Promise<RequestListener> {
-  const gateway = { repo, auth: await Authenticator.create(repo), stopping };
+  const gateway = {
+    repo,
+    auth: await Authenticator.create(repo),
+    turns: createRequestTurns(repo.settings.limits),
+    stopping,
+  };
   const app = new Koa();
   app.on('error', (error) => repo.log.debug({ err: error }, 'a connection broke'));
   app.use(answerProblems(repo.log));
@@ -23,6 +29,7 @@ export async function createGateway(repo: Monorepo, stopping: AbortSignal): Prom
     if (stopping.aborted) throw new Problem(SHUTTING_DOWN);
     return next();
   });
+  app.use(trackCallers());
   app.use(refuseForgeries(repo.settings));
   app.use(smartHttp(gateway));
   app.use(lfs(gateway));

@@ -7,13 +7,16 @@ import { refusal } from '../core/refusal';
 import { findTokenByHash } from '../db/tokens';
 import type { Monorepo } from '../monorepo/monorepo';
 import { mirrorSettingsTokens } from '../monorepo/tokens/tokens';
+import { nameCaller } from '../runtime/caller';
 import type { Settings } from '../runtime/settings';
 import { orProblem, Problem } from './problem';
+import type { RequestTurns } from './turns';
 
 /** What every route is given. */
 export interface Gateway {
   repo: Monorepo;
   auth: Authenticator;
+  turns: RequestTurns;
   /** Fires when the server begins to stop. A response that could go on for ever must end then. */
   stopping: AbortSignal;
 }
@@ -50,6 +53,7 @@ export class Authenticator {
     if (header === '' && access === 'read' && anonymousRead) return READER;
     const requester = await this.identify(secretIn(header));
     if (!requester) throw new Problem(UNAUTHENTICATED);
+    nameCaller(requester.name);
     const [role] = typeof access === 'string' || access.some((one) => hasRole(requester, one)) ? [] : access;
     if (role) orProblem(deny(requester, role));
     return requester;

@@ -2,6 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import type { Context, Middleware } from 'koa';
 import { invalidRequest, isRefusal, refusal, refusalLines, type Refusal } from '../core/refusal';
 import { REFUSALS } from '../core/refusal-codes';
+import { errorPacket } from '../git/pkt-line';
 import { hasCode } from '../runtime/files';
 import type { Logger } from '../runtime/log';
 
@@ -38,14 +39,17 @@ export function notFound(message: string, hint: string): Problem {
   return new Problem(refusal('NOT_FOUND', message, hint));
 }
 
-const INTERNAL_ERROR = refusal(
+export const INTERNAL_ERROR = refusal(
   'INTERNAL_ERROR',
   'The server could not answer.',
   "Try again. If it happens again, the server's log has the cause.",
 );
 
-/** PostgreSQL's codes for a NUL or half a surrogate pair in text or JSON. */
-const UNSTORABLE_TEXT = ['22021', '22P05', '22P02'];
+/** PostgreSQL's errors for a NUL or half a surrogate pair. Outside JSON, 22P02 is a failed cast: the server's fault. */
+export function isUnstorableText(error: unknown): boolean {
+  if (hasCode(error, '22P02')) return (error as { routine: string }).routine.startsWith('json');
+  return hasCode(error, '22021', '22P05');
+}
 
 /** Git shows the body of a plain-text error to its user; other clients get an RFC 9457 document. */
 export function answerProblems(log: Logger): Middleware {
@@ -54,9 +58,11 @@ export function answerProblems(log: Logger): Middleware {
       await next();
     } catch (error) {
       const hungUp = ctx.req.socket.destroyed;
-      const unstorable = hasCode(error, ...UNSTORABLE_TEXT) && badRequest('Text must be valid Unicode, with no NUL.');
+      const unstorable = isUnstorableText(error) && badRequest('Text must be valid Unicode, with no NUL.');
       const problem = error instanceof Problem ? error : unstorable;
-      if (!problem && !hungUp) log.error({ err: error, method: ctx.method, path: ctx.path }, 'a request failed');
+      const facts = { err: error, method: ctx.method, path: ctx.path };
+      if (unstorable) log.warn(facts, 'a request had text that cannot be stored');
+      if (!problem) log[hungUp ? 'debug' : 'error'](facts, 'a request failed');
       if (ctx.headerSent) ctx.res.end();
       else send(ctx, problem || new Problem(INTERNAL_ERROR));
     }
@@ -67,6 +73,12 @@ function send(ctx: Context, { status, refusal: reason, more }: Problem): void {
   ctx.respond = true;
   ctx.status = status;
   if (status === 401) ctx.set('WWW-Authenticate', 'Basic realm="Trunkline"');
+  if (ctx.state.isFetching && status >= 500) {
+    // Git drops the body of an HTTP error once the first request is behind it.
+    ctx.status = 200;
+    ctx.body = Buffer.from(errorPacket(reason), 'latin1');
+    return;
+  }
   if (ctx.state.speaksGit) {
     ctx.type = 'text/plain; charset=utf-8';
     ctx.body = `${refusalLines(reason).join('\n')}\n`;

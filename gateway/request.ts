@@ -1,41 +1,75 @@
-import type { Readable } from 'node:stream';
+import { appendFile, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { finished } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import type { Context } from 'koa';
-import getRawBody from 'raw-body';
 import type { z } from 'zod';
 import { parsePath, type RepoPath } from '../core/paths';
 import { overLimit, refusal } from '../core/refusal';
+import { ByteReader } from '../git/byte-reader';
 import { messageOf } from '../runtime/files';
 import type { Limits } from '../runtime/settings';
 import { describeIssues } from '../runtime/settings/document';
+import type { Gateway } from './auth';
 import { badRequest, orProblem, Problem } from './problem';
+import { keepTurn } from './turns';
 
-/** The request's body, inflated if it came gzipped. */
-export function bodyStream({ req, headers }: Context): Readable {
-  if (!/^(x-)?gzip$/i.test(headers['content-encoding'] ?? '')) return req;
-  const gunzip = createGunzip();
-  // Not `pipeline`: on bad data that would destroy the socket, and the client would get no answer.
-  req.on('error', (error) => gunzip.destroy(error));
-  return req.pipe(gunzip);
+/** A body up to this size is simply held in memory. */
+const SMALL_BODY_BYTES = 256 * 1024;
+
+function isGzipped({ headers }: Context): boolean {
+  return /^(x-)?gzip$/i.test(headers['content-encoding'] ?? '');
 }
 
-export async function readBody(ctx: Context, { bodyBytes }: Limits): Promise<Buffer> {
-  const stream = bodyStream(ctx);
+/**
+ * The request's body, inflated if it came gzipped. If the client garbles it or hangs up, this throws what `blame` makes
+ * of the cause, so that it cannot be taken for a fault of the server's. Leaving early keeps the connection open.
+ */
+export async function* bodyChunks(ctx: Context, blame: (cause: string) => Error): AsyncGenerator<Buffer> {
+  const { req } = ctx;
+  // Not `pipeline`: on bad data that would destroy the socket, and the client would get no answer.
+  const gunzip = isGzipped(ctx) ? req.pipe(createGunzip()) : undefined;
+  if (gunzip) finished(req, (error) => error && gunzip.destroy(error));
   try {
-    return await getRawBody(stream, { limit: bodyBytes, length: stream === ctx.req ? ctx.request.length : undefined });
+    yield* (gunzip ?? req).iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>;
   } catch (error) {
-    ctx.req.unpipe().resume();
-    if ((error as { status?: number }).status !== 413)
-      throw badRequest(`The body cannot be read: ${messageOf(error)}.`);
-    throw new Problem(
-      overLimit('BODY_TOO_LARGE', 'The request has too many bytes', 'bodyBytes', bodyBytes, 'Send less.'),
-    );
+    throw blame(messageOf(error));
+  } finally {
+    req.unpipe().resume();
+  }
+}
+
+/** A large body goes to disk as it arrives, and into memory only in its turn, which lasts until it is answered. */
+export async function readBody({ repo, turns }: Gateway, ctx: Context): Promise<Buffer> {
+  const { bodyBytes } = repo.settings.limits;
+  const tooLarge = (): Problem =>
+    new Problem(overLimit('BODY_TOO_LARGE', 'The request has too many bytes', 'bodyBytes', bodyBytes, 'Send less.'));
+  if (!isGzipped(ctx) && ctx.request.length > bodyBytes) throw tooLarge();
+  const chunks = bodyChunks(ctx, (cause) => badRequest(`The body cannot be read: ${cause}.`));
+  const reader = new ByteReader(chunks);
+  let total = 0;
+  const next = async (): Promise<Buffer> => {
+    const piece = await reader.readUpTo(SMALL_BODY_BYTES);
+    if ((total += piece.length) > bodyBytes) throw tooLarge();
+    return piece;
+  };
+  try {
+    const start = await next();
+    if (start.length < SMALL_BODY_BYTES) return start;
+    return await repo.store.withScratch(async (area) => {
+      const file = join(area, 'body');
+      for (let piece = start; piece.length > 0; piece = await next()) await appendFile(file, piece);
+      await keepTurn(turns.largeBodies, { weight: total, signal: closeSignal(ctx) });
+      return readFile(file);
+    });
+  } finally {
+    await chunks.return(undefined);
   }
 }
 
 /** An empty body counts as `{}`, except in a PUT, where a file that was never saved would wipe what it replaces. */
-export async function readJson(ctx: Context, limits: Limits): Promise<unknown> {
-  const body = await readBody(ctx, limits);
+export async function readJson(gateway: Gateway, ctx: Context): Promise<unknown> {
+  const body = await readBody(gateway, ctx);
   if (ctx.method === 'PUT' && !body.toString().trim()) throw badRequest('The body is empty, and must hold JSON.');
   try {
     return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(body).trim() || '{}');

@@ -8,6 +8,9 @@ export interface ObjectInfo {
   size: number;
 }
 
+/** A large tree is copied in pieces, so that it is never in memory twice. */
+const PIECE_BYTES = 256 * 1024;
+
 /** One long-lived `git cat-file`. Requests are written at once and answered in order. */
 export class CatFile {
   /** False once the process has failed or been told to end. */
@@ -32,7 +35,9 @@ export class CatFile {
       if (!info) return undefined;
       // A copy, so that a cached object does not keep the whole chunk it came in.
       const body = Buffer.allocUnsafeSlow(info.size);
-      (await this.output.read(info.size + 1)).copy(body);
+      for (let filled = 0; filled <= info.size; filled += PIECE_BYTES) {
+        (await this.output.read(Math.min(PIECE_BYTES, info.size + 1 - filled))).copy(body, filled);
+      }
       return { type: info.type, body };
     });
   }

@@ -1,16 +1,34 @@
-import type { Commit, Signature, StoredCommit } from '../core/commit';
+import { LRUCache } from 'lru-cache';
+import { abridge, type Commit, type Signature, type StoredCommit } from '../core/commit';
 import type { Oid } from '../core/oid';
 import type { ByteString } from '../core/text';
 import { readBody, type ObjectReader } from './object';
+
+/** Below this size, a commit costs no more to keep than its brief. */
+const LARGE_COMMIT_BYTES = 8192;
+/** A proposal's commits are read at each of its steps, the last of them under the lock. An entry is at most 25 kB. */
+const briefsOfLarge = new LRUCache<Oid, StoredCommit>({ max: 2048 });
 
 export async function readCommit(objects: ObjectReader, id: Oid): Promise<StoredCommit> {
   return { id, ...parseCommit(await readBody(objects, id, 'commit')) };
 }
 
+/** For lists of commits, which would not fit in memory whole. A large one is cut down as `abridge` says. */
+export async function readBrief(objects: ObjectReader, id: Oid): Promise<StoredCommit> {
+  const known = briefsOfLarge.get(id);
+  if (known) return known;
+  const body = await readBody(objects, id, 'commit');
+  if (body.length < LARGE_COMMIT_BYTES) return { id, ...parseCommit(body) };
+  // A copy, since a slice of a string keeps all of that string in memory.
+  const brief = structuredClone({ id, ...abridge(parseCommit(body)) });
+  briefsOfLarge.set(id, brief);
+  return brief;
+}
+
 export function parseCommit(body: Buffer): Commit {
-  const text = body.toString('latin1');
-  const gap = text.indexOf('\n\n');
-  const [tree = '', ...headers] = (gap < 0 ? text : text.slice(0, gap)).split('\n');
+  const gap = body.indexOf('\n\n');
+  // Decoded apart, so that an id which outlives the commit does not keep its message in memory.
+  const [tree = '', ...headers] = body.toString('latin1', 0, gap < 0 ? body.length : gap).split('\n');
   const valueOf = (name: string): ByteString | undefined =>
     headers.find((line) => line.startsWith(`${name} `))?.slice(name.length + 1);
   // Like git, count only the parents that directly follow the tree.
@@ -21,7 +39,7 @@ export function parseCommit(body: Buffer): Commit {
     author: parseSignature(valueOf('author') ?? ''),
     committer: parseSignature(valueOf('committer') ?? ''),
     encoding: valueOf('encoding'),
-    message: gap < 0 ? '' : text.slice(gap + 2),
+    message: gap < 0 ? '' : body.toString('latin1', gap + 2),
   };
 }
 

@@ -1,7 +1,7 @@
 import { mkdirSync, renameSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import pLimit from 'p-limit';
 import { hasCode, syncToDisk } from '../runtime/files';
+import { Turns } from '../runtime/turns';
 
 /** A finished file, and its name inside the object directory: `ab/cdef…` or `pack/pack-….idx`. */
 export interface Arrival {
@@ -9,14 +9,14 @@ export interface Arrival {
   name: string;
 }
 
-const openFiles = pLimit(64);
+const openFiles = new Turns({ name: 'syncs', atOnce: 64 });
 
 /**
  * Moves files into the object directory, in order. Bytes reach the disk before a name does, and names before this
  * returns, so a power cut leaves no half object and no ref to a lost one. Git alone never syncs a directory.
  */
 export async function install(objectsDir: string, arrivals: Arrival[]): Promise<void> {
-  await Promise.all(arrivals.map(({ from }) => openFiles(() => syncToDisk(from))));
+  await Promise.all(arrivals.map(({ from }) => openFiles.run(() => syncToDisk(from))));
   const changed = new Set<string>();
   for (const { from, name } of arrivals) {
     const target = join(objectsDir, name);
@@ -30,5 +30,5 @@ export async function install(objectsDir: string, arrivals: Arrival[]): Promise<
     }
     changed.add(dirname(target));
   }
-  await Promise.all([...changed].map((directory) => openFiles(() => syncToDisk(directory))));
+  await Promise.all([...changed].map((directory) => openFiles.run(() => syncToDisk(directory))));
 }

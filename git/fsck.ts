@@ -30,7 +30,7 @@ export function parseFsckLine(detail: string): Damage | undefined {
 /** Has git hash every stored object, and follow every link from these tips. */
 export function findDamage(store: ObjectStore, tips: Oid[], signal: AbortSignal): Promise<Damage[]> {
   const refs = tips.map((id) => ({ name: `refs/tips/${id}`, id }));
-  return store.slots(() =>
+  return store.lanes.long.run(() =>
     withRefs(store, { head: 'refs/heads/main', refs }, async (repository) => {
       const { child, exited } = startGit(['fsck', '--full', '--no-dangling', '--no-progress'], {
         ...repository,

@@ -1,21 +1,27 @@
-import { mkdirSync, readdirSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { createReadStream, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { overLimit, refusal, type Refusal } from '../core/refusal';
+import { buffer } from 'node:stream/consumers';
+import { isRefusal, overLimit, refusal, type Refusal } from '../core/refusal';
 import { oneLine } from '../core/text';
-import { hasCode } from '../runtime/files';
+import { isDiskFull } from '../runtime/files';
 import type { Limits } from '../runtime/settings';
 import type { ByteReader } from './byte-reader';
 import { install } from './durable';
-import { tryGit, type GitResult } from './process';
+import { GitError, tryGit, type GitResult } from './process';
 import { judgeSizes, objectTooLarge, sizeGuard, sizeOfLoose, sizesIn } from './sizes';
 import type { ObjectStore } from './store';
 import { alternatesOf } from './unpackers';
 
-/** A pack up to this size is read whole before git starts, so a slow client holds no process and no lock. */
+/** A pack up to this size is short work. */
 const SMALL_PACK_BYTES = 4 * 1024 * 1024;
+/** A pack goes to disk in pieces of this size, and most are one piece. */
+const PIECE_BYTES = 256 * 1024;
 /** From this many objects on, one pack file is cheaper than a file for each. */
 const KEEP_PACK_OBJECTS = 100;
 const PACK_HEADER_BYTES = 12;
+const CHECKSUM_BYTES = 20;
 
 /** Harmless mistakes that old Git tools made. Dangerous names and broken links stay errors. */
 const OLD_QUIRKS = [
@@ -44,10 +50,22 @@ const STRICT_FLAGS: Record<Strictness, string> = {
   history: `--strict=${OLD_QUIRKS.map((quirk) => `${quirk}=ignore`).join(',')}`,
 };
 
+/** The system's own errors, which git quotes. They say nothing about the pack. */
+const SERVER_FAULT =
+  /Out of memory|Cannot allocate|Too many open files|Input\/output error|Permission denied|Read-only file/;
+
 /** Stores the pack, or refuses it and keeps nothing. */
 export type Unpack = () => Promise<Refusal | undefined>;
 
-class PackTooLarge extends Error {}
+/** A pack that has arrived whole, and is not checked yet. */
+interface Incoming {
+  /** The scratch directory that holds the file, and takes its objects until they have passed. */
+  area: string;
+  file: string;
+  bytes: number;
+  /** As its header claims. */
+  objects: number;
+}
 
 export const DISK_FULL = refusal(
   'DISK_FULL',
@@ -56,52 +74,62 @@ export const DISK_FULL = refusal(
 );
 
 /**
- * Takes in the pack that ends a push. `proceed` is called when git is free to start, so that it can hold the GC lock
- * from just before it unpacks until its own record exists.
+ * Takes in the pack that ends a push. It goes to disk first, so a slow client holds no process and no lock. `proceed` is
+ * called when git is free to start, so that it can hold the GC lock from just before it unpacks until its record exists.
  */
 export async function receivePack<T>(
   store: ObjectStore,
   body: ByteReader,
   strictness: Strictness,
   proceed: (unpack: Unpack) => Promise<T>,
-): Promise<T> {
-  const { limits } = store.settings;
-  const start = await body.readUpTo(Math.min(SMALL_PACK_BYTES, limits.packBytes) + 1);
-  const flag = STRICT_FLAGS[strictness];
+): Promise<T | Refusal> {
+  const start = await body.readUpTo(PIECE_BYTES);
   if (start.length === 0) return proceed(() => Promise.resolve(undefined));
-  if (start.length > limits.packBytes) return proceed(() => Promise.resolve(packTooLarge(limits)));
-  const isWhole = start.length <= SMALL_PACK_BYTES;
-  if (isWhole && (start.length < PACK_HEADER_BYTES || start.readUInt32BE(8) < KEEP_PACK_OBJECTS)) {
-    const { unpackers } = store;
-    return unpackers.slots(() => proceed(() => quarantined(store, (area) => unpackers.unpack(area, start, flag))));
+  return orDiskFull(
+    store.withScratch(async (area) => {
+      const pack = await save(store, area, start, body);
+      if (isRefusal(pack)) return pack;
+      const lane = pack.bytes <= SMALL_PACK_BYTES ? store.lanes.smallPacks : store.lanes.long;
+      return lane.run(() => proceed(() => orDiskFull(unpack(store, pack, STRICT_FLAGS[strictness]))));
+    }),
+  );
+}
+
+function orDiskFull<T>(work: Promise<T>): Promise<T | Refusal> {
+  return work.catch((error: unknown) => {
+    if (!isDiskFull(error)) throw error;
+    return DISK_FULL;
+  });
+}
+
+async function save(store: ObjectStore, area: string, start: Buffer, body: ByteReader): Promise<Incoming | Refusal> {
+  const { limits } = store.settings;
+  const file = join(area, 'incoming');
+  let bytes = 0;
+  for (let piece = start; piece.length > 0; piece = await body.readUpTo(PIECE_BYTES)) {
+    if ((bytes += piece.length) > limits.packBytes) return packTooLarge(limits);
+    if (store.freeBytes() < limits.freeDiskBytes) return DISK_FULL;
+    // Handing an ordinary push's one piece to another thread would cost more than writing it.
+    if (piece === start) writeFileSync(file, piece);
+    else await appendFile(file, piece);
   }
-  const pack = isWhole ? start : bounded(start, body, limits.packBytes);
-  return store.slots(() => proceed(() => quarantined(store, (area) => indexPack(store, area, pack, flag))));
+  return { area, file, bytes, objects: start.length < PACK_HEADER_BYTES ? 0 : start.readUInt32BE(8) };
 }
 
 type Checked = Omit<GitResult, 'stdout'>;
 
-async function quarantined(store: ObjectStore, fill: (area: string) => Promise<Checked>): Promise<Refusal | undefined> {
+async function unpack(store: ObjectStore, pack: Incoming, flag: string): Promise<Refusal | undefined> {
   const { limits } = store.settings;
-  if (store.freeBytes() < limits.freeDiskBytes) return DISK_FULL;
-  try {
-    return await store.withScratch(async (area) => {
-      const checked = await fill(area);
-      if (checked.exitCode !== 0) return explain(checked, limits);
-      const arrivals = filesIn(area).map((name) => ({ from: join(area, name), name }));
-      const sizes = arrivals.some(({ name }) => name.startsWith('pack/'))
-        ? await sizesIn(store.gitDir, area)
-        : arrivals.map(({ from }) => sizeOfLoose(from)).join('\n');
-      const oversized = judgeSizes(sizes, limits);
-      if (oversized) return oversized;
-      await install(store.objectsDir, arrivals);
-      return undefined;
-    });
-  } catch (error) {
-    if (error instanceof PackTooLarge) return packTooLarge(limits);
-    if (hasCode(error, 'ENOSPC', 'EDQUOT')) return DISK_FULL;
-    throw error;
-  }
+  const { area } = pack;
+  const isKeptWhole = pack.bytes > SMALL_PACK_BYTES || pack.objects >= KEEP_PACK_OBJECTS;
+  const checked = await (isKeptWhole ? indexPack(store, pack, flag) : store.unpackers.unpack(area, flag));
+  if (checked.exitCode !== 0) return explain(checked, pack, store);
+  const arrivals = filesIn(area).map((name) => ({ from: join(area, name), name }));
+  const sizes = isKeptWhole ? sizesIn(store.gitDir, area) : arrivals.map(({ from }) => sizeOfLoose(from));
+  const oversized = await judgeSizes(sizes, limits);
+  if (oversized) return oversized;
+  await install(store.objectsDir, arrivals);
+  return undefined;
 }
 
 /** An index comes after its pack, since it is what makes git look there. */
@@ -110,42 +138,43 @@ function filesIn(area: string): string[] {
   return names.sort((a, b) => Number(a.endsWith('.idx')) - Number(b.endsWith('.idx')));
 }
 
-async function* bounded(start: Buffer, body: ByteReader, maxBytes: number): AsyncGenerator<Buffer> {
-  let total = start.length;
-  yield start;
-  for await (const chunk of body.rest()) {
-    total += chunk.length;
-    if (total > maxBytes) throw new PackTooLarge();
-    yield chunk;
-  }
-}
-
-function indexPack(
-  store: ObjectStore,
-  area: string,
-  pack: Buffer | AsyncIterable<Buffer>,
-  flag: string,
-): Promise<Checked> {
-  const { gitDir, settings } = store;
+async function indexPack({ gitDir, settings }: ObjectStore, pack: Incoming, flag: string): Promise<Checked> {
+  const { area, file, bytes } = pack;
   const guard = sizeGuard(settings.limits);
   mkdirSync(join(area, 'pack'));
   const env = { ...guard.env, GIT_OBJECT_DIRECTORY: area, GIT_ALTERNATE_OBJECT_DIRECTORIES: alternatesOf(gitDir) };
   // In a large pack git streams big files, which keeps memory flat but passes the guard by. They are measured later.
-  const config = { ...(Buffer.isBuffer(pack) ? guard.config : {}), 'core.fsync': 'none' };
-  return tryGit(['index-pack', '--stdin', '--fix-thin', flag], { gitDir, config, env }, pack);
+  const config = { ...(bytes <= SMALL_PACK_BYTES ? guard.config : {}), 'core.fsync': 'none' };
+  const input = createReadStream(file);
+  try {
+    return await tryGit(['index-pack', '--stdin', '--fix-thin', flag], { gitDir, config, env }, input);
+  } finally {
+    input.destroy();
+  }
 }
 
-function explain({ exitCode, stderr }: Checked, limits: Limits): Refusal {
-  if (stderr.includes('over limit')) return objectTooLarge(limits);
-  if (/No space left|Disk quota|Out of diskspace/.test(stderr)) return DISK_FULL;
-  if (exitCode < 0 || exitCode > 128) throw new Error(`git was killed while it checked a pack: ${stderr}`);
-  const cause = oneLine(
-    stderr
-      .slice(0, 600)
-      .replace(/^(fatal|error): /gm, '')
-      .trim()
-      .replaceAll('\n', '; '),
-  );
+async function explain(checked: Checked, pack: Incoming, store: ObjectStore): Promise<Refusal> {
+  const { exitCode, stderr } = checked;
+  // Damage can make a pack claim any size.
+  if (/^fatal: attempting to allocate \d+ over limit/m.test(stderr)) {
+    return (await matchesChecksum(pack)) ? objectTooLarge(store.settings.limits) : badPack('its checksum is wrong');
+  }
+  // On a full disk, git's complaint may find no room either.
+  if (/No space left|Disk quota|Out of diskspace/.test(stderr) || store.freeBytes() === 0) return DISK_FULL;
+  if (![1, 128].includes(exitCode) || SERVER_FAULT.test(stderr)) throw new GitError('(checking a pack)', checked);
+  const cause = stderr.slice(0, 600).replace(/^(fatal|error): /gm, '');
+  return badPack(oneLine(cause.trim().replaceAll('\n', '; ')));
+}
+
+async function matchesChecksum({ file, bytes }: Incoming): Promise<boolean> {
+  const start = bytes - CHECKSUM_BYTES;
+  if (start < PACK_HEADER_BYTES) return false;
+  const hash = createHash('sha1');
+  for await (const chunk of createReadStream(file, { end: start - 1 })) hash.update(chunk as Buffer);
+  return hash.digest().equals(await buffer(createReadStream(file, { start })));
+}
+
+function badPack(cause: string): Refusal {
   return refusal(
     'BAD_PACK',
     `Git's checks refused the pack: ${cause}.`,

@@ -3,7 +3,7 @@ import { createReadStream, type ReadStream } from 'node:fs';
 import { mkdir, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { refusal, type Refusal } from '../core/refusal';
-import { hasCode, syncToDisk } from '../runtime/files';
+import { hasCode, isDiskFull, syncToDisk } from '../runtime/files';
 import { install } from './durable';
 import { DISK_FULL } from './ingest';
 import type { ObjectStore } from './store';
@@ -71,7 +71,7 @@ export class LfsStore {
         return undefined;
       });
     } catch (error) {
-      if (hasCode(error, 'ENOSPC', 'EDQUOT')) return DISK_FULL;
+      if (isDiskFull(error)) return DISK_FULL;
       throw error;
     }
   }

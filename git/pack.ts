@@ -5,11 +5,11 @@ import type { GitObject, ObjectType } from './object';
 const TYPE_NUMBERS: Record<ObjectType, number> = { commit: 1, tree: 2, blob: 3, tag: 4 };
 
 /** A pack with no deltas, so that objects made from users' input can go through the same checks as a push. */
-export function encodePack(objects: GitObject[]): Buffer {
+export function encodePack(objects: Iterable<GitObject>): Buffer {
   const header = Buffer.from('PACK\0\0\0\x02\0\0\0\0');
-  header.writeUInt32BE(objects.length, 8);
-  const entries = objects.flatMap((object) => [entryHeader(object), deflateSync(object.body, { level: 1 })]);
-  const content = Buffer.concat([header, ...entries]);
+  const entries = Array.from(objects, (object) => [entryHeader(object), deflateSync(object.body, { level: 1 })]);
+  header.writeUInt32BE(entries.length, 8);
+  const content = Buffer.concat([header, ...entries.flat()]);
   return Buffer.concat([content, createHash('sha1').update(content).digest()]);
 }
 

@@ -2,7 +2,8 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import { constants, inflateSync } from 'node:zlib';
 import { overLimit, type Refusal } from '../core/refusal';
 import type { Limits } from '../runtime/settings';
-import { runGit, type GitOptions } from './process';
+import type { GitOptions } from './process';
+import { gitLines, type Lines } from './storage/stream';
 
 /** Enough of a loose object to inflate its header, whatever Huffman table comes first. */
 const LOOSE_START_BYTES = 512;
@@ -26,15 +27,17 @@ export function sizeOfLoose(file: string): string {
 }
 
 /** A line of "<type> <size>" for each object in a directory. */
-export async function sizesIn(gitDir: string, objectsDir: string): Promise<string> {
-  const listing = ['cat-file', '--batch-all-objects', '--unordered', '--batch-check=%(objecttype) %(objectsize)'];
-  return (await runGit(listing, { gitDir, env: { GIT_OBJECT_DIRECTORY: objectsDir } })).toString('latin1');
+export function sizesIn(gitDir: string, objectsDir: string): AsyncIterable<string> {
+  const format = '--batch-check=%(objecttype) %(objectsize)';
+  const listing = ['cat-file', '--batch-all-objects', '--unordered', '--buffer', format];
+  return gitLines(listing, { gitDir, env: { GIT_OBJECT_DIRECTORY: objectsDir } }, []);
 }
 
 /** The server reads commits, tags and trees whole, so they have tighter limits than files do. */
-export function judgeSizes(sizes: string, limits: Limits): Refusal | undefined {
+export async function judgeSizes(sizes: Lines, limits: Limits): Promise<Refusal | undefined> {
   const { objectBytes, treeBytes, commitBytes } = limits;
-  for (const [, type, digits] of sizes.matchAll(/(\w+) (\d+)/g)) {
+  for await (const line of sizes) {
+    const [type, digits] = line.split(' ');
     const size = Number(digits);
     if (size > objectBytes) return objectTooLarge(limits);
     if (type === 'tree' && size > treeBytes) {

@@ -4,12 +4,12 @@ import { mkdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
-import pLimit, { type Limit } from 'p-limit';
 import type { Oid } from '../core/oid';
 import { hasCode } from '../runtime/files';
 import type { Settings } from '../runtime/settings';
 import { CatFile, type ObjectInfo } from './cat-file';
 import { install, type Arrival } from './durable';
+import { createLanes, type Lanes } from './lanes';
 import { headerOf, type Drafts, type GitObject, type ObjectReader } from './object';
 import { runGit, tryGit, type GitInput, type GitOptions, type GitResult } from './process';
 import { Unpackers } from './unpackers';
@@ -24,8 +24,7 @@ export class ObjectStore implements ObjectReader {
   readonly objectsDir: string;
   /** Work in progress. It shares the store's file system, so that a rename moves an object in. */
   readonly scratchDir: string;
-  /** Run each git process inside this: it bounds how many there are. */
-  readonly slots: Limit;
+  readonly lanes: Lanes;
   readonly unpackers: Unpackers;
   private readonly cache: LRUCache<Oid, GitObject>;
   private reader?: CatFile;
@@ -35,7 +34,7 @@ export class ObjectStore implements ObjectReader {
     this.gitDir = join(settings.data, 'store.git');
     this.objectsDir = join(this.gitDir, 'objects');
     this.scratchDir = join(settings.data, 'scratch');
-    this.slots = pLimit(settings.limits.gitProcesses);
+    this.lanes = createLanes(settings.limits);
     this.unpackers = new Unpackers(this.gitDir, settings.limits);
     this.cache = new LRUCache({
       max: MOST_CACHED_OBJECTS,
@@ -93,14 +92,14 @@ export class ObjectStore implements ObjectReader {
     if (type !== 'blob') this.cache.set(id, { type, body: Buffer.from(new Uint8Array(body).buffer) });
   }
 
-  /** Runs git on the store when a slot is free. */
+  /** Runs git on the store in its turn among short work. */
   git(args: string[], options: GitOptions = {}, input?: GitInput): Promise<Buffer> {
-    return this.slots(() => runGit(args, { gitDir: this.gitDir, ...options }, input));
+    return this.lanes.short.run(() => runGit(args, { gitDir: this.gitDir, ...options }, input), options);
   }
 
   /** The same, for a command whose exit code is an answer. */
   tryGit(args: string[], options: GitOptions = {}, input?: GitInput): Promise<GitResult> {
-    return this.slots(() => tryGit(args, { gitDir: this.gitDir, ...options }, input));
+    return this.lanes.short.run(() => tryGit(args, { gitDir: this.gitDir, ...options }, input), options);
   }
 
   async withScratch<T>(work: (directory: string) => Promise<T>): Promise<T> {

@@ -1,10 +1,8 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
+import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import pLimit, { type Limit } from 'p-limit';
 import type { Limits } from '../runtime/settings';
 import { ByteReader } from './byte-reader';
-import { startProgram, type GitResult, type Started } from './process';
+import { GitError, startProgram, type GitResult, type Started } from './process';
 import { sizeGuard } from './sizes';
 
 /** Reads "<scratch directory's name> <strictness>", and answers with git's exit code. Neither word comes from a user. */
@@ -26,25 +24,23 @@ export function alternatesOf(gitDir: string): string {
 
 /**
  * Long-lived shells that run `git unpack-objects` for small pushes. Forking the server itself would block its event
- * loop for milliseconds at each push. They have their own slots, so slow clones cannot hold up landings.
+ * loop for milliseconds at each push.
  */
 export class Unpackers {
-  readonly slots: Limit;
   private readonly idle: Shell[] = [];
 
   constructor(
     private readonly gitDir: string,
     private readonly limits: Limits,
-  ) {
-    this.slots = pLimit(Math.min(limits.gitProcesses, 2 * availableParallelism()));
-  }
+  ) {}
 
-  /** Call it inside `slots`. */
-  async unpack(quarantine: string, pack: Buffer, strictness: string): Promise<Omit<GitResult, 'stdout'>> {
-    writeFileSync(join(quarantine, 'incoming'), pack);
+  /** Unpacks the quarantine's file `incoming`. Call it in a turn of `lanes.smallPacks`. */
+  async unpack(quarantine: string, strictness: string): Promise<Omit<GitResult, 'stdout'>> {
     const shell = this.take();
     shell.child.stdin.write(`${basename(quarantine)} ${strictness}\n`);
-    const exitCode = Number(await shell.answers.readLine());
+    const answer = await shell.answers.readLine().catch(() => undefined);
+    if (answer === undefined) throw new GitError('unpack-objects', await shell.exited);
+    const exitCode = Number(answer);
     this.idle.push(shell);
     return { exitCode, stderr: exitCode === 0 ? '' : readFileSync(join(quarantine, 'errors'), 'utf8') };
   }

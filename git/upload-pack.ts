@@ -1,10 +1,21 @@
 import type { Writable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
-import { oneLine } from '../core/text';
+import { refusal, type Refusal } from '../core/refusal';
+import { oneLine, type ByteString } from '../core/text';
+import { failpoint } from '../runtime/failpoints';
+import { isDiskFull } from '../runtime/files';
+import { DISK_FULL } from './ingest';
 import { ProtocolError } from './pkt-line';
-import { GitError, startGit } from './process';
+import { GitError, startGit, type GitOptions, type GitResult } from './process';
 import { withRefs, type RefList } from './refs';
+import { Spool } from './spool';
 import type { ObjectStore } from './store';
+
+export interface FetchRequest {
+  body: Buffer;
+  /** The body's first section: all of a request in protocol 2, and the wants in protocol 0. */
+  lines: ByteString[];
+  version: 0 | 2;
+}
 
 const CONFIG = {
   // The tip may move between a client's two requests, and a squash's originals are fetched by id.
@@ -14,36 +25,49 @@ const CONFIG = {
   'pack.deltaCacheSize': '16m',
 };
 
-/** How git words a mistake of the client's. Anything else is a fault of the server's. */
-const BAD_REQUEST =
-  /not our ref|protocol error|expected|unknown|invalid|no command|hung up|deepen|no commits selected/i;
+// How git begins its last words when the client is at fault. Anything else is a fault of the server's.
+const GARBLED =
+  /^(protocol error|expected (SHA1|flush)|unexpected line|unknown (capability|object format)|invalid (command|shallow|deepen)|no command requested|command '.*' requested after|mismatched object format|the remote end hung up|filtering capability not)/i;
+const UNANSWERABLE =
+  /^(ambiguous deepen-not|deepen-not is not a ref|deepen and deepen-since|no commits selected|invalid filter-spec|expected 'tree:|sparse:path filters)/;
+/** Git has sent the client an `ERR` packet of its own. */
+const ANSWERED = /^(not our ref|filter '.*' not supported|tree filter allows)/;
 
-/** Streams git's answer to one fetch request, and leaves `output` open. */
-export function uploadPack(
+/** Streams git's answer to one fetch request, and leaves `output` open. The caller passes a refusal on to the client. */
+export async function uploadPack(
   store: ObjectStore,
   list: RefList,
-  request: { body: Buffer; version: 0 | 2 },
+  request: FetchRequest,
   output: Writable,
-): Promise<void> {
-  return store.slots(() =>
-    withRefs(store, list, async ({ gitDir, env }) => {
-      const { child, exited } = startGit(['upload-pack', '--stateless-rpc', '--', gitDir], {
+): Promise<Refusal | undefined> {
+  const isClone = !request.body.includes('0032have ');
+  return Spool.serve(store, isClone ? store.lanes.long : store.lanes.reads, output, async (spool) => {
+    const run = async ({ gitDir = store.gitDir, env }: GitOptions): Promise<Refusal | undefined> => {
+      const git = startGit(['upload-pack', '--stateless-rpc', '--', gitDir], {
         config: CONFIG,
         env: { ...env, GIT_PROTOCOL: `version=${request.version}` },
       });
-      child.stdin.end(request.body);
-      try {
-        await pipeline(child.stdout, output, { end: false });
-      } catch (error) {
-        // The client has gone. End the whole group, since pack-objects would work on until it next wrote.
-        if (child.pid !== undefined && child.exitCode === null && child.signalCode === null) process.kill(-child.pid);
-        child.stdout.destroy();
-        await exited;
-        throw error;
-      }
-      const result = await exited;
-      if (result.exitCode === 128 && BAD_REQUEST.test(result.stderr)) throw new ProtocolError(oneLine(result.stderr));
-      if (result.exitCode !== 0) throw new GitError('upload-pack', result);
-    }),
-  );
+      await failpoint('fetch.started');
+      git.child.stdin.end(request.body);
+      return explain(await spool.takeFrom(git));
+    };
+    try {
+      return await withRefs(store, list, run);
+    } catch (error) {
+      if (!isDiskFull(error)) throw error;
+      // There is no room even for the refs. A client names what it wants by id, so most requests can do without them.
+      return request.lines.some((line) => /^deepen-not |\bdeepen-relative\b/.test(line)) ? DISK_FULL : run({});
+    }
+  });
+}
+
+function explain(result: Omit<GitResult, 'stdout'>): Refusal | undefined {
+  if (result.exitCode === 0) return undefined;
+  const [, words = ''] = (result.exitCode === 128 && /^fatal: (?:git upload-pack: )?(.*)/m.exec(result.stderr)) || [];
+  if (ANSWERED.test(words)) return undefined;
+  if (UNANSWERABLE.test(words)) {
+    const hint = 'Check its --shallow and --filter options. To see the refs: git ls-remote';
+    return refusal('FETCH_REFUSED', `Git cannot answer this fetch: ${oneLine(words)}.`, hint);
+  }
+  throw GARBLED.test(words) ? new ProtocolError(oneLine(words)) : new GitError('upload-pack', result);
 }

@@ -1,8 +1,8 @@
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { WAKE_SIGNAL, type Attempt, type OperationKind } from '../core/operations';
-import { Pace } from './pace';
 import type { TemporalSettings } from './settings/temporal';
+import { Turns } from './turns';
 
 export const SEARCH_ATTRIBUTES = {
   kind: defineSearchAttributeKey('TrunklineKind', 'KEYWORD'),
@@ -25,7 +25,11 @@ const LONGEST_LABEL_BYTES = 240;
 
 /** Starts, joins and wakes the workflows of operations. No outcome is ever read from Temporal. */
 export class Workflows {
-  readonly pace: Pace;
+  /**
+   * Keeps a process from running more workflows at once than it can finish in time. Past that point their tasks time
+   * out and are replayed, so more load lands fewer pushes. A turn lapses, since a slow workflow is only waiting.
+   */
+  readonly pace: Turns;
 
   constructor(
     readonly client: Client,
@@ -33,7 +37,7 @@ export class Workflows {
     /** Set when the client shares a worker's connection: that worker then gets the first task with no polling. */
     private readonly eager: boolean,
   ) {
-    this.pace = new Pace(settings.pushesAtOnce, LONGEST_TURN_MS);
+    this.pace = new Turns({ name: 'pushes and proposals', atOnce: settings.pushesAtOnce, lapseMs: LONGEST_TURN_MS });
   }
 
   /** Resolves once a workflow is running for this attempt. It throws if the last attempt's is slow to close. */

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
 import { MAIN } from '../../core/push';
+import { Turns } from '../../runtime/turns';
 import { range } from '../measure/samples';
 import { MARK, type Peer } from '../peers/peer';
 import { Agent, scratch } from '../support';
 import { fileName, projectPath } from './fixtures';
 import { Shell } from './shell';
-import pLimit from 'p-limit';
 
 export interface Landing {
   at: number;
@@ -48,8 +48,8 @@ export class Pusher {
   }
 
   static cloneMany(peer: Peer, count: number, assign: (index: number) => Assignment): Promise<Pusher[]> {
-    const limit = pLimit(CLONES_AT_ONCE);
-    return Promise.all(range(count).map((index) => limit(() => Pusher.clone(peer, assign(index)))));
+    const turns = new Turns({ name: 'clones', atOnce: CLONES_AT_ONCE });
+    return Promise.all(range(count).map((index) => turns.run(() => Pusher.clone(peer, assign(index)))));
   }
 
   /** One push. Gives undefined if it was refused. */

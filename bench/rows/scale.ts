@@ -1,4 +1,4 @@
-import pLimit from 'p-limit';
+import { Turns } from '../../runtime/turns';
 import { buildRepository, projectFiles, projectPath } from '../load/fixtures';
 import { range, spread } from '../measure/samples';
 import { startTrunkline, type TrunklinePeer } from '../peers/trunkline';
@@ -18,8 +18,8 @@ async function startWithViews(views: number): Promise<TrunklinePeer> {
     const refs = await (await fetch(`${url}${path}.git/info/refs?service=git-upload-pack`, { headers })).text();
     if (!refs.includes(' refs/heads/main')) throw new Error(`${path} got no view: ${refs}`);
   };
-  const limit = pLimit(4);
-  await Promise.all(range(views).map((index) => limit(open, projectPath(index))));
+  const turns = new Turns({ name: 'first views', atOnce: 4 });
+  await Promise.all(range(views).map((index) => turns.run(() => open(projectPath(index)))));
   return peer;
 }
 

@@ -6,6 +6,7 @@ import { pipeGit } from '../../git/pipe';
 import { outcomeUnknown } from '../../monorepo/operations/requests';
 import { awaitOperation } from '../../monorepo/queue/await';
 import { Problem } from '../problem';
+import { keepTurn } from '../turns';
 import type { Call } from './router';
 
 /** Lifts the connection's timeout, for a route that waits in silence until some work ends. */
@@ -49,11 +50,13 @@ export const INERT = {
 };
 
 /** Answers with what git prints, however much that is. */
-export async function streamAnswer({ ctx, repo }: Call, args: string[]): Promise<void> {
+export async function streamAnswer({ ctx, repo, turns }: Call, args: string[]): Promise<void> {
+  await keepTurn(turns.inFlight);
   ctx.respond = false;
   try {
     await pipeGit(repo.store, args, ctx.res);
   } catch (error) {
+    if (!ctx.headerSent) throw error;
     // Only a broken connection tells the client that the rest will never come.
     if (!ctx.res.destroyed) repo.log.error({ err: error, args }, 'an answer could not be read');
     ctx.res.destroy();

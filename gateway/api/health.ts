@@ -1,6 +1,7 @@
 import { ROUTES } from '../../core/api';
 import type { HEALTH_API } from '../../core/api/health';
 import { diagnose } from '../../monorepo/health/diagnose';
+import { checkTurns } from '../../monorepo/health/turns';
 import { verify } from '../../monorepo/health/verify';
 import { reap } from '../../monorepo/upkeep/reap';
 import { VERSION } from '../../runtime/files';
@@ -11,7 +12,13 @@ import type { Handlers } from './router';
 export const healthHandlers: Handlers<typeof HEALTH_API> = {
   'GET /openapi.json': () => openApiDocument(ROUTES),
   'GET /signing-key': ({ repo }) => repo.signer.publicKey,
-  'GET /diagnosis': async ({ repo }) => ({ version: VERSION, checks: await diagnose(repo) }),
+  'GET /diagnosis': async ({ repo, turns: { inFlight, largeBodies } }) => ({
+    version: VERSION,
+    checks: [
+      ...(await diagnose(repo)),
+      checkTurns([inFlight, largeBodies, repo.workflows.pace, ...Object.values(repo.store.lanes)]),
+    ],
+  }),
   'POST /verify'({ repo, requester, signal }) {
     requireAdmin(requester);
     return verify(repo, signal);

@@ -5,6 +5,7 @@ import type { ByteString } from '../../core/text';
 import { readBody } from '../../git/object';
 import { findBlob, listDirectory, readLog, searchFiles } from '../../monorepo/reads/browse';
 import { orProblem } from '../problem';
+import { keepTurn } from '../turns';
 import { INERT, streamAnswer } from './answers';
 import type { Call, Handlers } from './router';
 
@@ -31,6 +32,9 @@ export const readsHandlers: Handlers<typeof READS_API> = {
     ctx.length = size;
     if (ctx.method !== 'HEAD') await streamAnswer(call, ['cat-file', 'blob', id]);
   },
-  'GET /log': async (call) => orProblem(await readLog(call.repo, namesIn(call), call.query, call.signal)),
+  async 'GET /log'(call) {
+    await keepTurn(call.turns.inFlight);
+    return orProblem(await readLog(call.repo, namesIn(call), call.query, call.signal));
+  },
   'GET /files': (call) => searchFiles(call.repo, namesIn(call, 'prefix'), call.query),
 };

@@ -6,6 +6,7 @@ import { parsePath, type RepoPath } from '../../core/paths';
 import type { Gateway } from '../auth';
 import { badRequest, orProblem } from '../problem';
 import { closeSignal, parsed, readBody, readJson } from '../request';
+import { keepTurn } from '../turns';
 
 export const API_PREFIX = '/api/v1';
 const LONGEST_KEY = 255;
@@ -54,10 +55,11 @@ async function serve(gateway: Gateway, route: RouteContract, handle: AnyHandler,
   if (idempotencyKey && idempotencyKey.length > LONGEST_KEY) {
     throw badRequest(`Idempotency-Key takes up to ${LONGEST_KEY} characters.`);
   }
+  if (route.keyed) await keepTurn(gateway.turns.inFlight);
   const request = {
     params: params ? parsed(params, ctx.params) : ctx.params,
     query: query && parsed(query, { ...ctx.query }),
-    body: typeof body === 'string' ? await readBody(ctx, limits) : body && parsed(body, await readJson(ctx, limits)),
+    body: typeof body === 'string' ? await readBody(gateway, ctx) : body && parsed(body, await readJson(gateway, ctx)),
   };
   const path = ((text?: string) => (text === undefined ? text : orProblem(parsePath(text, limits)))) as Call['path'];
   ctx.status = statuses[0];

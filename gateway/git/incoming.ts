@@ -1,3 +1,4 @@
+import type { Context } from 'koa';
 import type { Requester } from '../../core/access';
 import type { RepoPath } from '../../core/paths';
 import { isRefusal, type Refusal } from '../../core/refusal';
@@ -11,6 +12,7 @@ import type { Monorepo } from '../../monorepo/monorepo';
 import { outcomeUnknown } from '../../monorepo/operations/requests';
 import { awaitOperation, type AwaitOptions } from '../../monorepo/queue/await';
 import { histogram } from '../../runtime/metrics';
+import { refusalForGit } from '../turns';
 import type { PushReport } from './report';
 
 const KEEP_ALIVE_MS = 5000;
@@ -19,6 +21,7 @@ const outcomeTime = histogram('outcome_wait_seconds', "From a push's recorded op
 
 /** A push whose commands have been read, and whose pack has not. A handler answers on `report`, or gives a refusal. */
 export interface IncomingPush extends PushRequest {
+  ctx: Context;
   repo: Monorepo;
   path: RepoPath;
   requester: Requester;
@@ -30,7 +33,7 @@ export interface IncomingPush extends PushRequest {
 
 /** Stores the pack, then runs `record`, with GC held off throughout: what `record` writes keeps the objects alive. */
 export async function storePack<T>(
-  { repo, body, report }: IncomingPush,
+  { ctx, repo, body, report }: IncomingPush,
   strictness: Strictness,
   record: (db: Db) => Promise<T | Refusal>,
 ): Promise<T | Refusal> {
@@ -40,6 +43,8 @@ export async function storePack<T>(
     return await receivePack(repo.store, body, strictness, (unpack) =>
       holdingOffGc(repo.uploadDb, async (db) => (await unpack()) ?? record(db)),
     );
+  } catch (error) {
+    return refusalForGit(repo, ctx, error);
   } finally {
     clearInterval(keepingAlive);
     endStore();

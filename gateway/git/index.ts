@@ -1,16 +1,18 @@
 import { Readable } from 'node:stream';
 import type { Context, Middleware } from 'koa';
 import type { RepoPath } from '../../core/paths';
-import { refusal } from '../../core/refusal';
+import { refusal, refusalLines } from '../../core/refusal';
+import { toBytes } from '../../core/text';
 import { advertiseFetch, CAPABILITIES_V2, listRefs, refPrefixes } from '../../git/advertisement';
-import { ByteReader, TruncatedError } from '../../git/byte-reader';
-import { ProtocolError, readSection } from '../../git/pkt-line';
+import { ByteReader } from '../../git/byte-reader';
+import { errorPacket, ProtocolError, readSection, sideband } from '../../git/pkt-line';
 import { uploadPack } from '../../git/upload-pack';
 import { refsOf } from '../../monorepo/views/refs';
-import { hasCode, messageOf } from '../../runtime/files';
+import { API_PREFIX } from '../api/router';
 import type { Gateway } from '../auth';
 import { Problem } from '../problem';
 import { directoryInUrl, readBody } from '../request';
+import { keepTurn, refusalForGit } from '../turns';
 import { advertiseForPush, servePush } from './push';
 
 type Handler = (gateway: Gateway, ctx: Context, path: RepoPath) => Promise<void>;
@@ -32,10 +34,12 @@ export function smartHttp(gateway: Gateway): Middleware {
   return async (ctx, next) => {
     const match = ENDPOINT.exec(ctx.path);
     if (!match) return next() as Promise<void>;
-    ctx.state.speaksGit = true;
     const isDiscovery = match[1] === 'info/refs';
     const service = String(isDiscovery ? ctx.query.service : match[1]);
     const handle = ctx.method === (isDiscovery ? 'GET' : 'POST') && HANDLERS.get(`${ctx.method} ${service}`);
+    // A token or a tag may be named like one of Git's endpoints.
+    if (!handle && ctx.path.startsWith(`${API_PREFIX}/`)) return next() as Promise<void>;
+    ctx.state.speaksGit = true;
     if (!handle) throw protocolProblem('the method or the service is wrong');
     const path = directoryInUrl(ctx.path.slice(0, match.index), gateway.repo.settings.limits);
     ctx.set('Cache-Control', 'no-cache');
@@ -43,8 +47,7 @@ export function smartHttp(gateway: Gateway): Middleware {
     try {
       await handle(gateway, ctx, path);
     } catch (error) {
-      const isGarbled = error instanceof TruncatedError || hasCode(error, 'Z_DATA_ERROR', 'Z_BUF_ERROR');
-      throw isGarbled || error instanceof ProtocolError ? protocolProblem(messageOf(error)) : error;
+      throw error instanceof ProtocolError ? protocolProblem(error.message) : error;
     }
   };
 }
@@ -56,16 +59,19 @@ function versionOf(ctx: Context): 0 | 2 {
   return ctx.get('Git-Protocol').split(':').includes('version=2') ? 2 : 0;
 }
 
-async function advertiseForFetch({ repo, auth }: Gateway, ctx: Context, path: RepoPath): Promise<void> {
+async function advertiseForFetch({ repo, auth, turns }: Gateway, ctx: Context, path: RepoPath): Promise<void> {
   await auth.require(ctx, 'read');
+  turns.inFlight.requireRoom();
   ctx.body = Buffer.from(versionOf(ctx) === 2 ? CAPABILITIES_V2 : advertiseFetch(await refsOf(repo, path)), 'latin1');
 }
 
 /** Refs are listed from PostgreSQL; the fetch itself is git's work. */
-async function serveFetch({ repo, auth }: Gateway, ctx: Context, path: RepoPath): Promise<void> {
+async function serveFetch(gateway: Gateway, ctx: Context, path: RepoPath): Promise<void> {
+  const { repo, auth, turns } = gateway;
+  ctx.state.isFetching = true;
   await auth.require(ctx, 'read');
   const version = versionOf(ctx);
-  const body = await readBody(ctx, repo.settings.limits);
+  const body = await readBody(gateway, ctx);
   const lines = await readSection(new ByteReader(Readable.from([body])), body.length);
   if (version === 2 && lines.includes('command=ls-refs')) {
     const prefixes = refPrefixes(lines);
@@ -73,9 +79,18 @@ async function serveFetch({ repo, auth }: Gateway, ctx: Context, path: RepoPath)
     ctx.body = Buffer.from(listRefs(list, lines), 'latin1');
     return;
   }
-  const list = await refsOf(repo, path, REFS_FOR_PACKING);
   ctx.status = 200;
   ctx.respond = false;
-  await uploadPack(repo.store, list, { body, version }, ctx.res);
-  ctx.res.end();
+  let last = '';
+  try {
+    await keepTurn(turns.inFlight);
+    const list = await refsOf(repo, path, REFS_FOR_PACKING);
+    const refused = await uploadPack(repo.store, list, { body, lines, version }, ctx.res);
+    if (refused) last = errorPacket(refused);
+  } catch (error) {
+    const reason = refusalForGit(repo, ctx, error);
+    // Once the pack has begun, the client reads only side bands.
+    last = ctx.headerSent ? sideband(3, toBytes(refusalLines(reason).join('\n'))) : errorPacket(reason);
+  }
+  ctx.res.end(last, 'latin1');
 }

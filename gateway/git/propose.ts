@@ -9,6 +9,7 @@ import { outcomeUnknown } from '../../monorepo/operations/requests';
 import type { PublicationRequest } from '../../monorepo/proposals/publish';
 import { awaitIntegration } from '../../monorepo/proposals/request';
 import { recordPublication } from '../../monorepo/proposals/submit';
+import { judgeTip } from '../../monorepo/push/check';
 import { awaitOperation } from '../../monorepo/queue/await';
 import { follow, storePack, type IncomingPush } from './incoming';
 
@@ -28,7 +29,12 @@ export async function pushProposal(
     return refusal('INVALID_OPTION', 'A draft does not land, so it cannot wait.', 'Give draft or wait.');
 
   const request: PublicationRequest = { head: command.newId, topic, proposal, draft, fence };
-  const recorded = await storePack(push, 'strict', (db) => recordPublication(repo, db, requester.name, path, request));
+  const recorded = await storePack(
+    push,
+    'strict',
+    async (db) =>
+      (await judgeTip(repo.store, request.head)) ?? recordPublication(repo, db, requester.name, path, request),
+  );
   if (isRefusal(recorded)) return recorded;
   const verdict = (await follow(push, recorded.operation))?.verdict;
   if (verdict?.state !== 'done') return verdict?.refusal;

@@ -15,13 +15,16 @@ import { isRefusal, type Refusal } from '../../core/refusal';
 import { findLikelyShared } from '../../db/proposals/lineage';
 import { advertisePush } from '../../git/advertisement';
 import { ByteReader } from '../../git/byte-reader';
+import { ProtocolError } from '../../git/pkt-line';
 import { readPushRequest } from '../../git/push-request';
 import { findPushedMount, recordMountPush } from '../../monorepo/mounts/record';
+import { judgeTip } from '../../monorepo/push/check';
 import { recordPush, type DirectPush } from '../../monorepo/push/record';
 import { refsOf } from '../../monorepo/views/refs';
 import type { Gateway } from '../auth';
 import { orProblem } from '../problem';
-import { bodyStream, closeSignal } from '../request';
+import { bodyChunks, closeSignal } from '../request';
+import { keepTurn, refusalForGit } from '../turns';
 import { answerWith, storePack, type IncomingPush } from './incoming';
 import { pushProposal } from './propose';
 import { PushReport } from './report';
@@ -38,6 +41,8 @@ async function requirePusher({ auth }: Gateway, ctx: Context, path: RepoPath): P
 export async function advertiseForPush(gateway: Gateway, ctx: Context, path: RepoPath): Promise<void> {
   const { repo } = gateway;
   const { name } = await requirePusher(gateway, ctx, path);
+  // Refusing here saves the client from sending its pack in vain.
+  gateway.turns.inFlight.requireRoom();
   const [{ refs }, shared] = await Promise.all([
     refsOf(repo, path, isBelow(repo.settings.importDir, path) ? undefined : []),
     findLikelyShared(repo.db, path, name),
@@ -49,14 +54,17 @@ export async function advertiseForPush(gateway: Gateway, ctx: Context, path: Rep
 export async function servePush(gateway: Gateway, ctx: Context, path: RepoPath): Promise<void> {
   const { repo } = gateway;
   const requester = await requirePusher(gateway, ctx, path);
-  const body = new ByteReader(bodyStream(ctx));
+  const body = new ByteReader(bodyChunks(ctx, (cause) => new ProtocolError(cause)));
   const request = await readPushRequest(body, repo.settings.limits.bodyBytes);
   if (request.commands.length === 0) {
     ctx.body = Buffer.alloc(0);
     return;
   }
   const report = new PushReport(ctx, request);
-  const refused = await route({ ...request, repo, path, requester, body, report, signal: closeSignal(ctx) });
+  const refused = await keepTurn(gateway.turns.inFlight).then(
+    () => route({ ...request, ctx, repo, path, requester, body, report, signal: closeSignal(ctx) }),
+    (error: unknown) => refusalForGit(repo, ctx, error),
+  );
   if (!refused) return;
   await discard(body);
   repo.log.debug({ path, requester: requester.name, code: refused.code }, 'refused a push');
@@ -91,7 +99,14 @@ async function pushDirectly(
   if (refused) return refused;
   const direct = { kind, path, requester: requester.name, command, fence: options.fence };
   const strictness = kind === 'push' ? 'strict' : 'history';
-  return answerWith(push, await storePack(push, strictness, (db) => recordPush(repo, db, direct)));
+  return answerWith(
+    push,
+    await storePack(
+      push,
+      strictness,
+      async (db) => (await judgeTip(repo.store, command.newId)) ?? recordPush(repo, db, direct),
+    ),
+  );
 }
 
 /** Any push to a path below `importDir`. */

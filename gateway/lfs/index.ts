@@ -2,6 +2,7 @@ import type { Middleware } from 'koa';
 import type { Gateway } from '../auth';
 import { Problem } from '../problem';
 import { directoryInUrl } from '../request';
+import { asProblemOfRoom } from '../turns';
 import { messageFor, type LfsHandler } from './call';
 import { createLock, listLocks, unlock, verifyLocks } from './locks';
 import { batch, download, upload } from './objects';
@@ -26,7 +27,8 @@ export function lfs(gateway: Gateway): Middleware {
     try {
       const directory = directoryInUrl(ctx.path.slice(0, match.index), gateway.repo.settings.limits);
       answer = await handle({ ...gateway, ctx, directory, id: match[1] ?? '' });
-    } catch (error) {
+    } catch (thrown) {
+      const error = asProblemOfRoom(ctx, thrown);
       if (!(error instanceof Problem)) throw error;
       ctx.status = error.status;
       if (error.status === 401) ctx.set('WWW-Authenticate', 'Basic realm="Trunkline"');

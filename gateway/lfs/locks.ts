@@ -44,7 +44,7 @@ async function pageOfLocks(
 export async function createLock(call: LfsCall): Promise<object> {
   const { ctx, repo, auth } = call;
   const requester = await auth.require(ctx, ['push']);
-  const body = parsedLfs(z.object({ path: z.string() }), await readJson(ctx, repo.settings.limits));
+  const body = parsedLfs(z.object({ path: z.string() }), await readJson(call, ctx));
   const path = fileIn(call, body.path);
   orProblem(deny(requester, 'push', path));
   const taken = await takeLfsLock(repo.db, path, requester.name);
@@ -67,10 +67,7 @@ export async function listLocks(call: LfsCall): Promise<object> {
 /** git-lfs asks before each push, and stops one that changes a file among `theirs`. */
 export async function verifyLocks(call: LfsCall): Promise<object> {
   const { name } = await requireWriter(call);
-  const { items, next } = await pageOfLocks(
-    call,
-    parsedLfs(paging, await readJson(call.ctx, call.repo.settings.limits)),
-  );
+  const { items, next } = await pageOfLocks(call, parsedLfs(paging, await readJson(call, call.ctx)));
   const held = (byRequester: boolean): object[] =>
     items.filter(({ owner }) => (owner === name) === byRequester).map((lock) => describe(call, lock));
   return { ours: held(true), theirs: held(false), next_cursor: next ?? undefined };
@@ -79,7 +76,7 @@ export async function verifyLocks(call: LfsCall): Promise<object> {
 export async function unlock(call: LfsCall): Promise<object> {
   const { ctx, repo, auth, directory } = call;
   const requester = await auth.require(ctx, ['push']);
-  const { force } = parsedLfs(z.object({ force: z.boolean().nullish() }), await readJson(ctx, repo.settings.limits));
+  const { force } = parsedLfs(z.object({ force: z.boolean().nullish() }), await readJson(call, ctx));
   const lock = await releaseLock(repo, requester, { directory, id: Number(call.id), force: force ?? false });
   // An exception to the catalogue: Git LFS's API has 403 for releasing another's lock, and 409 for taking it.
   if (isRefusal(lock) && lock.code === 'LFS_LOCKED') throw new Problem(lock).overrideStatus(403);

@@ -12,15 +12,23 @@ const LARGEST_BATCH = 1000;
 
 const batchRequest = z.object({
   operation: z.enum(['download', 'upload']),
-  objects: z
-    .array(z.object({ oid: z.string().regex(LFS_OID, 'takes a SHA-256'), size: z.int().min(0) }))
-    .max(LARGEST_BATCH),
+  objects: z.array(z.object({ oid: z.string().regex(LFS_OID, 'takes a SHA-256'), size: z.int().min(0) })),
   transfers: z
     .array(z.string())
     .refine((names) => names.includes('basic'), 'must offer basic')
     .nullish(),
-  hash_algo: z.literal('sha256').nullish(),
 });
+
+/** What the LFS API has statuses of its own for: too many objects, and ids that are not SHA-256. */
+const batchOutline = z.looseObject({ objects: z.array(z.unknown()), hash_algo: z.string().nullish() });
+const foreignObjects = z.array(z.object({ oid: z.string(), size: z.number() }));
+
+const BATCH_TOO_LARGE = refusal(
+  'BODY_TOO_LARGE',
+  `The batch has too many objects: the limit is ${LARGEST_BATCH}.`,
+  'Ask for fewer at a time: git config lfs.transfer.batchSize 100',
+);
+const OTHER_HASH = refusal('INVALID_REQUEST', 'LFS objects are named by sha256 here.', 'Give that as hash_algo.');
 
 const uploadQuery = z.object({
   size: z
@@ -34,11 +42,21 @@ function missing(oid: string): Refusal {
   return refusal('LFS_OBJECT_MISSING', `LFS object ${oid} was never uploaded.`, hint);
 }
 
+/** One object's error. Git LFS's API has exceptions to the catalogue: 409 for another hash, 422 for a wrong size. */
+function error(reason: Refusal, code = REFUSALS[reason.code].status): object {
+  return { error: { code, message: messageFor(reason) } };
+}
+
 /** Says where to send or get each object. One that the server holds already needs no upload. */
 export async function batch(call: LfsCall): Promise<object> {
   const { ctx, repo, auth, directory } = call;
   await auth.require(ctx, 'read');
-  const { operation, objects } = parsedLfs(batchRequest, await readJson(ctx, repo.settings.limits));
+  const outline = parsedLfs(batchOutline, await readJson(call, ctx));
+  if (outline.objects.length > LARGEST_BATCH) throw new Problem(BATCH_TOO_LARGE);
+  if ((outline.hash_algo ?? 'sha256') !== 'sha256') {
+    return batchOf(parsedLfs(foreignObjects, outline.objects).map((one) => ({ ...one, ...error(OTHER_HASH, 409) })));
+  }
+  const { operation, objects } = parsedLfs(batchRequest, outline);
   if (operation === 'upload') await requireWriter(call);
 
   const store = new LfsStore(repo.store);
@@ -51,10 +69,6 @@ export async function batch(call: LfsCall): Promise<object> {
       [operation]: { href: `${base}/${tail}`, header: authorization ? { Authorization: authorization } : {} },
     },
   });
-  // An exception to the catalogue: Git LFS's API has 422 for asking to download an object by the wrong size.
-  const error = (reason: Refusal, code = REFUSALS[reason.code].status): object => ({
-    error: { code, message: messageFor(reason) },
-  });
 
   async function answer({ oid, size }: LfsObject): Promise<object> {
     const stored = await store.sizeOf(oid);
@@ -64,8 +78,11 @@ export async function batch(call: LfsCall): Promise<object> {
     const refused = store.judgeSize(size);
     return refused ? error(refused) : action(`${oid}?size=${size}`);
   }
-  const answers = await Promise.all(objects.map(async (object) => ({ ...object, ...(await answer(object)) })));
-  return { transfer: 'basic', objects: answers, hash_algo: 'sha256' };
+  return batchOf(await Promise.all(objects.map(async (object) => ({ ...object, ...(await answer(object)) }))));
+}
+
+function batchOf(objects: object[]): object {
+  return { transfer: 'basic', objects, hash_algo: 'sha256' };
 }
 
 export async function upload(call: LfsCall): Promise<object> {

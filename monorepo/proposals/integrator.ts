@@ -1,4 +1,3 @@
-import pLimit, { type Limit } from 'p-limit';
 import type { Verdict } from '../../core/operations';
 import type { RepoPath } from '../../core/paths';
 import { conflict, keptClashing, MOST_FULL_MERGES, notCurrent, type Move } from '../../core/proposals/rules';
@@ -10,6 +9,7 @@ import { findLastResolved, findLastRow } from '../../db/proposals/integrations';
 import { readProposal, type Proposal } from '../../db/proposals/proposals';
 import type { Obstacle } from '../../db/queue';
 import { failpoint } from '../../runtime/failpoints';
+import { Turns } from '../../runtime/turns';
 import type { Monorepo } from '../monorepo';
 import { conclude, expire } from '../operations/conclude';
 import { newsOf, writeNews } from '../operations/news';
@@ -29,7 +29,7 @@ const SHORTEST_WAIT_MS = 100;
 /** Steers integrations between their rows. All that it goes by is in PostgreSQL, so any step can be taken again. */
 export class Integrator {
   /** One full merge at a time for each directory, so that each can build on the one before. This only saves work. */
-  private readonly merging = new Map<RepoPath, Limit>();
+  private readonly merging = new Map<RepoPath, Turns>();
 
   constructor(private readonly repo: Monorepo) {}
 
@@ -72,9 +72,9 @@ export class Integrator {
   ): Promise<Step<Ticket> | Obstacle | Refusal> {
     const { repo, merging } = this;
     const { id, path } = proposal;
-    const turn = merging.get(path) ?? pLimit(1);
+    const turn = merging.get(path) ?? new Turns({ name: `merges at ${path}`, atOnce: 1 });
     merging.set(path, turn);
-    return turn(async () => {
+    return turn.run(async () => {
       try {
         const resolution = await this.resolveNext(operation, proposal, signal);
         if (isRefusal(resolution)) return resolution;
@@ -88,7 +88,7 @@ export class Integrator {
           return refused ?? tryAdmit(repo, operation, change, follows);
         });
       } finally {
-        if (turn.pendingCount === 0) merging.delete(path);
+        if (turn.shares().every(({ waiting }) => waiting.length === 0)) merging.delete(path);
       }
     });
   }

@@ -7,7 +7,7 @@ import { mergeRollUpWording, mergeWording, type Chain } from '../../core/provena
 import type { MergeChange, RowOutcome } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import { endProposal, lockProposals, type Proposal } from '../../db/proposals/proposals';
-import { readCommit } from '../../git/commit';
+import { readBrief, readCommit } from '../../git/commit';
 import { asEvent, newsOf } from '../operations/news';
 import { advanceByChain } from '../push/land';
 import { noteMerged } from '../push/merged';
@@ -58,7 +58,7 @@ async function integrate(landing: Landing<MergeChange>, found: Mergeable): Promi
   const oldId = ledger.view(path)?.commit ?? ZERO;
   const tip = await readCommit(drafts, change.head);
   const commits: StoredCommit[] = [];
-  for (const id of found.commits) commits.push(await readCommit(drafts, id));
+  for (const id of found.commits) commits.push(await readBrief(drafts, id));
   const chain = { path, oldId, commits, tip };
 
   const isOneOnTip = path !== ROOT && tip.parents.length === 1 && tip.parents[0] === oldId;

@@ -4,7 +4,7 @@ import { severalBases, tooManyProposed, unrelated } from '../../core/proposals/r
 import type { Lineage } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import { findLanded, readLine, type Landed, type Line } from '../../db/proposals/lineage';
-import { readCommit } from '../../git/commit';
+import { readBrief } from '../../git/commit';
 import { MissingObjectError } from '../../git/object';
 import type { Monorepo } from '../monorepo';
 import { missingObject } from '../push/survey';
@@ -48,7 +48,7 @@ class Tracer {
       const start = walked.length;
       while (id && walked.length < start + stride) {
         walked.push(id);
-        const parents: Oid[] = (await readCommit(store, id)).parents;
+        const parents: Oid[] = (await readBrief(store, id)).parents;
         id = parents.length === 1 ? parents[0] : undefined;
       }
       const landed = await this.landed(walked.slice(start), this.line.anchor);

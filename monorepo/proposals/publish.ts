@@ -32,7 +32,7 @@ import { insertPushers } from '../../db/proposals/reviews';
 import { deleteRef, setRef } from '../../db/refs';
 import type { Db, Tx } from '../../db/sql';
 import { findValidTokens } from '../../db/tokens';
-import { readCommit } from '../../git/commit';
+import { readBrief, readCommit } from '../../git/commit';
 import type { ObjectReader } from '../../git/object';
 import { changedFiles } from '../../git/tree-paths';
 import { failpoint } from '../../runtime/failpoints';
@@ -180,7 +180,7 @@ export async function verifyHead(
   if (isRefusal(lineage)) return lineage;
   const tip = await readCommit(store, head);
   const commits: StoredCommit[] = [];
-  for (const id of lineage.commits) commits.push(await readCommit(store, id));
+  for (const id of lineage.commits) commits.push(await readBrief(store, id));
   const before = lineage.base ? (await readCommit(store, lineage.base)).tree : EMPTY_TREE;
   const refused = deny(owner, 'push') ?? (await surveyChange(store, { path, before, after: tip.tree, commits }));
   if (refused) return refused;

@@ -1,18 +1,27 @@
 import type { StoredCommit } from '../../core/commit';
-import { EMPTY_TREE, ZERO } from '../../core/oid';
+import { EMPTY_TREE, ZERO, type Oid } from '../../core/oid';
 import { namesOf, type RepoPath } from '../../core/paths';
 import type { Chain } from '../../core/provenance';
 import { mergeCommit, notFastForward, tooManyCommits } from '../../core/push';
 import type { PushChange, PushRequest } from '../../core/queue';
-import { isRefusal, type Refusal } from '../../core/refusal';
+import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import type { Operation } from '../../db/operations';
 import type { Db } from '../../db/sql';
 import { findView, readRoot, wasRemovedSince } from '../../db/views';
-import { readCommit } from '../../git/commit';
+import { readBrief, readCommit } from '../../git/commit';
 import { MissingObjectError, type ObjectReader } from '../../git/object';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
 import { missingObject, surveyChange } from './survey';
+
+/** Refuses a pushed id that names something else than a commit, without reading it: it may be a large file. */
+export async function judgeTip(store: Monorepo['store'], id: Oid): Promise<Refusal | undefined> {
+  const [info] = await store.info([id]);
+  if (!info || info.type === 'commit') return undefined;
+  const commit = info.type === 'tag' ? `'${id}^{commit}'` : 'HEAD';
+  const hint = `Push a commit: git push origin ${commit}:refs/heads/main`;
+  return refusal('MISSING_OBJECTS', `${id} is a ${info.type} of ${info.size} bytes, not a commit.`, hint);
+}
 
 /** The commits from the old id to the new, whatever the server held before, so that a retry counts the same. */
 export async function readChain(
@@ -26,7 +35,7 @@ export async function readChain(
   for (let id = newId; id !== oldId;) {
     if (id === ZERO) return notFastForward(path);
     if (commits.length === limit) return tooManyCommits(path, oldId, limit);
-    const commit = await readCommit(objects, id);
+    const commit = await readBrief(objects, id);
     if (commit.parents.length > 1) return mergeCommit(path, oldId, id);
     commits.push(commit);
     id = commit.parents[0] ?? ZERO;

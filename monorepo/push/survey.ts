@@ -4,7 +4,7 @@ import { namesOf, nestedTooDeep, ROOT, type RepoPath } from '../../core/paths';
 import { climbOf } from '../../core/push';
 import { overLimit, refusal, type Refusal } from '../../core/refusal';
 import { oneLine, printable, type ByteString } from '../../core/text';
-import { readCommit } from '../../git/commit';
+import { readBrief } from '../../git/commit';
 import { MissingObjectError, readBody, type ObjectReader, type ObjectType } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
 import { kindOf, treeIdOf, type TreeEntry } from '../../git/tree';
@@ -97,7 +97,7 @@ export async function surveyChange(store: ObjectStore, change: TreeChange): Prom
     if (link && link.climb > depth) return symlinkEscapes(change.path, link.path);
     for (const { id, tree, parents } of change.commits ?? []) {
       survey.needed.set(id, 'commit');
-      const base = parents[0] === undefined ? EMPTY_TREE : (await readCommit(store, parents[0])).tree;
+      const base = parents[0] === undefined ? EMPTY_TREE : (await readBrief(store, parents[0])).tree;
       await survey.measure(base, tree, limits.nesting - depth, limits.changedFiles);
     }
     await requireStored(store, [...survey.needed]);

@@ -1,14 +1,19 @@
-import { OPERATION_KINDS } from '../../core/operations';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { OPERATION_KINDS } from '../../core/operations';
 import { readAttempt, type Operation } from '../../db/operations';
 import { findPlace, type Place } from '../../db/queue';
+import { endKeptTurns } from '../../runtime/caller';
 import { failpoint } from '../../runtime/failpoints';
+import type { EndTurn } from '../../runtime/turns';
 import type { Monorepo } from '../monorepo';
 import { expire } from '../operations/conclude';
 import { takeOverDeadRound } from './writer';
 
 export interface AwaitOptions {
-  /** The caller has gone. That cancels nothing: it only ends the wait. */
+  /**
+   * The caller has gone. That cancels nothing, and ends only the wait for a blocked operation. Any other is seen to its
+   * end, so that it starts in its turn and still counts as its token's work.
+   */
   signal?: AbortSignal;
   /** Called about once a second while the wait goes on. */
   onWaiting?: (place: Place | undefined) => void;
@@ -35,15 +40,23 @@ export async function awaitOperation<Request>(
   const patienceMs = repo.settings.limits.waitSeconds * 1000;
   const watch = repo.notifier.watch(recorded.operationId);
   const waiting = new AbortController();
-  void keepStarting(repo, recorded, isStarted, waiting.signal);
+  const turn = takeTurn(repo, recorded, isStarted, waiting.signal);
+  void turn.then(() => keepStarting(repo, recorded, isStarted, waiting.signal));
+  const endTurn = (): void => void turn.then((end) => end?.());
   try {
     // An attempt that was joined may have ended before the watch began, so the first look is at once.
     let hadNews = true;
-    for (let awaySince: number | undefined; !signal?.aborted;) {
+    for (let awaySince: number | undefined; ;) {
       try {
         const operation = await readAttempt<Request>(repo.db, recorded);
         awaySince = undefined;
         if (operation.verdict ?? (await until(operation))) return operation;
+        if (operation.state === 'blocked') {
+          // From here on this is a long poll, which costs the server next to nothing.
+          endTurn();
+          endKeptTurns();
+          if (signal?.aborted) break;
+        }
         // A late row that is running may be in a dead round, with no worker left to notice.
         if (operation.isLate && !(await expire(repo, operation)) && (await takeOverDeadRound(repo))) continue;
         if (!hadNews) onWaiting?.(await findPlace(repo.db, operation));
@@ -57,20 +70,30 @@ export async function awaitOperation<Request>(
     return undefined;
   } finally {
     watch.close();
-    waiting.abort();
+    waiting.abort('ended');
+    endTurn();
   }
 }
 
-/** Temporal may be restarting. If it stays away, the deadline ends the attempt; if the caller leaves, reap starts it. */
+/** Undefined if the operation needs no turn, or has ended while it waited for one. */
+async function takeTurn(
+  { workflows: { pace } }: Monorepo,
+  { kind, state }: Operation,
+  isStarted: boolean | undefined,
+  signal: AbortSignal,
+): Promise<EndTurn | undefined> {
+  if (!OPERATION_KINDS[kind].paced || state === 'blocked') return undefined;
+  return isStarted ? pace.takeNow() : pace.take({ signal }).catch(() => undefined);
+}
+
+/** Temporal may be restarting. If it stays away, the deadline ends the attempt. */
 async function keepStarting(
   { workflows, log }: Monorepo,
   operation: Operation,
   isStarted: boolean | undefined,
   signal: AbortSignal,
 ): Promise<void> {
-  const pace = OPERATION_KINDS[operation.kind].paced ? workflows.pace : undefined;
-  if (isStarted) pace?.count(signal);
-  await (isStarted ? sleep(POLL_MS) : pace?.turn(signal));
+  if (isStarted) await sleep(POLL_MS);
   for (let tries = 0; !signal.aborted; tries++) {
     try {
       return await workflows.start(operation);

@@ -18,6 +18,9 @@ import { isCommit, resolveRevision, type Place } from './revision';
 
 type PageAt = Pick<Shape<'GET /log', 'query', 'output'>, 'rev' | 'cursor' | 'limit'>;
 
+/** In characters. A page of long messages ends early, so that a few such pages cannot fill the server's memory. */
+const LONGEST_LOG_PAGE = 2 * 1024 * 1024;
+
 /** `pinned` is the commit in a cursor: later pages are read from it, however main has moved. */
 async function locate(repo: Monorepo, names: ByteString[], rev: string, pinned?: Oid): Promise<Place | Refusal> {
   const place = await resolveRevision(repo, rev, names);
@@ -105,8 +108,13 @@ export async function readLog(
   const args = ['rev-list', '--first-parent', `--max-count=${limit + 1}`, '--stdin'];
   const ids = (await repo.store.git(args, { signal }, input)).toString().split('\n').filter(Boolean);
   const items = [];
-  for (const id of ids.slice(0, limit)) items.push(describeCommit(await readCommit(repo.store, id)));
-  return { items, next: ids[limit] ?? null };
+  let characters = 0;
+  for (const id of ids.slice(0, limit)) {
+    const item = describeCommit(await readCommit(repo.store, id));
+    items.push(item);
+    if ((characters += JSON.stringify(item).length) > LONGEST_LOG_PAGE) break;
+  }
+  return { items, next: ids[items.length] ?? null };
 }
 
 function describeCommit(whole: StoredCommit): Item<'GET /log'> {

@@ -105,8 +105,10 @@ export class Census {
         const infos = await this.store.info(ids);
         this.absent.push(...ids.filter((_, at) => !infos[at]));
         const linking = ids.filter((_, at) => infos[at] && infos[at].type !== 'blob');
-        const objects = await Promise.all(linking.map((id) => this.store.read(id)));
-        for (const object of objects) if (object) this.spare(linksOf(object));
+        // Each is let go as soon as it is read, since all together may not fit in memory.
+        await Promise.all(
+          linking.map((id) => this.store.read(id).then((object) => this.spare(object ? linksOf(object) : []))),
+        );
       } catch (error) {
         throw error instanceof GitError && error.result.exitCode > 0 ? new DamageError(error.message) : error;
       }

@@ -1,4 +1,3 @@
-import type { StoredCommit } from '../../core/commit';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import { ancestorsOf, namesOf, type RepoPath } from '../../core/paths';
 import { inOwnName, unchanged } from '../../core/provenance';
@@ -16,7 +15,7 @@ import {
   type Tip,
   type View,
 } from '../../db/views';
-import { encodeCommit, readCommit } from '../../git/commit';
+import { encodeCommit, readBrief, readCommit } from '../../git/commit';
 import { Drafts, type ObjectReader } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
 import { subtreeAt } from '../../git/tree-paths';
@@ -31,6 +30,9 @@ interface Past {
 
 /** How far the source may have moved on while the past was copied, for each of its commits to be copied too. */
 const LONGEST_CATCH_UP = 1000;
+/** These two bound the memory that copying takes, however large the commits are. */
+const COMMITS_AT_ONCE = 16;
+const MOST_DRAFT_BYTES = 4 * 1024 * 1024;
 /** A view's last use is noted this many times in the period after which it expires. */
 const NOTES_PER_IDLE_PERIOD = 100;
 
@@ -44,7 +46,8 @@ export async function openView(repo: Monorepo, path: RepoPath): Promise<View | u
   // A push waits for the GC lock while it holds a git process, so nothing may wait for the two the other way round.
   const commits = source ? await commitsChanging(repo.store, source, path) : [];
   return holdingOffGc(repo.uploadDb, async () => {
-    const past = source && (await copyPast(repo, path, source, commits));
+    // The slow part, outside the lock. Two requests that race make the very same commits.
+    const past = source && { source, tip: await carry(repo.store, commits, namesOf(path, source.path), undefined) };
     await failpoint('view.prepared');
     return transaction(repo.db, (tx) => insertView(repo, tx, path, past));
   });
@@ -52,14 +55,6 @@ export async function openView(repo: Monorepo, path: RepoPath): Promise<View | u
 
 async function treeInRoot({ store }: Monorepo, db: Db, path: RepoPath): Promise<Oid> {
   return subtreeAt(store, (await readRoot(db)).tree, namesOf(path));
-}
-
-/** The slow part, outside the lock. Two requests that race make the very same commits. */
-async function copyPast({ store }: Monorepo, path: RepoPath, source: View, commits: StoredCommit[]): Promise<Past> {
-  const drafts = new Drafts(store);
-  const tip = await carry(drafts, commits, namesOf(path, source.path), undefined);
-  await store.write(drafts);
-  return { source, tip };
 }
 
 /** Whatever changed since `past` was copied, this catches up: a busy trunk never makes a clone fail. */
@@ -72,7 +67,7 @@ async function insertView(repo: Monorepo, tx: Tx, path: RepoPath, past: Past | u
   ]);
   if (winner || tree === EMPTY_TREE) return winner;
   const drafts = new Drafts(repo.store);
-  let tip = tombstone ?? (past && (await catchUp(tx, drafts, path, past)));
+  let tip = tombstone ?? (past && (await catchUp(repo.store, tx, path, past)));
   if (tip?.tree !== tree) {
     const wording = inOwnName(Math.floor(Date.now() / 1000), `Bring ${path} up to date with the monorepo`);
     tip = { commit: await repo.signer.addSigned(drafts, { ...wording, tree, parents: tip ? [tip.commit] : [] }), tree };
@@ -83,50 +78,47 @@ async function insertView(repo: Monorepo, tx: Tx, path: RepoPath, past: Past | u
   return { path, ...to };
 }
 
-async function catchUp(tx: Tx, drafts: Drafts, path: RepoPath, { source, tip }: Past): Promise<Tip | undefined> {
+async function catchUp(store: ObjectStore, tx: Tx, path: RepoPath, { source, tip }: Past): Promise<Tip | undefined> {
   const now = await findView(tx, source.path);
-  const missed = now && (await commitsSince(drafts, source.commit, now.commit, LONGEST_CATCH_UP));
-  return carry(drafts, missed ?? [], namesOf(path, source.path), tip);
+  const missed = now && (await commitsSince(store, source.commit, now.commit, LONGEST_CATCH_UP));
+  return carry(store, missed ?? [], namesOf(path, source.path), tip);
 }
 
 /** The newest first-parent commits of `source` that changed the directory, oldest first. Git does the long walk. */
-export async function commitsChanging(store: ObjectStore, source: View, path: RepoPath): Promise<StoredCommit[]> {
+async function commitsChanging(store: ObjectStore, source: View, path: RepoPath): Promise<Oid[]> {
   const limit = `--max-count=${store.settings.views.historyCommits}`;
   const below = fromBytes(namesOf(path, source.path).join('/'));
   const listing = await store.git(['rev-list', '--first-parent', limit, source.commit, '--', below]);
-  const ids = listing.toString().split('\n').filter(Boolean).reverse();
-  return Promise.all(ids.map((id) => readCommit(store, id)));
+  return listing.toString().split('\n').filter(Boolean).reverse();
 }
 
 /** The first-parent commits after `since` up to `tip`, oldest first; undefined if there are more than `limit`. */
-export async function commitsSince(
-  objects: ObjectReader,
-  since: Oid,
-  tip: Oid,
-  limit: number,
-): Promise<StoredCommit[] | undefined> {
-  const commits: StoredCommit[] = [];
-  for (let id: Oid | undefined = tip; id !== since; id = commits.at(-1)?.parents[0]) {
-    if (id === undefined || commits.length >= limit) return undefined;
-    commits.push(await readCommit(objects, id));
+async function commitsSince(objects: ObjectReader, since: Oid, tip: Oid, limit: number): Promise<Oid[] | undefined> {
+  const ids: Oid[] = [];
+  for (let id: Oid | undefined = tip; id !== since; id = (await readBrief(objects, id)).parents[0]) {
+    if (id === undefined || ids.length >= limit) return undefined;
+    ids.push(id);
   }
-  return commits.reverse();
+  return ids.reverse();
 }
 
-/** Copies each commit that changed the directory onto `base`, unsigned, so that `git log` and `git blame` work. */
-export async function carry(
-  drafts: Drafts,
-  commits: StoredCommit[],
-  names: string[],
-  base: Tip | undefined,
-): Promise<Tip | undefined> {
-  const subtrees = await Promise.all(commits.map((commit) => subtreeAt(drafts, commit.tree, names)));
-  let tip = base;
-  for (const [index, commit] of commits.entries()) {
-    const tree = subtrees[index] ?? EMPTY_TREE;
-    if (tree === (tip?.tree ?? EMPTY_TREE)) continue;
-    const copy = encodeCommit({ ...unchanged(commit), tree, parents: tip ? [tip.commit] : [] });
-    tip = { commit: drafts.add('commit', copy), tree };
+/** Stores a copy on `base` of each commit that changed the directory, unsigned, so that `git log` and `git blame` work. */
+async function carry(store: ObjectStore, ids: Oid[], names: string[], base: Tip | undefined): Promise<Tip | undefined> {
+  let [tip, drafts, draftBytes] = [base, new Drafts(store), 0];
+  for (let start = 0; start < ids.length; start += COMMITS_AT_ONCE) {
+    const commits = await Promise.all(ids.slice(start, start + COMMITS_AT_ONCE).map((id) => readCommit(store, id)));
+    const subtrees = await Promise.all(commits.map((commit) => subtreeAt(store, commit.tree, names)));
+    for (const [index, commit] of commits.entries()) {
+      const tree = subtrees[index] ?? EMPTY_TREE;
+      if (tree === (tip?.tree ?? EMPTY_TREE)) continue;
+      const copy = encodeCommit({ ...unchanged(commit), tree, parents: tip ? [tip.commit] : [] });
+      tip = { commit: drafts.add('commit', copy), tree };
+      draftBytes += copy.length;
+    }
+    if (draftBytes < MOST_DRAFT_BYTES) continue;
+    await store.write(drafts);
+    [drafts, draftBytes] = [new Drafts(store), 0];
   }
+  await store.write(drafts);
   return tip;
 }

@@ -1,4 +1,3 @@
-import pLimit from 'p-limit';
 import type { Oid } from '../../core/oid';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import { oneLine } from '../../core/text';
@@ -8,11 +7,12 @@ import { PinnedGit } from '../../git/worktrees/pinned-git';
 import { withPins, type Pins } from '../../git/worktrees/pins';
 import { currentBranch, readDirt, unfinishedCommand } from '../../git/worktrees/state';
 import { messageOf } from '../../runtime/files';
+import { Turns } from '../../runtime/turns';
 import type { Monorepo } from '../monorepo';
 import { servedBranches, trackingRef } from './clone';
 import { locate, worktreeMissing } from './entry';
 
-const inspecting = pLimit(4);
+const inspecting = new Turns({ name: 'inspections', atOnce: 4 });
 /** Someone is waiting for the answer, and other worktrees for this one's place. */
 const GIT_SECONDS = 30;
 
@@ -26,7 +26,7 @@ export function inspectAll(repo: Monorepo, ids: string[]): Promise<Inspected[]> 
       return { status: null, problem: oneLine(messageOf(error)) };
     }
   };
-  return Promise.all(ids.map((id) => inspecting(inspectOne, id)));
+  return Promise.all(ids.map((id) => inspecting.run(() => inspectOne(id))));
 }
 
 async function inspect(repo: Monorepo, pins: Pins, id: string): Promise<WorktreeStatus | Refusal> {

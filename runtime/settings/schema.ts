@@ -81,6 +81,9 @@ const limits = z.strictObject({
   pathBytes: count(1024),
   bodyBytes: count(16 * MIB),
   gitProcesses: count(4 * availableParallelism()),
+  // Above what a shared token's 64 agents need, and below `queueDepth`, so that no one token can fill the queue.
+  tokenRequests: count(200),
+  turnSeconds: seconds(300),
   silenceSeconds: seconds(120),
   freeDiskBytes: z
     .int()

@@ -73,6 +73,26 @@ if (spawnSync(program, [...args, 'true']).status === 0) {
       await expectNoHarm(clone, root);
     });
 
+    test('with no free byte, clones and fetches work, and gc makes room', async () => {
+      const clone = await server.seed('/kept', { file: noise(DISK_BYTES / 8), 'sub/file': 'no view yet' });
+      const stale = await server.clone('/kept');
+      const tip = await clone.commitAndPush({ more: 'work' });
+      await stale.commit({ garbage: noise(DISK_BYTES / 8) });
+      expect(await stale.tryPush('HEAD:refs/heads/main', '--force')).toMatchObject({ ok: false });
+      fill();
+
+      expect(await (await server.clone('/kept')).head()).toBe(tip);
+      expect(await (await server.clone('/kept', 'admin', '--depth=1', '-c', 'protocol.version=0')).head()).toBe(tip);
+      await stale.git('fetch');
+      expect(await stale.head('origin/main')).toBe(tip);
+      await expect(server.clone('/kept/sub')).rejects.toThrow('DISK_FULL');
+      expect(await server.cli(['gc', '--grace', '0'])).toMatchObject({ code: 0 });
+
+      await clone.commitAndPush({ after: 'gc' });
+      rmSync(onDisk('filler'));
+      await expectWhole(server);
+    });
+
     test('a pack larger than the disk is refused, and gives its room back', async () => {
       const clone = await readyToPush(server, '/large', 0);
       await clone.commit({ large: noise(DISK_BYTES) });

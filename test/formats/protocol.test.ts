@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import fc from 'fast-check';
-import { ByteReader, TruncatedError } from '../../git/byte-reader';
+import { ByteReader } from '../../git/byte-reader';
 import { ProtocolError, readSection, section, sideband } from '../../git/pkt-line';
 import { readPushRequest } from '../../git/push-request';
 
@@ -35,9 +35,7 @@ test('a push reads the same however it is cut into chunks, and its pack is left 
 
 test('a push that is cut short is never taken for a whole one', async () => {
   const property = fc.asyncProperty(request, fc.nat(), async ({ wire }, at) => {
-    await expect(readPushRequest(readerOf(wire.slice(0, at % wire.length), 50), 10_000)).rejects.toThrow(
-      TruncatedError,
-    );
+    await expect(readPushRequest(readerOf(wire.slice(0, at % wire.length), 50), 10_000)).rejects.toThrow(ProtocolError);
   });
   await fc.assert(property, SEED);
 });
@@ -47,7 +45,7 @@ test('a damaged push gives well-formed commands, or an error that blames the cli
   const property = fc.asyncProperty(request, fc.nat(), fc.nat(8), damage, async ({ wire }, at, lost, noise) => {
     const damaged = wire.slice(0, at % wire.length) + noise + wire.slice((at % wire.length) + lost);
     const result = await readPushRequest(readerOf(damaged, 50), 10_000).catch((error) => error);
-    if (result instanceof ProtocolError || result instanceof TruncatedError) return;
+    if (result instanceof ProtocolError) return;
     for (const { oldId, newId, ref } of result.commands) {
       expect(`${oldId}${newId}${ref}`).toMatch(/^[0-9a-f]{80}[!-~\x80-\xff]+$/);
     }

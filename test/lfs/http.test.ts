@@ -103,6 +103,19 @@ test('a malformed request is told what is wrong', async () => {
   expect(await call('POST', 'locks', { path: '' })).toMatchObject(refused('path of a file'));
 });
 
+test('a batch that is too long gets 413, and one with another hash gets 409 for each object', async () => {
+  const { oid, size } = object();
+  const ask = (request: object) => call('POST', 'objects/batch', { operation: 'download', ...request });
+  const many = (count: number) => ask({ objects: Array(count).fill({ oid, size }) });
+
+  expect((await many(1000)).status).toBe(200);
+  expect(await many(1001)).toMatchObject({ status: 413, body: { message: expect.stringContaining('batchSize') } });
+  expect(await ask({ hash_algo: 'sha512', objects: [{ oid: oid + oid, size }] })).toMatchObject({
+    status: 200,
+    body: { objects: [{ oid: oid + oid, error: { code: 409, message: expect.stringContaining('sha256') } }] },
+  });
+});
+
 test('one of many racers gets a lock, a lock needs scope, and locks come in pages', async () => {
   const lock = (path: string, options?) => call('POST', 'locks', { path }, options);
   const racers = await Promise.all(Array.from({ length: 8 }, () => lock('a.bin')));

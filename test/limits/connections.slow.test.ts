@@ -3,12 +3,13 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { noise, until, useServer } from '../support';
 import { answerTo, begin, Pack, pkt, pushBody, rawPush, storedFiles } from '../trunk/wire';
+import { spoolsOf } from './support';
 
 const MIB = 1024 ** 2;
 const server = useServer({ settings: { limits: { gitProcesses: 1, silenceSeconds: 2 } } });
 
-/** Each git process that serves a client has a scratch directory. */
-const gitProcesses = () => readdirSync(join(server.dataDir, 'scratch')).length;
+/** Each upload, and each git process that serves a fetch, has a scratch directory. */
+const transfers = () => readdirSync(join(server.dataDir, 'scratch')).length;
 const closed = (started: ReturnType<typeof begin>) => new Promise((resolve) => started.on('close', resolve));
 
 function offer(bytes: number) {
@@ -30,59 +31,51 @@ const beginFetch = (path: string, tip: string) =>
   begin(server, 'POST', `${path}.git/git-upload-pack`).end(`${pkt(`want ${tip} side-band-64k\n`)}0000${pkt('done\n')}`);
 
 afterEach(async () => {
-  await until(() => gitProcesses() === 0);
+  await until(() => transfers() === 0);
   expect(server.main.output).not.toContain('"level":"error"');
 });
 
 test('uploads that go silent are cut off, and leave nothing', async () => {
   const before = storedFiles(server);
   await Promise.all([2000, 5 * MIB].map((bytes) => closed(beginUpload(bytes).upload)));
-  await until(() => gitProcesses() === 0);
+  await until(() => transfers() === 0);
   expect(storedFiles(server)).toEqual(before);
 });
 
 test('an upload that hangs up leaves nothing', async () => {
   const before = storedFiles(server);
   const { upload } = beginUpload(5 * MIB);
-  await until(() => gitProcesses() === 1);
+  await until(() => transfers() === 1);
   upload.destroy();
-  await until(() => gitProcesses() === 0);
+  await until(() => transfers() === 0);
   expect(storedFiles(server)).toEqual(before);
 });
 
-test.each(['stops reading', 'hangs up'])('a fetch that %s gives its git process back', async (manner) => {
+test.each(['stops reading', 'hangs up'])('a fetch that %s leaves no file open', async (manner) => {
   const fetching = beginFetch('/large', large.to);
   await once(fetching, 'response');
-  expect(gitProcesses()).toBe(1);
+  await until(() => spoolsOf(server).length === 1);
   if (manner === 'hangs up') fetching.destroy();
-  await until(() => gitProcesses() === 0);
+  await until(() => spoolsOf(server).length === 0);
   fetching.destroy();
 });
 
-test('past gitProcesses a fetch waits, for longer than a client may be silent, while small pushes land', async () => {
-  const { upload, rest } = beginUpload(5 * MIB);
-  const uploaded = answerTo(upload);
-  await until(() => gitProcesses() === 1);
-  let sent = 0;
-  const trickle = setInterval(() => upload.write(rest.subarray(sent, ++sent)), 200);
-  try {
-    const small = offer(10);
-    expect((await rawPush(server, '/small', small)).ok).toBe(true);
-    const [patient, impatient] = [beginFetch('/small', small.to), beginFetch('/large', large.to)];
-    let answer;
-    const fetched = answerTo(patient).then((got) => (answer = got));
-    // The server's own cutting off of a silent client shows that the limit has passed.
-    await closed(beginUpload(2000).upload);
-    impatient.destroy();
-    await closed(beginUpload(2000).upload);
-    expect([answer, gitProcesses()]).toEqual([undefined, 1]);
-    upload.end(rest.subarray(sent));
-    clearInterval(trickle);
-    expect((await fetched).body).toContain('PACK');
-  } finally {
-    clearInterval(trickle);
-  }
-  expect((await uploaded).ok).toBe(true);
+test('past gitProcesses a clone waits, for longer than a client may be silent', async () => {
+  server.failpoints.arm('fetch.started', 'hold');
+  const first = answerTo(beginFetch('/large', large.to));
+  await server.failpoints.reached('fetch.started');
+  const [patient, impatient] = [beginFetch('/large', large.to), beginFetch('/large', large.to)];
+  let answer;
+  const fetched = answerTo(patient).then((got) => (answer = got));
+  // The server's own cutting off of a silent client shows that the limit has passed.
+  await closed(beginUpload(2000).upload);
+  impatient.destroy();
+  await closed(beginUpload(2000).upload);
+  expect(answer).toBeUndefined();
+
+  server.failpoints.release('fetch.started');
+
+  for (const { body } of await Promise.all([first, fetched])) expect(body).toContain('PACK');
 });
 
 test('a push that hangs up while it waits lands all the same', async () => {

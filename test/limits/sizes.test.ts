@@ -34,7 +34,7 @@ async function expectNothingKept(...args: Parameters<typeof expectRefused>) {
   expect(storedFiles(server)).toEqual(before);
 }
 
-/** Random files that make a pack too long for the server to read whole before git starts. */
+/** Random files that make a pack too long for the server to count as short work. */
 function streamed() {
   const pack = new Pack();
   for (let index = 0; index < 5; index++) pack.add('blob', noise(MIB));
@@ -90,7 +90,7 @@ describe.each([
     expect((await push({ to, pack })).ok).toBe(true);
   });
 
-  test('that counts one object too many has its checksum read as an entry, and is refused for what that claims', async () => {
+  test('that counts one object too many has its checksum read as an entry, and is called damaged whatever that claims', async () => {
     const { to, pack } = file(1000);
     const endingIn = (...header: number[]) => {
       const { bytes } = pack;
@@ -100,7 +100,7 @@ describe.each([
     };
     const [BLOB_OF_1_BYTE, BLOB_OF_2_MIB] = [[0x31], [0xb0, 0x80, 0x80, 0x08]];
     await expectNothingKept(endingIn(...BLOB_OF_1_BYTE), 'BAD_PACK');
-    await expectNothingKept(endingIn(...BLOB_OF_2_MIB), 'OBJECT_TOO_LARGE', 'objectBytes');
+    await expectNothingKept(endingIn(...BLOB_OF_2_MIB), 'BAD_PACK');
   });
 
   test('that lacks a file, or has a tree out of order or with a name twice, leaves nothing behind', async () => {
