@@ -4,6 +4,7 @@ import { refusal, type Refusal } from './refusal';
 export const ROLES = ['push', 'review', 'worktree', 'admin'] as const;
 export const TOKEN_KINDS = ['user', 'agent', 'service'] as const;
 export const TOKEN_NAME = /^[A-Za-z0-9][\w.@-]{0,63}$/;
+export const GROUP_HELP = 'takes up to 64 letters, digits and . _ @ -, with no @ in front';
 
 export type Role = (typeof ROLES)[number];
 
@@ -16,6 +17,8 @@ export interface Requester {
   kind: (typeof TOKEN_KINDS)[number];
   paths: RepoPath[];
   roles: Role[];
+  /** A policy names one as `@payments`. */
+  groups: string[];
 }
 
 export function hasRole(requester: Requester, role: Role): boolean {
@@ -53,5 +56,9 @@ export function outOfScope(requester: Requester, path: string): Refusal {
 }
 
 export function tokenRevoked(name: string): Refusal {
-  return refusal('TOKEN_REVOKED', `Token ${name} has expired or was revoked.`, 'Try again with a valid token.');
+  return refusal(
+    'TOKEN_REVOKED',
+    `Token ${name} has expired or was revoked.`,
+    `If it has expired, an admin can renew it: trunkline token rotate ${name}`,
+  );
 }

@@ -32,6 +32,7 @@ const CATALOGUE = {
   NOT_OWNER: { status: 403 },
   OUT_OF_SCOPE: { status: 403 },
   ROLE_REQUIRED: { status: 403 },
+  SECRET_REPLACED: { status: 403 },
   TOKEN_REVOKED: { status: 403 },
   TOKEN_FROM_SETTINGS: { status: 409 },
   TOKEN_NAME_TAKEN: { status: 409 },

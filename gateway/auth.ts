@@ -22,7 +22,7 @@ export interface Gateway {
 }
 
 /** Everyone, under `--auth none`. */
-const ANYONE: Requester = { name: 'anonymous', kind: 'user', paths: [ROOT], roles: [...ROLES] };
+const ANYONE: Requester = { name: 'anonymous', kind: 'user', paths: [ROOT], roles: [...ROLES], groups: [] };
 const READER: Requester = { ...ANYONE, paths: [], roles: [] };
 
 const UNAUTHENTICATED = refusal(
@@ -65,6 +65,11 @@ export class Authenticator {
     const [match] = this.fromSettings.filter((token) => timingSafeEqual(token.hash, hash));
     return match?.requester ?? findTokenByHash(this.repo.db, hash);
   }
+}
+
+/** The hash of the secret that the request came with. */
+export function shownHash(ctx: Context): Buffer {
+  return hashSecret(secretIn(ctx.get('Authorization')));
 }
 
 function secretIn(header: string): string {

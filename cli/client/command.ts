@@ -48,6 +48,14 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+const SECONDS_IN: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400 };
+
+export function inSeconds(text: string): number {
+  const [, count, unit = 's'] = /^(\d{1,9})([smhd])?$/.exec(text) ?? [];
+  if (!count) throw new InvalidArgumentError('It takes a time such as 90s, 30m, 12h or 7d.');
+  return Number(count) * (SECONDS_IN[unit] ?? 1);
+}
+
 /** For an option that may be repeated. */
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];

@@ -1,22 +1,23 @@
-import { InvalidArgumentError, type Command } from 'commander';
-import type { Body } from '../../client';
-import { clientCommand, collect, connect, print, type ClientFlags } from '../client/command';
+import type { Command } from 'commander';
+import type { Answer, Body } from '../../client';
+import { clientCommand, collect, connect, inSeconds, print, type ClientFlags } from '../client/command';
 import { briefTime, examples, table } from '../client/format';
 
-const SECONDS_IN: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400 };
-
-interface CreateFlags extends ClientFlags {
+interface TokenFlags extends ClientFlags {
   kind?: Body<'POST /tokens'>['kind'];
   path?: string[];
   role?: Body<'POST /tokens'>['roles'];
+  /** False after --no-group. */
+  group?: string[] | false;
   ttl?: number;
+  overlap?: number;
 }
 
 export function addTokenCommands(program: Command): void {
   const sample = 'token create docs-agent --kind agent --path /docs --ttl 12h';
   const token = program
     .command('token')
-    .description('mint, list and revoke tokens')
+    .description('mint, list, rotate, update and revoke tokens')
     .addHelpText('after', examples(sample, 'token revoke docs-agent'));
 
   clientCommand(token, 'create <name>', 'mint a token, and print its secret this once')
@@ -24,12 +25,37 @@ export function addTokenCommands(program: Command): void {
     .option('--kind <kind>', 'user, agent or service (default: user)')
     .option('--path <path>', 'where it may write; repeat it for more (default: wherever you may)', collect)
     .option('--role <role>', 'push, review, worktree or admin; repeat it for more (default: push)', collect)
-    .option('--ttl <time>', 'how long it lasts, such as 90s, 30m, 12h or 7d (default: 30d)', parseTtl)
+    .option('--group <name>', 'a group that policies can name as @NAME; repeat it for more', collectGroup)
+    .option('--ttl <time>', 'how long it lasts, such as 90s, 30m, 12h or 7d (default: 30d)', inSeconds)
     .addHelpText('after', examples(sample))
     .action(create);
   clientCommand(token, 'list', 'list every token there has been, with no secret')
     .addHelpText('after', examples('token list'))
     .action(list);
+  clientCommand(
+    token,
+    'rotate <name>',
+    'give a token a new secret, even after it has expired, and print that this once',
+  )
+    .option('--overlap <time>', 'how long the old secret goes on working, such as 1h (default: no time)', inSeconds)
+    .option(
+      '--ttl <time>',
+      'how long it lasts from now (default: as long as before; your own keeps its expiry)',
+      inSeconds,
+    )
+    .addHelpText('after', examples('token rotate docs-agent --overlap 1h'))
+    .action(async (name: string, flags: TokenFlags) => {
+      const body = { overlapSeconds: flags.overlap, ttlSeconds: flags.ttl };
+      printSecret(flags, await connect(flags).call('POST /tokens/:name/rotate', { params: { name }, body }));
+    });
+  clientCommand(token, 'update <name>', "replace a token's paths, roles, groups or expiry; its secret stays")
+    .option('--path <path>', 'where it may write; repeat it for more', collect)
+    .option('--role <role>', 'push, review, worktree or admin; repeat it for more', collect)
+    .option('--group <name>', 'a group that it is in; repeat it for more', collectGroup)
+    .option('--no-group', 'take it out of every group')
+    .option('--ttl <time>', 'how long it lasts from now', inSeconds)
+    .addHelpText('after', examples('token update ann --role push --role review --group payments'))
+    .action(update);
   clientCommand(token, 'revoke <name>', 'revoke a minted token, so that even what it has queued does not land')
     .addHelpText('after', examples('token revoke docs-agent'))
     .action(async (name: string, flags: ClientFlags) => {
@@ -38,24 +64,42 @@ export function addTokenCommands(program: Command): void {
     });
 }
 
-function parseTtl(text: string): number {
-  const [, count, unit = 's'] = /^(\d{1,9})([smhd])?$/.exec(text) ?? [];
-  if (!count) throw new InvalidArgumentError('It takes a time such as 90s, 30m, 12h or 7d.');
-  return Number(count) * (SECONDS_IN[unit] ?? 1);
+/** A policy spells a group with @ in front, so that spelling works here too. */
+function collectGroup(name: string, earlier: TokenFlags['group']): string[] {
+  return collect(name.replace(/^@/, ''), earlier || []);
+}
+
+function wantedIn({ path, role, group, ttl }: TokenFlags): Body<'PATCH /tokens/:name'> {
+  return { paths: path, roles: role, groups: group === false ? [] : group, ttlSeconds: ttl };
+}
+
+async function create(name: string, flags: TokenFlags): Promise<void> {
+  const body = { name, kind: flags.kind, ...wantedIn(flags) };
+  printSecret(flags, await connect(flags).call('POST /tokens', { body }));
 }
 
 /** Only the secret goes to standard output, so that a script can capture it. */
-async function create(name: string, flags: CreateFlags): Promise<void> {
-  const body = { name, kind: flags.kind, paths: flags.path, roles: flags.role, ttlSeconds: flags.ttl };
-  const minted = await connect(flags).call('POST /tokens', { body });
+function printSecret(flags: ClientFlags, token: Answer<'POST /tokens'>): void {
   if (!flags.json)
-    console.error(`Token ${name} lasts until ${briefTime(minted.expiresAt)}. Its secret is shown only now:`);
-  print(flags, minted, ({ secret }) => secret);
+    console.error(`Token ${token.name} lasts until ${briefTime(token.expiresAt)}. Its secret is shown only now:`);
+  print(flags, token, ({ secret }) => secret);
+}
+
+async function update(name: string, flags: TokenFlags, command: Command): Promise<void> {
+  const body = wantedIn(flags);
+  if (Object.values(body).every((value) => value === undefined))
+    command.error('error: give --path, --role, --group, --no-group or --ttl');
+  const updated = await connect(flags).call('PATCH /tokens/:name', { params: { name }, body });
+  print(flags, updated, () => listingOf([updated]));
 }
 
 async function list(flags: ClientFlags): Promise<void> {
   const items = await connect(flags).all('GET /tokens');
-  const listing = table(items, {
+  print(flags, { items, next: null }, () => listingOf(items));
+}
+
+function listingOf(tokens: Answer<'PATCH /tokens/:name'>[]): string {
+  return table(tokens, {
     name: ({ name }) => name,
     state: ({ state }) => state,
     kind: ({ kind }) => kind,
@@ -63,6 +107,6 @@ async function list(flags: ClientFlags): Promise<void> {
     source: ({ source }) => source,
     expires: ({ expiresAt }) => briefTime(expiresAt),
     paths: ({ paths }) => paths.join(','),
+    groups: ({ groups }) => groups.join(',') || undefined,
   });
-  print(flags, { items, next: null }, () => listing);
 }

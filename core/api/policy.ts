@@ -18,7 +18,7 @@ export const POLICY_API = {
     access: ['admin'],
     query: z.object({ path: z.string().min(1) }),
     body: policySchema,
-    response: version,
+    response: version.extend({ warnings: z.array(z.string()).describe('What is probably a mistake.') }),
   },
   'GET /policies': {
     summary: 'List the policies in force at, above and below a directory',

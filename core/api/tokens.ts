@@ -1,14 +1,27 @@
 import { z } from 'zod';
-import { ROLES, TOKEN_KINDS, TOKEN_NAME } from '../access';
+import { GROUP_HELP, ROLES, TOKEN_KINDS, TOKEN_NAME } from '../access';
 import { pageQuery, pageSchema, timestamp, type Contracts } from './contract';
 
 const DAY_SECONDS = 86_400;
 
-const token = z.object({
+const name = z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -');
+const paths = z.array(z.string().min(1)).min(1).max(1000);
+const roles = z.array(z.enum(ROLES)).max(ROLES.length);
+const groups = z.array(z.string().regex(TOKEN_NAME, GROUP_HELP)).max(100);
+const ttlSeconds = z
+  .int()
+  .min(1)
+  .max(3650 * DAY_SECONDS);
+
+const identity = z.object({
   name: z.string(),
   kind: z.enum(TOKEN_KINDS),
   paths: z.array(z.string()),
   roles: z.array(z.enum(ROLES)),
+  groups: z.array(z.string()),
+});
+
+const token = identity.extend({
   source: z.enum(['settings', 'minted']),
   state: z.enum(['valid', 'expired', 'revoked']),
   createdAt: timestamp,
@@ -21,15 +34,12 @@ export const TOKENS_API = {
     access: ['admin'],
     // Strict, since a misspelt `paths` would otherwise give a token for everywhere.
     body: z.strictObject({
-      name: z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -'),
+      name,
       kind: z.enum(TOKEN_KINDS).default('user'),
-      paths: z.array(z.string().min(1)).min(1).max(1000).optional().describe("By default, the admin's own."),
-      roles: z.array(z.enum(ROLES)).max(ROLES.length).default(['push']),
-      ttlSeconds: z
-        .int()
-        .min(1)
-        .max(3650 * DAY_SECONDS)
-        .default(30 * DAY_SECONDS),
+      paths: paths.optional().describe("By default, the admin's own."),
+      roles: roles.default(['push']),
+      groups: groups.default([]).describe('Giving one takes an admin of /.'),
+      ttlSeconds: ttlSeconds.default(30 * DAY_SECONDS),
     }),
     statuses: [201],
     response: token.extend({ secret: z.string() }),
@@ -39,6 +49,36 @@ export const TOKENS_API = {
     access: ['admin'],
     query: z.object(pageQuery),
     response: pageSchema(token),
+  },
+  'GET /me': {
+    summary: "Show the caller's own token",
+    access: 'token',
+    response: identity.extend({ expiresAt: timestamp.nullable() }),
+  },
+  'POST /tokens/:name/rotate': {
+    summary: 'Give a token a new secret, even after it has expired; for an admin of /, or the token itself',
+    access: 'token',
+    body: z.strictObject({
+      overlapSeconds: z
+        .int()
+        .min(0)
+        .max(30 * DAY_SECONDS)
+        .default(0)
+        .describe('How long the old secret goes on working.'),
+      ttlSeconds: ttlSeconds
+        .optional()
+        .describe('By default, as long as it was last given. A token that rotates itself keeps its expiry.'),
+    }),
+    response: token.extend({ secret: z.string() }),
+  },
+  'PATCH /tokens/:name': {
+    summary: "Replace a minted token's paths, roles, groups or expiry",
+    access: ['admin'],
+    body: z
+      .strictObject({ paths, roles, groups, ttlSeconds: ttlSeconds.describe('From now.') })
+      .partial()
+      .refine((body) => Object.keys(body).length > 0, 'takes paths, roles, groups or ttlSeconds'),
+    response: token,
   },
   'DELETE /tokens/:name': {
     summary: 'Revoke a minted token, so that even what it has queued does not land',

@@ -3,11 +3,19 @@ import { TOKEN_NAME } from '../access';
 import type { RepoPath } from '../paths';
 import { parsePublicKey } from './attestation';
 import { globProblem } from './glob';
+import { isGroup } from './people';
 
 const LONGEST_LIST = 1000;
 
 const name = z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -');
 const names = z.array(name).min(1).max(LONGEST_LIST);
+const person = z
+  .string()
+  .regex(
+    new RegExp(`^@?${TOKEN_NAME.source.slice(1)}`),
+    'takes a name or an @group: up to 64 letters, digits and . _ @ -',
+  );
+const people = z.array(person).min(1).max(LONGEST_LIST);
 const count = z.int32().min(0);
 const glob = z
   .string()
@@ -20,13 +28,13 @@ const glob = z
 const globs = z.array(glob).max(LONGEST_LIST);
 
 const fields = z.strictObject({
-  integrators: names.optional(),
-  allowedAuthors: names.optional(),
+  integrators: people.optional(),
+  allowedAuthors: people.optional(),
   approvals: z
-    .strictObject({ min: count.optional(), minForAgents: count.optional(), approvers: names.optional() })
+    .strictObject({ min: count.optional(), minForAgents: count.optional(), approvers: people.optional() })
     .optional(),
   protectedPaths: z
-    .array(z.strictObject({ glob, min: count.optional(), approvers: names.optional() }))
+    .array(z.strictObject({ glob, min: count.optional(), approvers: people.optional() }))
     .max(LONGEST_LIST)
     .optional(),
   deniedPaths: globs.optional(),
@@ -64,7 +72,8 @@ export const policySchema = fields.superRefine((policy, context) => {
   const complain = (path: (string | number)[], message: string): void =>
     context.addIssue({ code: 'custom', path, message });
   const reachable = (path: (string | number)[], min = 0, approvers?: string[]): void => {
-    if (approvers && min > new Set(approvers).size) complain(path, 'is more than the number of approvers');
+    if (!approvers || approvers.some(isGroup)) return;
+    if (min > new Set(approvers).size) complain(path, 'is more than the number of approvers');
   };
   reachable(['approvals', 'min'], approvals?.min, approvals?.approvers);
   reachable(['approvals', 'minForAgents'], approvals?.minForAgents, approvals?.approvers);
@@ -86,4 +95,11 @@ export interface Policy {
   path: RepoPath;
   version: number;
   document: PolicyDocument;
+}
+
+/** Every name and `@group` that a policy lists as people, once. An issuer's name belongs to a key, so it is not one. */
+export function peopleIn(document: PolicyDocument): string[] {
+  const { integrators, allowedAuthors, approvals, protectedPaths = [] } = document;
+  const lists = [integrators, allowedAuthors, approvals?.approvers, ...protectedPaths.map((one) => one.approvers)];
+  return [...new Set(lists.flatMap((list) => list ?? []))];
 }

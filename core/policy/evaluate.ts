@@ -6,6 +6,7 @@ import { refusal, type Refusal } from '../refusal';
 import { printable, shellWord, type ByteString } from '../text';
 import type { Policy, RequiredCheck } from './document';
 import { coveringMatcherOf, matcherOf } from './glob';
+import { entriesFor, type Person } from './people';
 import { combine, type Missing, type Ruling } from './ruling';
 
 export type Author = Pick<Requester, 'name' | 'kind'>;
@@ -32,6 +33,8 @@ export interface Evidence {
   approvers: string[];
   /** Who has asked for it to land. */
   integrators: string[];
+  /** The groups of all these people. Absent if the policy names no group. */
+  members?: Person[];
   attestations: Attested[];
   hasProvenance: boolean;
 }
@@ -43,13 +46,18 @@ export function evaluate(policy: Policy, evidence: Evidence): Ruling {
   if (requireAgentProvenance && byAgent(evidence) && !evidence.hasProvenance) {
     missing.push({ kind: 'provenance', path, message: `the agent's provenance record, for ${path}` });
   }
-  if (integrators && !evidence.integrators.some((name) => integrators.includes(name))) {
+  if (integrators && !evidence.integrators.some((name) => isListed(integrators, name, evidence))) {
     missing.push({ kind: 'integrator', path, message: `a go-ahead from ${integrators.join(' or ')}, for ${path}` });
   }
   return combine([
     { denials: denials(policy, evidence), missing },
     ...requiredChecks.map((check) => judgeCheck(policy, check, evidence)),
   ]);
+}
+
+function isListed(list: string[], name: string, { members }: Evidence): boolean {
+  const person = members?.find((member) => member.name === name) ?? { name, groups: [] };
+  return entriesFor(person).some((entry) => list.includes(entry));
 }
 
 function byAgent({ authors }: Evidence): boolean {
@@ -73,9 +81,10 @@ function checkFailed({ path }: Policy, { check, issuer }: Attested): Refusal {
   );
 }
 
-function denials(policy: Policy, { files, authors }: Evidence): Refusal[] {
+function denials(policy: Policy, evidence: Evidence): Refusal[] {
+  const { files, authors } = evidence;
   const { allowedAuthors, deniedPaths = [], maxChangedFiles = Infinity } = policy.document;
-  const stranger = allowedAuthors && authors.find(({ name }) => !allowedAuthors.includes(name));
+  const stranger = allowedAuthors && authors.find(({ name }) => !isListed(allowedAuthors, name, evidence));
   const forbidden = files.find(coveringMatcherOf(deniedPaths));
   return [
     ...(stranger ? [`takes no commits from ${stranger.name}`] : []),
@@ -89,7 +98,7 @@ function missingApprovals({ path, document }: Policy, evidence: Evidence): Missi
   const { files, owner, authors } = evidence;
   const others = evidence.approvers.filter((name) => !authors.some((author) => author.name === name));
   const shortfall = (what: string, min: number, approvers?: string[]): Missing[] => {
-    const short = min - new Set(others.filter((name) => approvers?.includes(name) ?? true)).size;
+    const short = min - new Set(others.filter((name) => !approvers || isListed(approvers, name, evidence))).size;
     const from = approvers ? ` from ${approvers.join(', ')}` : '';
     const message = `${short}${short < min ? ' more' : ''} approval${short === 1 ? '' : 's'}${from}, for ${what}`;
     return short > 0 ? [{ kind: 'approval', path, message }] : [];

@@ -1,8 +1,11 @@
 import { deny } from '../../core/access';
 import { pageOf } from '../../core/api/contract';
 import type { POLICY_API } from '../../core/api/policy';
+import { peopleIn } from '../../core/policy/document';
+import { policyWarnings } from '../../core/policy/people';
 import { statementSchema, type Statement } from '../../core/policy/statement';
 import { findPoliciesAround, listPolicyVersions } from '../../db/policy';
+import { findStrangers } from '../../db/tokens';
 import { submitAttestation } from '../../monorepo/policy/attestations';
 import { setPolicy } from '../../monorepo/policy/facts';
 import { describeIssues } from '../../runtime/settings/document';
@@ -28,7 +31,12 @@ function parseStatement(statement: string, proposalId: number): Statement {
 export const policyHandlers: Handlers<typeof POLICY_API> = {
   async 'PUT /policies'({ repo, requester, query, body, path }) {
     const directory = path(query.path);
-    return orProblem(await setPolicy(repo, requireAdmin(requester, directory), directory, body));
+    const saved = orProblem(await setPolicy(repo, requireAdmin(requester, directory), directory, body));
+    const isLifted = Object.keys(body).length === 0;
+    return {
+      ...saved,
+      warnings: isLifted ? [] : policyWarnings(directory, await findStrangers(repo.db, peopleIn(body))),
+    };
   },
   async 'GET /policies'({ repo, query, path }) {
     return { items: await findPoliciesAround(repo.db, [path(query.path)]), next: null };

@@ -10,7 +10,7 @@ import { keepTurn } from '../turns';
 
 export const API_PREFIX = '/api/v1';
 const LONGEST_KEY = 255;
-const NOBODY: Requester = { name: 'anonymous', kind: 'user', paths: [], roles: [] };
+const NOBODY: Requester = { name: 'anonymous', kind: 'user', paths: [], roles: [], groups: [] };
 
 /** What every handler is given. */
 export interface Call extends Gateway {

@@ -1,9 +1,10 @@
 import type { Requester } from '../../core/access';
 import type { Oid } from '../../core/oid';
 import { namesOf, type RepoPath } from '../../core/paths';
-import type { Policy } from '../../core/policy/document';
+import { peopleIn, type Policy } from '../../core/policy/document';
 import { evaluate } from '../../core/policy/evaluate';
 import { judgeLeases, type Lease } from '../../core/policy/leases';
+import { isGroup } from '../../core/policy/people';
 import { combine, type Ruling } from '../../core/policy/ruling';
 import type { Candidate } from '../../core/proposals/rules';
 import type { ByteString } from '../../core/text';
@@ -11,7 +12,7 @@ import { findAttested, findLeasesAround, findPoliciesAround } from '../../db/pol
 import type { Proposal } from '../../db/proposals/proposals';
 import { findPushers } from '../../db/proposals/reviews';
 import type { Row } from '../../db/queue';
-import { findValidTokens } from '../../db/tokens';
+import { findGroups, findValidTokens } from '../../db/tokens';
 import { kindOf, treeIdOf, type TreeEntry } from '../../git/tree';
 import { changedFiles, entryAt } from '../../git/tree-paths';
 import type { Fact, Landing } from '../queue/round';
@@ -96,6 +97,8 @@ async function judgeBy(
     findValidTokens(tx, proposal?.integrators ?? [owner.name]),
     findAttested(tx, policy, { tree, head, proposalId: proposal?.id }),
   ]);
+  const names = [owner, ...pushers, ...integrators].map(({ name }) => name);
+  const members = peopleIn(policy.document).some(isGroup) ? await findGroups(tx, [...names, ...approvers]) : undefined;
   return evaluate(policy, {
     files,
     tree,
@@ -104,6 +107,7 @@ async function judgeBy(
     authors: [owner, ...pushers],
     approvers,
     integrators: integrators.map(({ name }) => name),
+    members,
     attestations,
     hasProvenance: Boolean(proposal?.provenance),
   });

@@ -1,5 +1,6 @@
 import { deny, type Requester } from '../../core/access';
 import { hashSecret, newSecret } from '../../core/ids';
+import { ROOT } from '../../core/paths';
 import { refusal, type Refusal } from '../../core/refusal';
 import { UserError } from '../../core/user-error';
 import { appendAudit, SERVER_ACTOR } from '../../db/journal';
@@ -37,13 +38,25 @@ function denyAdmin(admin: Requester, { paths }: Pick<Requester, 'paths'>): Refus
   return paths.map((path) => deny(admin, 'admin', path)).find(Boolean);
 }
 
+/** A group, or a name's secret, gives what any policy grants to it, wherever the token's own paths are. */
+export function denyRootAdmin(admin: Requester): Refusal | undefined {
+  return deny(admin, 'admin', ROOT);
+}
+
+export const NO_SUCH_TOKEN = refusal('NOT_FOUND', 'No token has that name.', 'See them all: trunkline token list');
+
+export function fromSettings(name: string): Refusal {
+  const hint = "Change it in auth.tokens, or delete the data directory's admin-token file; then restart.";
+  return refusal('TOKEN_FROM_SETTINGS', `Token ${name} comes from the settings.`, hint);
+}
+
 export async function mintToken(
   { db }: Monorepo,
   admin: Requester,
   token: Requester,
   ttlSeconds: number,
 ): Promise<(TokenRecord & { secret: string }) | Refusal> {
-  const denied = denyAdmin(admin, token);
+  const denied = denyAdmin(admin, token) ?? (token.groups.length > 0 ? denyRootAdmin(admin) : undefined);
   if (denied) return denied;
   const secret = newSecret();
   return transaction(db, async (tx) => {
@@ -52,6 +65,7 @@ export async function mintToken(
         'TOKEN_NAME_TAKEN',
         `The name ${token.name} is taken, and no name is used twice.`,
         'Choose another. To see those in use: trunkline token list',
+        `To give it a new secret, even if it has expired: trunkline token rotate ${token.name}`,
       );
     }
     await appendAudit(tx, [{ actor: admin.name, action: 'token.created', detail: { ...token, ttlSeconds } }]);
@@ -62,13 +76,10 @@ export async function mintToken(
 /** It waits for a round that is under way, so once it returns nothing more lands in that name. */
 export async function revokeToken(repo: Monorepo, admin: Requester, name: string): Promise<TokenRecord | Refusal> {
   const token = await findToken(repo.db, name);
-  if (!token) return refusal('NOT_FOUND', 'No token has that name.', 'See them all: trunkline token list');
+  if (!token) return NO_SUCH_TOKEN;
   const denied = denyAdmin(admin, token);
   if (denied) return denied;
-  if (token.source === 'settings') {
-    const hint = "Remove it from auth.tokens, or delete the data directory's admin-token file; then restart.";
-    return refusal('TOKEN_FROM_SETTINGS', `Token ${name} comes from the settings.`, hint);
-  }
+  if (token.source === 'settings') return fromSettings(name);
   const actor = admin.name;
   await transaction(repo.db, async (tx) => {
     await takeWriteLock(tx);

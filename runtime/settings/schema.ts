@@ -1,7 +1,7 @@
 import { availableParallelism, hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { ROLES, TOKEN_KINDS, TOKEN_NAME } from '../../core/access';
+import { GROUP_HELP, ROLES, TOKEN_KINDS, TOKEN_NAME } from '../../core/access';
 import { ROOT } from '../../core/paths';
 import { eventSettings } from './events';
 import { count, DAY_SECONDS, GIB, MIB, repoPath, seconds, secret } from './fields';
@@ -49,6 +49,7 @@ const token = z.strictObject({
   kind: z.enum(TOKEN_KINDS).default('user'),
   paths: z.array(repoPath).min(1).default([ROOT]),
   roles: z.array(z.enum(ROLES)).default(['push']),
+  groups: z.array(z.string().regex(TOKEN_NAME, GROUP_HELP)).default([]),
 });
 
 const distinct = (values: string[]): boolean => new Set(values).size === values.length;

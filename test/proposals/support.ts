@@ -37,7 +37,7 @@ export function untilState(server: TestServer, id: number, state: string) {
   });
 }
 
-export function integrate(server: TestServer, id: number, as = 'admin', body = {}) {
+export function integrate(server: TestServer, id: number, as: string | { secret: string } = 'admin', body = {}) {
   return server.api('POST', `/proposals/${id}/integrate`, body, { as });
 }
 

@@ -43,6 +43,7 @@ async function set(path: string, file: string, flags: ClientFlags): Promise<void
   const api = connectFor(path, flags);
   const saved = await api.call('PUT /policies', { query: { path }, body: document });
   print(flags, saved, () => `The policy of ${saved.path} is at version ${saved.version}.`);
+  for (const warning of saved.warnings) console.error(`warning: ${warning}`);
   await api.call('GET /tree', { query: { path, limit: 1 } }).catch((error: unknown) => {
     if (!(error instanceof RefusedError)) throw error;
     if (error.refusal.code === 'NOT_FOUND')
