@@ -1,11 +1,11 @@
 import { Context } from '@temporalio/activity';
 import type { Attempt, Verdict } from '../core/operations';
-import type { Move } from '../core/proposals/rules';
+import type { Move, PublicationRequest, Published } from '../core/proposals/rules';
 import type { IntegrationRequest } from '../core/queue';
 import { readAttempt } from '../db/operations';
 import type { Monorepo } from '../monorepo/monorepo';
 import { Integrator } from '../monorepo/proposals/integrator';
-import { publish, type PublicationRequest } from '../monorepo/proposals/publish';
+import { publish } from '../monorepo/proposals/publish';
 import { failpoint } from '../runtime/failpoints';
 import { step } from './support';
 
@@ -17,15 +17,22 @@ export interface ProposalActivities {
 
 export function proposalActivities(repo: Monorepo): ProposalActivities {
   const integrator = new Integrator(repo);
+  const start = async (integration: Attempt): Promise<void> => {
+    const operation = await readAttempt(repo.db, integration);
+    if (!operation.verdict) await repo.workflows.start(operation);
+  };
   return {
     async publish(attempt) {
       const done = await step<PublicationRequest, Verdict>(repo, 'publish', attempt, (wanted) => publish(repo, wanted));
-      return done.verdict ?? done.next;
+      const verdict = done.verdict ?? done.next;
+      // The workflow hands over to the head's integration. Those below it in a stack start here, in their order.
+      const below = (verdict.state === 'done' && (verdict as Published).result.below) || [];
+      for (const { integration } of below) if (integration) await start(integration);
+      return verdict;
     },
     async handOver(integration) {
       await failpoint('handOver.before');
-      const operation = await readAttempt(repo.db, integration);
-      if (!operation.verdict) await repo.workflows.start(operation);
+      await start(integration);
       await failpoint('handOver.after');
     },
     async planIntegration(attempt) {

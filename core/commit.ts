@@ -16,6 +16,8 @@ export interface Commit {
   author: Signature;
   committer: Signature;
   encoding?: ByteString;
+  /** The `change-id` header, which jj keeps through a rewrite. It is only read. */
+  changeId?: ByteString;
   message: ByteString;
 }
 

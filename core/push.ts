@@ -107,24 +107,30 @@ export function squashAdvice(path: RepoPath, oldId: Oid, count: number, squash: 
 
 /** What `git push -o` can ask for. */
 export interface PushOptions {
-  draft?: true;
+  draft?: true | 'keep';
+  stack?: true;
+  new?: true;
   wait?: true;
   proposal?: number;
   fence?: number;
 }
 
 const USAGE: Record<keyof PushOptions, string> = {
-  draft: 'draft',
+  draft: 'draft[=keep]',
+  stack: 'stack',
+  new: 'new',
   wait: 'wait',
   proposal: 'proposal=<id>',
   fence: 'fence=<token>',
 };
 
+const OPTION = /^(?:(draft|wait|stack|new)|(proposal|fence|draft)=((?<=draft=)keep|(?<!draft=)\d{1,15}))$/;
+
 /** An option that would be ignored is refused: whoever mistypes `draft` must not find the change landed. */
 export function parsePushOptions(given: string[], allowed: (keyof PushOptions)[]): PushOptions | Refusal {
   const options: PushOptions = {};
   for (const option of given) {
-    const [, flag, key, number] = /^(?:(draft|wait)|(proposal|fence)=(\d{1,15}))$/.exec(option) ?? [];
+    const [, flag, key, value] = OPTION.exec(option) ?? [];
     const name = allowed.find((candidate) => candidate === (flag ?? key));
     if (!name) {
       return refusal(
@@ -133,7 +139,7 @@ export function parsePushOptions(given: string[], allowed: (keyof PushOptions)[]
         `It takes: ${allowed.map((candidate) => USAGE[candidate]).join(', ') || 'no options'}`,
       );
     }
-    Object.assign(options, { [name]: flag ? true : Number(number) });
+    Object.assign(options, { [name]: flag ? true : value === 'keep' ? value : Number(value) });
   }
   return options;
 }

@@ -1,5 +1,6 @@
 import type { Oid } from './oid';
 import type { Attempt, Verdict } from './operations';
+import type { Weighed } from './proposals/reviews';
 
 /** What a row of the queue asks for. It holds all that its landing needs, so that any worker can land it. */
 export type Change = PushChange | ImportChange | MountChange | MergeChange;
@@ -75,6 +76,7 @@ export interface MergeChange extends IntegrationRequest {
   lineage: Lineage;
   /** Git's full merge of the head into the tree `onto`. */
   resolved?: { onto: Oid; tree: Oid };
+  weighed?: Weighed;
 }
 
 /** Which of a proposal's commits main lacked when they were traced. A round brings it up to date with one query. */

@@ -39,6 +39,7 @@ export function parseCommit(body: Buffer): Commit {
     author: parseSignature(valueOf('author') ?? ''),
     committer: parseSignature(valueOf('committer') ?? ''),
     encoding: valueOf('encoding'),
+    changeId: valueOf('change-id'),
     message: gap < 0 ? '' : body.toString('latin1', gap + 2),
   };
 }

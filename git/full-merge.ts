@@ -11,11 +11,12 @@ import { GitError } from './process';
 import type { ObjectStore } from './store';
 import { alternatesOf } from './unpackers';
 
-export type Merged = { tree: Oid } | { conflicts: ByteString[] };
+/** `marked` is the tree with git's conflict markers in it. */
+export type Merged = { tree: Oid } | { conflicts: ByteString[]; marked: Oid };
 
 const CONFLICTED = 1;
 
-/** Git's own merge, with text and renames. It stores nothing: the objects of a clean merge go into `drafts`. */
+/** Git's own merge, with text and renames. It stores nothing: the objects that it makes go into `drafts`. */
 export function fullMerge(store: ObjectStore, drafts: Drafts, sides: Sides, signal?: AbortSignal): Promise<Merged> {
   return store.withScratch(async (area) => {
     // Git 2.39 cannot be told the merge base, so it gets three commits that have no other.
@@ -28,10 +29,9 @@ export function fullMerge(store: ObjectStore, drafts: Drafts, sides: Sides, sign
     // A file in the way of a directory is listed as `name~<commit>`, which nobody could find.
     const movedAside = new RegExp(`~(${tips.join('|')})$`);
     const conflicts = [...new Set(listed.map((path) => path.replace(movedAside, '')))];
-    if (tree && result.exitCode === CONFLICTED) return { conflicts };
-    if (!tree || result.exitCode !== 0) throw new GitError('merge-tree', result);
+    if (!tree || ![0, CONFLICTED].includes(result.exitCode)) throw new GitError('merge-tree', result);
     takeTreesAndBlobs(area, drafts);
-    return { tree };
+    return result.exitCode === CONFLICTED ? { conflicts, marked: tree } : { tree };
   });
 }
 

@@ -21,6 +21,8 @@ const missingSchema = z.object({
   path: z.string(),
   message: z.string(),
   hint: z.string().describe('The command that supplies it.'),
+  proposalId: z.int().optional().describe('The parent, or the proposal that was objected to or superseded a commit.'),
+  reviewer: z.string().optional().describe('Who asked for changes.'),
   check: z
     .object({ name: z.string(), bind: z.enum(['candidate', 'head']), subject: z.string(), policyVersion: z.int() })
     .optional(),
@@ -34,7 +36,10 @@ const proposalSchema = z.object({
   title: z.string(),
   owner: z.string(),
   topic: z.string().nullable(),
-  revision: z.int(),
+  revision: z.int().describe('Rises with every change to the proposal. Its heads are numbered apart.'),
+  parentId: z.int().nullable().describe('The proposal that it is stacked on.'),
+  reason: z.string().describe('Why it is in this state.'),
+  hint: z.string().nullable().describe('The commands that lead on from there, one to a line.'),
   missing: z.array(missingSchema).describe('What it lacked when it was last blocked.'),
   candidates: z.array(
     z.object({ path: z.string(), tree: z.string(), commit: z.string(), ref: z.string(), checks: z.array(z.string()) }),
@@ -52,17 +57,31 @@ const outcomeSchema = proposalSchema.extend({ rootCommit: z.string().nullable(),
 const detailSchema = proposalSchema.extend({
   base: z.string().nullable().describe('The merge base when the head was published.'),
   commits: z.array(z.string()).describe('What main lacked then, parents first.'),
+  authors: z.array(z.string()).describe('None of them can approve it.'),
   provenance: z.object({ model: z.string(), task: z.string(), checks: z.array(z.string()) }).nullable(),
   reviews: z.array(
     z.object({
       reviewer: z.string(),
       head: z.string(),
+      base: z.string().nullable(),
       decision: z.string(),
+      hold: z.boolean(),
+      liftedBy: z.string().nullable(),
       comment: z.string().nullish(),
       createdAt: timestamp,
     }),
   ),
   attestations: z.array(z.object({ statement: z.string(), signature: z.string() })),
+});
+
+const revisionSchema = z.object({
+  number: z.int(),
+  head: z.string(),
+  base: z.string().nullable(),
+  commits: z.array(z.string()),
+  title: z.string(),
+  pusher: z.string(),
+  createdAt: timestamp,
 });
 
 const previewSchema = z.object({
@@ -126,7 +145,21 @@ export const PROPOSALS_API = {
     summary: "Get a proposal's patch, from its merge base to its head",
     access: 'read',
     params: idParams,
+    query: z.object({
+      since: z
+        .string()
+        .regex(/^(\d{1,6}|[0-9a-f]{7,40})$/, "takes a revision's number, or at least 7 digits of its head")
+        .optional()
+        .describe('Gives only what the author has changed since this revision, and nothing that a rebase brought in.'),
+    }),
     response: BYTES,
+  },
+  'GET /proposals/:id/revisions': {
+    summary: 'List every head that a proposal has had, oldest first',
+    access: 'read',
+    params: idParams,
+    query: z.object(numberedPageQuery),
+    response: pageSchema(revisionSchema),
   },
   'GET /proposals/:id/preview': {
     summary: 'Show what integrating a proposal would do now, and change nothing',
@@ -138,10 +171,30 @@ export const PROPOSALS_API = {
     summary: 'Approve a head, or request changes to it',
     access: ['review'],
     params: idParams,
+    body: z
+      .strictObject({
+        head: commitId,
+        base: z
+          .string()
+          .regex(/^[0-9a-f]{7,40}$/, 'takes at least 7 digits of a commit id')
+          .optional()
+          .describe('Refuses if the change now starts from another commit.'),
+        decision: z.enum(['approve', 'request-changes']),
+        hold: z
+          .boolean()
+          .optional()
+          .describe('The request for changes stands, whatever is pushed, until it is lifted.'),
+        comment: prose.optional(),
+      })
+      .refine(({ hold, decision }) => !hold || decision === 'request-changes', 'hold goes only with request-changes'),
+    response: proposalSchema,
+  },
+  'POST /proposals/:id/lift': {
+    summary: "End a reviewer's requests for changes and holds, without approving",
+    access: ['review'],
+    params: idParams,
     body: z.strictObject({
-      head: commitId,
-      decision: z.enum(['approve', 'request-changes']),
-      comment: prose.optional(),
+      reviewer: z.string().optional().describe("By default the caller. Another's takes an admin."),
     }),
     response: proposalSchema,
   },

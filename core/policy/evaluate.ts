@@ -127,9 +127,10 @@ function judgeCheck(policy: Policy, check: RequiredCheck, evidence: Evidence): P
     .sort((a, b) => b.ageSeconds - a.ageSeconds || Number(b.passed) - Number(a.passed));
   const latest = [...new Map(oldestFirst.map((one) => [one.issuer, one])).values()];
   const failure = latest.find(({ passed }) => !passed);
-  if (failure) return { denials: [checkFailed(policy, failure)] };
-  if (latest.length > 0) return {};
+  if (latest.length > 0 && !failure) return {};
   const { path, version: policyVersion } = policy;
   const message = `a pass of the check ${name} on ${bind === 'head' ? 'commit' : 'tree'} ${subject}, for ${path}`;
-  return { missing: [{ kind: 'check', path, message, check: { name, bind, subject, policyVersion } }] };
+  const missing: Missing[] = [{ kind: 'check', path, message, check: { name, bind, subject, policyVersion } }];
+  // A failed check stays missing, since that is what tells its issuer how to run it again.
+  return { missing, denials: failure ? [checkFailed(policy, failure)] : [] };
 }

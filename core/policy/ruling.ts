@@ -2,7 +2,17 @@ import type { RepoPath } from '../paths';
 import type { Refusal } from '../refusal';
 import { shellWord } from '../text';
 
-export const MISSING_KINDS = ['approval', 'changes', 'check', 'provenance', 'integrator', 'lease', 'fence'] as const;
+export const MISSING_KINDS = [
+  'approval',
+  'changes',
+  'check',
+  'provenance',
+  'integrator',
+  'lease',
+  'fence',
+  'parent',
+  'superseded',
+] as const;
 
 /** Something that a change lacks, and can still get. */
 export interface Missing {
@@ -10,6 +20,12 @@ export interface Missing {
   /** The policy's directory, the lease's scope, or the proposal's directory. */
   path: RepoPath;
   message: string;
+  /** The proposal that it waits on: its parent, the one that superseded a commit, or the one that was objected to. */
+  proposalId?: number;
+  /** Who asked for changes. */
+  reviewer?: string;
+  /** The command that supplies it, where its kind does not tell. */
+  hint?: string;
   /** For a check: all that its attestation has to name. */
   check?: { name: string; bind: 'candidate' | 'head'; subject: string; policyVersion: number };
 }
@@ -30,7 +46,8 @@ export function combine(rulings: Partial<Ruling>[]): Ruling {
 }
 
 /** The command that supplies it. */
-export function remedy({ kind, path, check }: Missing, proposalId: number): string {
+export function remedy({ kind, path, check, hint }: Missing, proposalId: number): string {
+  if (hint) return hint;
   return {
     approval: `trunkline proposal review ${proposalId} --approve`,
     changes: `git push origin HEAD:refs/for/main -o proposal=${proposalId}`,
@@ -39,6 +56,8 @@ export function remedy({ kind, path, check }: Missing, proposalId: number): stri
     integrator: `trunkline integrate ${proposalId}`,
     lease: `trunkline lease list ${shellWord(path)}`,
     fence: `trunkline integrate ${proposalId} --fence TOKEN`,
+    parent: `trunkline proposal show ${proposalId}`,
+    superseded: `trunkline proposal show ${proposalId}`,
   }[kind];
 }
 

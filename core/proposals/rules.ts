@@ -1,3 +1,4 @@
+import { subjectOf, type Commit } from '../commit';
 import type { Oid } from '../oid';
 import type { Attempt, Done, Verdict } from '../operations';
 import type { RepoPath } from '../paths';
@@ -7,18 +8,26 @@ import { overLimit, refusal, type Refusal } from '../refusal';
 import { fromBytes, printable, type ByteString } from '../text';
 
 export const PROPOSAL_REF = 'refs/for/main';
+export const PUSH_AGAIN = `git push origin HEAD:${PROPOSAL_REF}`;
 export const PROPOSAL_STATES = ['open', 'blocked', 'rejected', 'integrated', 'closed'] as const;
 /** How long an integration stays blocked, and a rejected proposal stays active. */
 export const PROPOSAL_LIFE_SECONDS = 7 * 86_400;
 export const MOST_FULL_MERGES = 8;
 
 const LONGEST_TOPIC_BYTES = 200;
+const LONGEST_TITLE = 200;
 const LISTED_CONFLICTS = 50;
 
 export type ProposalState = (typeof PROPOSAL_STATES)[number];
 
 export const headRef = (id: number): string => `refs/proposals/${id}/head`;
 export const mergeRef = (id: number): string => `refs/proposals/${id}/merge`;
+
+export function titleOf(commit: Commit): string {
+  return Array.from(subjectOf(commit).slice(0, 2 * LONGEST_TITLE))
+    .slice(0, LONGEST_TITLE)
+    .join('');
+}
 
 /** Undefined if the ref is not `refs/for/main`, with or without a topic. */
 export function parseProposalRef(ref: ByteString): { topic?: string } | Refusal | undefined {
@@ -105,19 +114,47 @@ export function headChanged(id: number, head: Oid): Refusal {
   );
 }
 
+export function baseChanged(id: number, base: Oid | null): Refusal {
+  return refusal(
+    'BASE_CHANGED',
+    `The change of proposal ${id} now starts from ${base ?? 'an empty directory'}.`,
+    `See what it holds: trunkline proposal diff ${id}`,
+  );
+}
+
 /** Refuses unless the proposal is still active and at this head. */
 export function notCurrent(proposal: { id: number; stage: string; head: Oid }, head: Oid): Refusal | undefined {
   if (proposal.stage !== 'active') return proposalEnded(proposal.id, proposal.stage);
   return proposal.head === head ? undefined : headChanged(proposal.id, proposal.head);
 }
 
-/** How a publication ends when it succeeds. */
+export interface PublicationRequest {
+  head: Oid;
+  topic?: string;
+  /** The proposal to update. */
+  proposal?: number;
+  /** Publish, and ask for no integration. With `keep`, later pushes ask for none either. */
+  draft?: boolean | 'keep';
+  fence?: number;
+  /** Make each commit a proposal of its own. */
+  stack?: boolean;
+  /** Open a proposal, whichever one the head might update. */
+  new?: boolean;
+  /** The server made the head, so it is nobody's amend. */
+  composed?: boolean;
+}
+
+export type Offered = {
+  proposalId: number;
+  /** Absent if it is the pushed head. */
+  head?: Oid;
+  /** Absent for a draft. */
+  integration?: Attempt;
+};
+
+/** How a publication ends when it succeeds. In a stack, `below` has the proposals under the head's, parents first. */
 export interface Published extends Done {
-  result: {
-    proposalId: number;
-    /** Absent for a draft. */
-    integration?: Attempt;
-  };
+  result: Offered & { below?: Offered[] };
 }
 
 /** What an integration does next: end, wait for its row, or wait for whatever blocks it. */

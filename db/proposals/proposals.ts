@@ -1,5 +1,6 @@
 import type { Oid } from '../../core/oid';
 import type { RepoPath } from '../../core/paths';
+import type { Author } from '../../core/policy/evaluate';
 import type { Missing } from '../../core/policy/ruling';
 import { headRef, mergeRef, type Candidate, type ProposalState, type Provenance } from '../../core/proposals/rules';
 import type { Refusal } from '../../core/refusal';
@@ -15,13 +16,28 @@ export interface Head {
   files: ByteString[];
 }
 
-export interface Proposal extends Head {
+/** Where a proposal stands among its owner's others. */
+export interface Place {
+  /** Its `base` is then its parent's head, and its commits and files are its own alone. */
+  stacked: boolean;
+  parentId: number | null;
+  /** A push does not ask for it to land. */
+  keepsDraft: boolean;
+}
+
+/** `stamps` are what a rewrite of its commits would keep. */
+type Version = Head & Place & { stamps: string[] };
+
+export interface Proposal extends Head, Place {
   id: number;
   path: RepoPath;
   owner: string;
   topic: string | null;
   stage: 'active' | 'integrated' | 'closed';
   revision: number;
+  /** Its owners, and whoever pushed commits that it has since rewritten. */
+  authors: Author[];
+  closedReason: string | null;
   provenance: Provenance | null;
   /** Who has asked for this head to land. */
   integrators: string[];
@@ -82,42 +98,56 @@ export function lockProposals(tx: Tx, ids: number[]): Promise<Proposal[]> {
   return all(tx, sql`SELECT * FROM proposals WHERE id = ANY (${ids}) ORDER BY id FOR NO KEY UPDATE`);
 }
 
-/** The owner's active proposal with this topic or, given none, the one whose head comes last among `commits`. */
-export function lockContinued(
-  tx: Tx,
-  { path, owner, topic }: Pick<Proposal, 'path' | 'owner' | 'topic'>,
-  commits: Oid[],
-): Promise<Proposal | undefined> {
-  return maybe(
-    tx,
-    sql`SELECT * FROM proposals
-        WHERE stage = 'active' AND path = ${path} AND owner = ${owner}
-          AND CASE WHEN ${topic}::text IS NULL THEN head = ANY (${commits}) ELSE topic = ${topic} END
-        ORDER BY array_position(${commits}, head) DESC LIMIT 1 FOR NO KEY UPDATE`,
-  );
-}
-
-/** Undefined if another push has just taken the topic. */
+/** Opens a proposal at its first revision. Undefined if another push has just taken the topic. */
 export function insertProposal(
   tx: Tx,
-  { path, owner, topic }: Pick<Proposal, 'path' | 'owner' | 'topic'>,
-  { head, title, base, commits, files }: Head,
+  { path, owner, topic }: Pick<Proposal, 'path' | 'topic'> & { owner: Author },
+  { head, title, base, commits, files, stamps, stacked, parentId, keepsDraft }: Version,
 ): Promise<Proposal | undefined> {
   return maybe(
     tx,
-    sql`INSERT INTO proposals (path, owner, topic, head, title, base, commits, files)
-        VALUES (${path}, ${owner}, ${topic}, ${head}, ${title}, ${base}, ${commits}, ${files})
-        ON CONFLICT DO NOTHING RETURNING *`,
+    sql`WITH opened AS (
+          INSERT INTO proposals (path, owner, topic, head, title, base, commits, files, authors, stamps, stacked, parent_id, keeps_draft)
+          VALUES (${path}, ${owner.name}, ${topic}, ${head}, ${title}, ${base}, ${commits}, ${files},
+                  ${json([{ name: owner.name, kind: owner.kind }])}, ${stamps}, ${stacked}, ${parentId}, ${keepsDraft})
+          ON CONFLICT DO NOTHING RETURNING *
+        ), kept AS (
+          INSERT INTO proposal_revisions SELECT id, 1, head, base, commits, title, owner FROM opened
+        )
+        SELECT * FROM opened`,
   );
 }
 
-export function replaceHead(tx: Tx, id: number, { head, title, base, commits, files }: Head): Promise<Proposal> {
+/** Gives a proposal its next revision. */
+export function replaceHead(tx: Tx, id: number, version: Version): Promise<Proposal> {
+  const { head, title, base, commits, files, stamps, stacked, parentId, keepsDraft } = version;
+  return one(
+    tx,
+    sql`WITH updated AS (
+          UPDATE proposals
+          SET head = ${head}, title = ${title}, base = ${base}, commits = ${commits}, files = ${files}, provenance = NULL,
+              integrators = '{}', fence = NULL, integration_id = NULL, missing = '[]', candidates = '[]',
+              stamps = ${stamps}, stacked = ${stacked}, parent_id = ${parentId}, keeps_draft = ${keepsDraft},
+              revision = revision + 1, updated_at = now()
+          WHERE id = ${id} RETURNING *
+        ), kept AS (
+          INSERT INTO proposal_revisions
+          SELECT id, (SELECT coalesce(max(number), 0) + 1 FROM proposal_revisions WHERE proposal_id = ${id}),
+                 head, base, commits, title, owner
+          FROM updated
+        )
+        SELECT * FROM updated`,
+  );
+}
+
+/** For the same head in another place, as when a push makes a stack of what were topics. */
+export function savePlace(tx: Tx, id: number, version: Version): Promise<Proposal> {
+  const { base, commits, files, stamps, stacked, parentId, keepsDraft } = version;
   return one(
     tx,
     sql`UPDATE proposals
-        SET head = ${head}, title = ${title}, base = ${base}, commits = ${commits}, files = ${files}, provenance = NULL,
-            integrators = '{}', fence = NULL, integration_id = NULL, missing = '[]', candidates = '[]',
-            revision = revision + 1, updated_at = now()
+        SET base = ${base}, commits = ${commits}, files = ${files}, stamps = ${stamps}, stacked = ${stacked},
+            parent_id = ${parentId}, keeps_draft = ${keepsDraft}, revision = revision + 1, updated_at = now()
         WHERE id = ${id} RETURNING *`,
   );
 }
@@ -129,7 +159,7 @@ export async function noteIntegration(
   await run(
     tx,
     sql`UPDATE proposals SET integration_id = ${integrationId}, integrators = ${integrators}, fence = ${fence},
-                             revision = revision + 1, updated_at = now()
+                             keeps_draft = false, revision = revision + 1, updated_at = now()
         WHERE id = ${id}`,
   );
 }
@@ -151,16 +181,23 @@ export async function saveBlock(tx: Tx, id: number, missing: Missing[], candidat
 }
 
 /** Integrated if a commit is given, else closed. Its refs go, so it no longer holds objects or a view. */
-export async function endProposal(tx: Tx, { id, path, candidates }: Proposal, landedCommit?: Oid): Promise<void> {
+export async function endProposal(
+  tx: Tx,
+  { id, path, candidates }: Proposal,
+  landedCommit?: Oid,
+  closedReason?: string,
+): Promise<void> {
   await run(
     tx,
     sql`WITH unserved AS (
           DELETE FROM refs WHERE path = ANY (${[path, ...candidates.map((candidate) => candidate.path)]})
                              AND name = ANY (${[headRef(id), mergeRef(id)]})
+        ), moot AS (
+          UPDATE reviews SET file_keys = NULL WHERE proposal_id = ${id} AND file_keys IS NOT NULL AND ${Boolean(landedCommit)}
         )
         UPDATE proposals
         SET stage = ${landedCommit ? 'integrated' : 'closed'}, landed_commit = ${landedCommit}, files = '{}',
-            missing = '[]', candidates = '[]', revision = revision + 1, updated_at = now()
+            closed_reason = ${closedReason}, stamps = '{}', missing = '[]', candidates = '[]', revision = revision + 1, updated_at = now()
         WHERE id = ${id}`,
   );
 }

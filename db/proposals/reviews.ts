@@ -1,49 +1,92 @@
 import type { Oid } from '../../core/oid';
-import type { RepoPath } from '../../core/paths';
 import type { Author } from '../../core/policy/evaluate';
-import { all, run, sql, type Db, type Tx } from '../sql';
+import type { Edit, NearbyReview, Review } from '../../core/proposals/reviews';
+import { all, json, one, run, sql, type Db, type Tx } from '../sql';
 
-export interface Review {
-  proposalId: number;
-  head: Oid;
-  reviewer: string;
-  decision: 'approve' | 'request-changes';
-  comment?: string | null;
+export interface StoredReview extends Review {
+  comment: string | null;
+  /** Who ended this request for changes: its reviewer, or an admin. */
+  liftedBy: string | null;
+  createdAt: Date;
 }
 
-export interface StandingReview extends Review {
-  path: RepoPath;
-  /** Its proposal is still active, and still at this head. */
-  isCurrent: boolean;
-}
-
-export async function insertReview(tx: Tx, { proposalId, head, reviewer, decision, comment }: Review): Promise<void> {
+/** A request for changes comes with `edits`. */
+export async function insertReview(tx: Tx, review: Review & { comment?: string; edits?: Edit[] }): Promise<void> {
+  const { proposalId, base, head, reviewer, decision, hold, comment, edits } = review;
   await run(
     tx,
-    sql`INSERT INTO reviews (proposal_id, head, reviewer, decision, comment)
-        VALUES (${proposalId}, ${head}, ${reviewer}, ${decision}, ${comment})`,
+    sql`INSERT INTO reviews (proposal_id, base, head, reviewer, decision, hold, comment, edits, file_keys)
+        VALUES (${proposalId}, ${base}, ${head}, ${reviewer}, ${decision}, ${hold}, ${comment}, ${edits && json(edits)},
+                nullif(keys_of_files(${edits?.map(({ file }) => file)}), '{}'))`,
   );
 }
 
-export function listReviews(db: Db, proposalId: number): Promise<(Review & { createdAt: Date })[]> {
-  return all(db, sql`SELECT * FROM reviews WHERE proposal_id = ${proposalId} ORDER BY id`);
-}
-
-/** Each reviewer's latest word on each of these heads. It follows the head, so proposing that again sheds nothing. */
-export function findStandingReviews(db: Db, heads: Oid[]): Promise<StandingReview[]> {
+export function listReviews(db: Db, proposalId: number): Promise<StoredReview[]> {
   return all(
     db,
-    sql`SELECT DISTINCT ON (path, reviews.head, reviewer) proposal_id, path, reviews.head, reviewer, decision,
-               stage = 'active' AND proposals.head = reviews.head AS is_current
-        FROM reviews JOIN proposals ON proposals.id = proposal_id
-        WHERE reviews.head = ANY (${heads}) ORDER BY path, reviews.head, reviewer, reviews.id DESC`,
+    sql`SELECT proposal_id, base, head, reviewer, decision, hold, comment, lifted_by, created_at
+        FROM reviews WHERE proposal_id = ${proposalId} ORDER BY id`,
   );
 }
 
+/** Oldest first. A review follows a head and its files, so proposing those again sheds nothing. */
+export function findNearbyReviews(db: Db, proposalIds: number[]): Promise<(NearbyReview & { subjectId: number })[]> {
+  return all(
+    db,
+    sql`SELECT subject.id AS subject_id, near.* FROM proposals subject, LATERAL (
+          SELECT reviews.id, proposal_id, reviews.base, reviews.head, reviewer, decision, hold, path,
+                 stage = 'active' AND reviewed.head = reviews.head AS is_current
+          FROM reviews, LATERAL (SELECT path, stage, head FROM proposals WHERE id = proposal_id OFFSET 0) reviewed
+          WHERE lifted_by IS NULL AND reviews.id = ANY (ARRAY(
+            SELECT id FROM reviews WHERE proposal_id = subject.id
+            UNION ALL SELECT id FROM reviews WHERE head = ANY (subject.commits || subject.head)
+            UNION ALL SELECT id FROM reviews WHERE file_keys && (SELECT keys_of_files(subject.files))
+          )) OFFSET 0
+        ) near WHERE subject.id = ANY (${proposalIds}) ORDER BY near.id`,
+  );
+}
+
+/** Null if an earlier release stored the review. */
+export async function readEdits(db: Db, reviewId: number): Promise<Edit[] | null> {
+  return (await one<{ edits: Edit[] | null }>(db, sql`SELECT edits FROM reviews WHERE id = ${reviewId}`)).edits;
+}
+
+/** Ends requests for changes for good: all of a reviewer's on the proposal, or those of them with these ids. */
+export function liftReviews(
+  tx: Tx,
+  { proposalId, reviewer }: Pick<Review, 'proposalId' | 'reviewer'>,
+  by: string,
+  ids?: number[],
+): Promise<number> {
+  return run(
+    tx,
+    sql`UPDATE reviews SET lifted_by = ${by}, file_keys = NULL
+        WHERE proposal_id = ${proposalId} AND reviewer = ${reviewer} AND decision = 'request-changes'
+          AND lifted_by IS NULL AND coalesce(id = ANY (${ids}), true)`,
+  );
+}
+
+/** What is left of each is a plain request for changes, which counts again if that very change comes back. */
+export async function endHolds(
+  tx: Tx,
+  { proposalId, reviewer }: Pick<Review, 'proposalId' | 'reviewer'>,
+): Promise<void> {
+  await run(
+    tx,
+    sql`UPDATE reviews SET hold = false WHERE proposal_id = ${proposalId} AND reviewer = ${reviewer} AND hold`,
+  );
+}
+
+/** Whoever pushed a commit earlier, to any ref, comes first, even if that push was refused. */
 export async function insertPushers(tx: Tx, commits: Oid[], { name, kind }: Author): Promise<void> {
   await run(
     tx,
-    sql`INSERT INTO commit_pushers SELECT unnest(${commits}::text[]), ${name}, ${kind} ORDER BY 1 ON CONFLICT DO NOTHING`,
+    sql`INSERT INTO commit_pushers
+        SELECT commit, coalesce(earliest.name, ${name}), coalesce(earliest.kind, ${kind})
+        FROM unnest(${commits}::text[]) commit LEFT JOIN LATERAL (
+          SELECT name, tokens.kind FROM operations JOIN tokens ON name = requester
+          WHERE pushed_commit = commit AND operations.kind <> 'integration' ORDER BY seq + 0 LIMIT 1
+        ) earliest ON true ORDER BY 1 ON CONFLICT DO NOTHING`,
   );
 }
 

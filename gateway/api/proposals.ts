@@ -2,14 +2,18 @@ import { pageOf } from '../../core/api/contract';
 import type { PROPOSALS_API } from '../../core/api/proposals';
 import { remedy, type Missing } from '../../core/policy/ruling';
 import { mergeRef, noSuchProposal, notOwner, proposalEnded } from '../../core/proposals/rules';
+import { explain } from '../../core/proposals/waits';
 import type { Refusal } from '../../core/refusal';
 import { fromBytes } from '../../core/text';
 import { listAttestations } from '../../db/policy';
 import { findProposal, listProposals, readProposal, type ProposalStatus } from '../../db/proposals/proposals';
 import { listReviews } from '../../db/proposals/reviews';
-import { attachProvenance, closeProposal, denyStranger, reviewProposal } from '../../monorepo/proposals/actions';
+import { pageOfRevisions } from '../../db/proposals/revisions';
+import { attachProvenance, closeProposal, denyStranger } from '../../monorepo/proposals/actions';
 import { candidatesOf } from '../../monorepo/proposals/block';
-import { diffBase, preview } from '../../monorepo/proposals/preview';
+import { diffStart } from '../../monorepo/proposals/diff';
+import { preview } from '../../monorepo/proposals/preview';
+import { authorsOf, liftObjections, reviewProposal } from '../../monorepo/proposals/review';
 import { integrate, proposeFiles, proposeRevert, type Progress } from '../../monorepo/proposals/submit';
 import { orProblem, Problem } from '../problem';
 import { allowSilence, INERT, streamAnswer, verdictProblem } from './answers';
@@ -27,6 +31,7 @@ function describe(proposal: ProposalStatus): Described {
   const { id, state } = proposal;
   return {
     ...proposal,
+    ...explain(proposal),
     missing: state === 'open' ? [] : withHints(id, proposal.missing),
     candidates: proposal.candidates.map((candidate) => ({ ...candidate, ref: mergeRef(id) })),
     operationId: proposal.integrationId,
@@ -60,19 +65,25 @@ export const proposalsHandlers: Handlers<typeof PROPOSALS_API> = {
   async 'GET /proposals/:id'(call) {
     const { db } = call.repo;
     const proposal = await requireProposal(call);
-    const [reviews, attestations] = await Promise.all([
+    const [reviews, attestations, authors] = await Promise.all([
       listReviews(db, proposal.id),
       listAttestations(db, proposal.id),
+      authorsOf(call.repo, proposal, proposal.commits),
     ]);
-    return { ...proposal, ...describe(proposal), reviews, attestations };
+    return { ...proposal, ...describe(proposal), reviews, attestations, authors };
   },
   async 'GET /proposals/:id/diff'(call) {
     const proposal = await requireProposal(call);
-    const base = await diffBase(call.repo, proposal);
+    const found = orProblem(await diffStart(call.repo, proposal, call.query.since, call.signal));
     // An exception to the catalogue: here the code means that GC has taken the commits for good.
-    if (!base) throw new Problem(proposalEnded(proposal.id, proposal.stage)).overrideStatus(410);
-    call.ctx.set(INERT);
-    await streamAnswer(call, ['diff-tree', '--patch', '--find-renames', base, proposal.head]);
+    if (!found) throw new Problem(proposalEnded(proposal.id, proposal.stage)).overrideStatus(410);
+    call.ctx.set({ ...INERT, 'Trunkline-Head': proposal.head, ...(found.base && { 'Trunkline-Base': found.base }) });
+    await streamAnswer(call, ['diff-tree', '--patch', '--find-renames', found.start, proposal.head]);
+  },
+  async 'GET /proposals/:id/revisions'(call) {
+    const { cursor = 0, limit } = call.query;
+    const { id } = await requireProposal(call);
+    return pageOf(await pageOfRevisions(call.repo.db, id, cursor, limit + 1), limit, ({ number }) => number);
   },
   async 'GET /proposals/:id/preview'(call) {
     const proposal = await requireProposal(call);
@@ -91,6 +102,10 @@ export const proposalsHandlers: Handlers<typeof PROPOSALS_API> = {
   },
   async 'POST /proposals/:id/reviews'(call) {
     orProblem(await reviewProposal(call.repo, call.requester, await requireProposal(call), call.body));
+    return describe(await requireProposal(call));
+  },
+  async 'POST /proposals/:id/lift'(call) {
+    orProblem(await liftObjections(call.repo, call.requester, await requireProposal(call), call.body.reviewer));
     return describe(await requireProposal(call));
   },
   async 'POST /proposals/:id/provenance'(call) {

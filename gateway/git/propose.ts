@@ -1,17 +1,19 @@
-import type { Attempt } from '../../core/operations';
+import type { Verdict } from '../../core/operations';
 import { blockedLines } from '../../core/policy/ruling';
-import { headRef, type Published } from '../../core/proposals/rules';
+import { headRef, type Offered, type PublicationRequest, type Published } from '../../core/proposals/rules';
 import { MAIN, parsePushOptions, type RefCommand } from '../../core/push';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { readAttempt } from '../../db/operations';
 import { readProposal } from '../../db/proposals/proposals';
 import type { Place } from '../../db/queue';
 import { outcomeUnknown } from '../../monorepo/operations/requests';
-import type { PublicationRequest } from '../../monorepo/proposals/publish';
 import { awaitIntegration } from '../../monorepo/proposals/request';
 import { recordPublication } from '../../monorepo/proposals/submit';
 import { judgeTip } from '../../monorepo/push/check';
 import { awaitOperation } from '../../monorepo/queue/await';
 import { follow, storePack, type IncomingPush } from './incoming';
+
+const LANDING_OPTIONS = ['draft', 'wait', 'fence'] as const;
 
 /** `git push origin HEAD:refs/for/main`, and under `pushPolicy: review` a push to main, which is only published. */
 export async function pushProposal(
@@ -21,14 +23,16 @@ export async function pushProposal(
 ): Promise<Refusal | undefined> {
   const { repo, path, requester, report } = push;
   const forReview = command.ref === MAIN;
-  const options = parsePushOptions(push.options, forReview ? ['proposal'] : ['draft', 'wait', 'proposal', 'fence']);
+  const options = parsePushOptions(push.options, [...(forReview ? [] : LANDING_OPTIONS), 'stack', 'new', 'proposal']);
   if (isRefusal(options)) return options;
-  const { proposal, fence, wait } = options;
+  const { proposal, fence, wait, stack } = options;
   const draft = forReview || options.draft;
   if (draft && wait)
     return refusal('INVALID_OPTION', 'A draft does not land, so it cannot wait.', 'Give draft or wait.');
+  if (options.new && (proposal ?? topic) !== undefined)
+    return refusal('INVALID_OPTION', '-o new opens a proposal, so it cannot name one.', 'Leave out new, or the name.');
 
-  const request: PublicationRequest = { head: command.newId, topic, proposal, draft, fence };
+  const request: PublicationRequest = { head: command.newId, topic, proposal, draft, fence, stack, new: options.new };
   const recorded = await storePack(
     push,
     'strict',
@@ -41,41 +45,71 @@ export async function pushProposal(
 
   const { notes = [], result } = verdict as Published;
   report.say(`proposal ${result.proposalId}`, ...notes);
-  if (result.integration) await answerIntegration(push, result.proposalId, result.integration, notes, wait);
-  else answerDraft(push, result.proposalId, forReview);
+  const refused = await followStack(push, [...(result.below ?? []), result], notes, wait);
+  if (refused) return void report.fail(...refused);
+  // On a plain `ok` this client would believe that main had moved, and its next rebase would drop the commit.
+  if (forReview && !push.capabilities.includes('report-status-v2')) report.fail(onlyPublished(result.proposalId));
+  else report.accept(headRef(result.proposalId));
   return undefined;
 }
 
-function answerDraft({ report, capabilities }: IncomingPush, id: number, forReview: boolean): void {
+function onlyPublished(id: number): Refusal {
   const next = `To land it: trunkline integrate ${id}`;
-  // On a plain `ok` this client would believe that main had moved, and its next rebase would drop the commit.
-  if (forReview && !capabilities.includes('report-status-v2')) {
-    return report.fail(refusal('PUBLISHED_FOR_REVIEW', `Published as proposal ${id}; main has not moved.`, next));
-  }
-  report.say(`Proposal ${id} is published, and main has not moved. ${next}`);
-  report.accept(headRef(id));
+  return refusal('PUBLISHED_FOR_REVIEW', `Published as proposal ${id}; main has not moved.`, next);
 }
 
-async function answerIntegration(
+/** Why a push fails, and what is sure of its change. */
+type Failure = [Refusal, assurance?: string];
+
+/** Tells how each proposal of the push fares, parents first. The push fails with the lowest one that is refused. */
+async function followStack(
   push: IncomingPush,
-  id: number,
-  attempt: Attempt,
-  said: string[],
+  stack: Offered[],
+  notes: string[],
   wait?: true,
-): Promise<void> {
+): Promise<Failure | undefined> {
   const { repo, report, signal, path } = push;
-  report.say(`operation ${attempt.operationId}`);
+  const said = new Set(notes);
+  const tellVerdict = (id: number, operationId: string, verdict?: Verdict | null): Failure | undefined => {
+    if (!verdict) return [outcomeUnknown(operationId)];
+    if (verdict.state !== 'done')
+      return [verdict.refusal, stack.length > 1 ? ` Proposal ${id} did not land.` : ' It did not land.'];
+    const news = (verdict.notes ?? []).filter((note) => !said.has(note));
+    for (const note of news) said.add(note);
+    report.say(`Proposal ${id} landed on ${path} as ${verdict.landedCommit}.`, ...news);
+    return undefined;
+  };
+
   const onWaiting = (place: Place | undefined): void => report.waiting(place);
-  let found = await awaitIntegration(repo, attempt, { signal, onWaiting, isStarted: true });
-  if (found && !found.verdict) {
-    report.say(...blockedLines(id, (await readProposal(repo.db, id)).missing));
-    if (!wait) return report.accept(headRef(id));
-    found = await awaitOperation(repo, found, { signal, until: () => false, onWaiting: () => report.keepAlive() });
+  const waiting: Offered[] = [];
+  for (const offered of stack) {
+    const { proposalId: id, integration } = offered;
+    if (!integration) {
+      report.say(`Proposal ${id} is published, and main has not moved. To land it: trunkline integrate ${id}`);
+      waiting.push(offered);
+      continue;
+    }
+    report.say(`operation ${integration.operationId}`);
+    // While one below it waits, a block cannot have been lifted, so it needs no second look.
+    const found =
+      waiting.length > 0
+        ? await awaitOperation(repo, await readAttempt(repo.db, integration), { signal, onWaiting, isStarted: true })
+        : await awaitIntegration(repo, integration, { signal, onWaiting, isStarted: true });
+    if (found && !found.verdict) {
+      report.say(...blockedLines(id, (await readProposal(repo.db, id)).missing));
+      waiting.push(offered);
+      continue;
+    }
+    const failure = tellVerdict(id, integration.operationId, found?.verdict);
+    if (failure) return failure;
   }
-  const verdict = found?.verdict;
-  if (!verdict) return report.fail(outcomeUnknown(attempt.operationId));
-  if (verdict.state !== 'done') return report.fail(verdict.refusal, ' It did not land.');
-  const notes = (verdict.notes ?? []).filter((note) => !said.includes(note));
-  report.say(`Proposal ${id} landed on ${path} as ${verdict.landedCommit}.`, ...notes);
-  report.accept(headRef(id));
+
+  for (const { proposalId: id, integration } of wait ? waiting : []) {
+    if (!integration) return [onlyPublished(id)];
+    const patiently = { signal, until: () => false, onWaiting: () => report.keepAlive() };
+    const found = await awaitOperation(repo, await readAttempt(repo.db, integration), patiently);
+    const failure = tellVerdict(id, integration.operationId, found?.verdict);
+    if (failure) return failure;
+  }
+  return undefined;
 }

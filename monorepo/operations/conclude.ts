@@ -1,5 +1,6 @@
 import type { Attempt, Verdict } from '../../core/operations';
 import { BLOCKED_TOO_LONG } from '../../core/proposals/rules';
+import type { IntegrationRequest } from '../../core/queue';
 import { failed, overLimit, type Refusal } from '../../core/refusal';
 import { appendAudit, type AuditEntry } from '../../db/journal';
 import { readAttempt, saveVerdicts, type Operation } from '../../db/operations';
@@ -8,6 +9,7 @@ import { closeRows, findPlace, lockControl, type Row } from '../../db/queue';
 import type { Tx } from '../../db/sql';
 import { counter } from '../../runtime/metrics';
 import type { Monorepo } from '../monorepo';
+import { newsOfRefused, writeNews } from './news';
 
 const outcomes = counter('outcomes_total', 'Attempts that ended, by refusal code or OK', ['code']);
 
@@ -71,6 +73,9 @@ export async function conclude(
       return { operation: await readAttempt(tx, attempt) };
     const parked = place ? await closeRows(tx, [{ id: place.rowId, outcome: verdict }]) : [];
     await alongside?.(tx);
+    const asked = operation.kind === 'integration' ? (operation.request as IntegrationRequest) : undefined;
+    const news = asked && newsOfRefused(operation, asked, verdict, actor ?? operation.requester);
+    if (news) await writeNews(tx, news);
     await appendAudit(tx, [auditOf(operation, verdict, actor)]);
     await repo.notifier.tellOthers(tx, [attempt.operationId]);
     return { operation, parked: operation.state === 'blocked' ? [attempt.operationId] : parked };

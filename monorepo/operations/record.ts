@@ -1,10 +1,12 @@
+import type { IntegrationRequest } from '../../core/queue';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
-import { appendAudit } from '../../db/journal';
+import { appendAudit, appendEvents } from '../../db/journal';
 import { holdingOffGc } from '../../db/locks';
 import { findLatestAttempt, insertAttempt, type NewOperation, type Operation } from '../../db/operations';
 import type { Db } from '../../db/sql';
 import type { Monorepo } from '../monorepo';
 import { conclude, wakeWorkflows } from './conclude';
+import { asEvent, newsOf } from './news';
 
 export interface Recorded<Request = unknown> {
   operation: Operation<Request>;
@@ -79,6 +81,12 @@ export async function retryOperation(repo: Monorepo, actor: string, last: Operat
     const recorded = await recordOperation(db, again, { waitSeconds: repo.settings.limits.waitSeconds });
     if (isRefusal(recorded)) return recorded;
     if (recorded.isNew) await appendAudit(db, [{ actor, action: `${kind}.retried`, path, operationId }]);
+    if (recorded.isNew && kind === 'integration') {
+      const { proposalId: id, head } = request as IntegrationRequest;
+      await appendEvents(db, [
+        asEvent(newsOf({ id, path, head }, 'proposal.requested', { requester: actor, operationId }, {})),
+      ]);
+    }
     return recorded.operation;
   });
 }

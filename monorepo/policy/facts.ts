@@ -60,6 +60,7 @@ export async function wakeBlocked(repo: Monorepo, events: Event[]): Promise<void
 function concerns({ type, data }: Event, blocked: Blocked): boolean {
   if (type === 'token.revoked') return true;
   const overlaps = (other: RepoPath): boolean => covers(data.path, other) || covers(other, data.path);
+  const isAwaited = 'proposalId' in data && blocked.missing.some(({ proposalId }) => proposalId === data.proposalId);
   switch (type) {
     case 'repo.push':
       return (
@@ -72,10 +73,13 @@ function concerns({ type, data }: Event, blocked: Blocked): boolean {
     case 'lease.renewed':
       return overlaps(blocked.path);
     case 'proposal.reviewed':
-      return blocked.commits.includes(data.head);
+    case 'proposal.lifted':
+      return isAwaited || blocked.commits.includes(data.head);
     case 'proposal.updated':
+      return isAwaited || data.proposalId === blocked.id || blocked.commits.includes(data.formerHead ?? '');
     case 'proposal.closed':
-      return data.path === blocked.path && blocked.missing.some(({ kind }) => kind === 'changes');
+    case 'proposal.integrated':
+      return isAwaited;
     case 'proposal.attested':
       return data.proposalId === blocked.id || blocked.candidates.some(({ tree }) => tree === data.attestation.subject);
     case 'proposal.provenance':

@@ -104,7 +104,7 @@ async function judgeBy(
     tree,
     head,
     owner,
-    authors: [owner, ...pushers],
+    authors: [owner, ...(proposal?.authors ?? []), ...pushers],
     approvers,
     integrators: integrators.map(({ name }) => name),
     members,

@@ -1,6 +1,5 @@
 import { deny, hasRole, inScope, outOfScope, type Requester } from '../../core/access';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
-import { covers, type RepoPath } from '../../core/paths';
 import {
   noSuchProposal,
   notCurrent,
@@ -9,22 +8,19 @@ import {
   proposalEnded,
   type Provenance,
 } from '../../core/proposals/rules';
-import { isRefusal, refusal, type Refusal } from '../../core/refusal';
-import { fromBytes } from '../../core/text';
+import { isRefusal, type Refusal } from '../../core/refusal';
 import { SERVER_ACTOR } from '../../db/journal';
 import { endProposal, findAbandoned, lockProposals, saveProvenance, type Proposal } from '../../db/proposals/proposals';
-import { findPushers, insertReview, type Review } from '../../db/proposals/reviews';
 import type { Tx } from '../../db/sql';
 import { readCommit } from '../../git/commit';
 import type { Monorepo } from '../monorepo';
 import { newsOf, type News } from '../operations/news';
 import { changeFact } from '../policy/facts';
 import { changeOutside } from '../policy/scope';
-import { traceLineage } from './lineage';
 import { abortIntegration } from './request';
 
 /** Changes a proposal, provided that it is still active and at this head. */
-function changeProposal(
+export function changeProposal(
   repo: Monorepo,
   { id }: Pick<Proposal, 'id'>,
   head: Oid | undefined,
@@ -59,36 +55,6 @@ export async function denyIntegrator(
   return outside ? outOfScope(requester, outside) : undefined;
 }
 
-/** The reviewer's paths must hold some changed file. For a policy to count it, they must hold all that it governs. */
-export async function reviewProposal(
-  repo: Monorepo,
-  reviewer: Requester,
-  proposal: Proposal,
-  review: Pick<Review, 'head' | 'decision' | 'comment'>,
-): Promise<Proposal | Refusal> {
-  const { id, path, head, files } = proposal;
-  const hasSay = (file: string): boolean => reviewer.paths.some((scope) => covers(scope, fromBytes(file) as RepoPath));
-  if (!inScope(reviewer, path) && !files.some(hasSay)) return outOfScope(reviewer, path);
-  const gone = notCurrent(proposal, review.head);
-  if (gone) return gone;
-  if (review.decision === 'approve') {
-    const lineage = await traceLineage(repo, path, head);
-    const pushers = await findPushers(repo.db, isRefusal(lineage) ? proposal.commits : lineage.commits);
-    if ([proposal.owner, ...pushers.map(({ name }) => name)].includes(reviewer.name)) {
-      return refusal('SELF_APPROVAL', `${reviewer.name} pushed commits of proposal ${id}.`, 'Ask another reviewer.');
-    }
-  }
-  return changeProposal(repo, proposal, review.head, async (tx, locked) => {
-    await insertReview(tx, { ...review, proposalId: id, reviewer: reviewer.name });
-    return newsOf(
-      locked,
-      'proposal.reviewed',
-      { requester: reviewer.name },
-      { decision: review.decision, comment: review.comment },
-    );
-  });
-}
-
 export function attachProvenance(
   repo: Monorepo,
   proposal: Proposal,
@@ -101,10 +67,15 @@ export function attachProvenance(
   });
 }
 
-export async function closeProposal(repo: Monorepo, id: number, actor: string): Promise<Proposal | Refusal> {
+export async function closeProposal(
+  repo: Monorepo,
+  id: number,
+  actor: string,
+  reason = `${actor} withdrew it.`,
+): Promise<Proposal | Refusal> {
   const closed = await changeProposal(repo, { id }, undefined, async (tx, locked) => {
-    await endProposal(tx, locked);
-    return newsOf(locked, 'proposal.closed', { requester: actor }, {});
+    await endProposal(tx, locked, undefined, reason);
+    return newsOf(locked, 'proposal.closed', { requester: actor }, { reason });
   });
   if (!isRefusal(closed)) await abortIntegration(repo, closed.integrationId, proposalEnded(id, 'closed'), actor);
   return closed;
@@ -113,6 +84,7 @@ export async function closeProposal(repo: Monorepo, id: number, actor: string): 
 /** A rejected proposal that nobody mends would otherwise hold its objects, and its view, for good. */
 export async function closeAbandoned(repo: Monorepo): Promise<number> {
   const ids = await findAbandoned(repo.db, PROPOSAL_LIFE_SECONDS);
-  for (const id of ids) await closeProposal(repo, id, SERVER_ACTOR);
+  for (const id of ids)
+    await closeProposal(repo, id, SERVER_ACTOR, 'It was rejected, and nobody mended it for 7 days.');
   return ids.length;
 }

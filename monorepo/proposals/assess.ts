@@ -1,12 +1,10 @@
-import { deny, hasRole, outOfScope, tokenRevoked, type Requester } from '../../core/access';
+import { deny, outOfScope, tokenRevoked, type Requester } from '../../core/access';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import { namesOf, ROOT, type RepoPath } from '../../core/paths';
-import type { Missing } from '../../core/policy/ruling';
 import type { Lineage, MergeChange } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import { findAnchors } from '../../db/proposals/lineage';
 import type { Proposal } from '../../db/proposals/proposals';
-import { findStandingReviews, type StandingReview } from '../../db/proposals/reviews';
 import { findValidTokens } from '../../db/tokens';
 import { readCommit } from '../../git/commit';
 import { changesClash, mergeTrees } from '../../git/merge-trees';
@@ -18,6 +16,8 @@ import { judgeCreation } from '../push/land';
 import { keyOf, landedSince } from '../push/merged';
 import { candidateRoot, repairIfStale } from '../queue/advance';
 import { rowsOf, type Fact, type Landing } from '../queue/round';
+import { missingBelow, supersededCommits } from './stack';
+import { hearReviews, nearbyReviews, subjectOf } from './weigh';
 
 /** The head merges cleanly. Whether it may land is in the judgement. */
 export interface Mergeable extends Judgement {
@@ -33,12 +33,6 @@ export type Assessment = Mergeable | { state: 'present'; via?: Oid } | { state: 
 
 const CLASH = { state: 'clash' } as const;
 
-const reviews: Fact<StandingReview[]> = (tx, rows) =>
-  findStandingReviews(
-    tx,
-    rowsOf('merge', rows).flatMap(({ change }) => change.lineage.commits),
-  );
-
 const owners: Fact<Requester[]> = (tx, rows) =>
   findValidTokens(
     tx,
@@ -51,7 +45,7 @@ const anchors: Fact<Map<RepoPath, number>> = async (tx, rows) => {
 };
 
 /** What `assess` reads. Asking for them together costs one round trip. */
-export const PROPOSAL_FACTS: Fact<unknown>[] = [reviews, owners, anchors, landedSince];
+export const PROPOSAL_FACTS: Fact<unknown>[] = [nearbyReviews, supersededCommits, owners, anchors, landedSince];
 
 /** Decides what would become of a proposal, and writes nothing. A round and a preview both go by it. */
 export async function assess(landing: Landing<MergeChange>, proposal: Proposal): Promise<Assessment | Refusal> {
@@ -74,10 +68,23 @@ export async function assess(landing: Landing<MergeChange>, proposal: Proposal):
   const barred = outside ? outOfScope(owner, outside) : await guardMounts(landing, rootTree);
   if (barred) return barred;
 
-  const { approvers, objections } = await readReviews(landing, commits);
-  const offer = { rootTree, head, commits, owner, fence, proposal: { ...proposal, approvers } };
+  const own = subjectOf(proposal, lineage);
+  const heard = await hearReviews(landing, own);
+  if (!heard) return CLASH;
+  const offer = {
+    rootTree,
+    head,
+    commits: own.commits,
+    owner,
+    fence,
+    proposal: { ...proposal, approvers: heard.approvers },
+  };
   const judgement = await judgeOffer(landing, offer);
-  return { ...judgement, missing: [...objections, ...judgement.missing], state: 'mergeable', commits, tree, rootTree };
+  const below = await missingBelow(landing, proposal, lineage, own);
+  // The fault may lie in the commits below, and those may yet be mended.
+  const denials = below.length > 0 ? [] : judgement.denials;
+  const missing = [...below, ...heard.objections, ...judgement.missing];
+  return { ...judgement, denials, missing, state: 'mergeable', commits, tree, rootTree };
 }
 
 /** Undefined on a clash. */
@@ -99,35 +106,6 @@ async function mergedTree(landing: Landing<MergeChange>, lineage: Lineage): Prom
     if (tree) return tree;
   }
   return mergeTrees(drafts, { base, ours, theirs });
-}
-
-/** Only reviewers whose tokens are still good count. An objection to a proposal holds up whatever builds on it. */
-async function readReviews(
-  landing: Landing<MergeChange>,
-  commits: Oid[],
-): Promise<{ approvers: Requester[]; objections: Missing[] }> {
-  const { path, change } = landing.row;
-  const standing = (await landing.fact(reviews)).filter(
-    ({ head, decision, isCurrent, ...review }) =>
-      review.path === path &&
-      (head === change.head || (decision === 'request-changes' && isCurrent && commits.includes(head))),
-  );
-  const names = standing.map(({ reviewer }) => reviewer);
-  const tokens = names.length > 0 ? await findValidTokens(landing.tx, names) : [];
-  const approvers: Requester[] = [];
-  const objections: Missing[] = [];
-  for (const { reviewer, decision, proposalId } of standing) {
-    const token = tokens.find((one) => one.name === reviewer && hasRole(one, 'review'));
-    if (token && decision === 'approve') approvers.push(token);
-    else if (token) {
-      objections.push({
-        kind: 'changes',
-        path,
-        message: `the changes that ${reviewer} asked of proposal ${proposalId}`,
-      });
-    }
-  }
-  return { approvers, objections };
 }
 
 /** The row's lineage as it is now, and what its head landed with if it has. Undefined if it must be traced afresh. */

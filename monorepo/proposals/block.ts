@@ -26,13 +26,25 @@ export function isRecorded(proposal: Proposal, found: Mergeable): boolean {
 /** Closes the row and leaves the integration waiting, with what it lacks on record and its candidates served. */
 export async function block(landing: Landing<MergeChange>, proposal: Proposal, found: Mergeable): Promise<Unfinished> {
   const { row, tx, writes } = landing;
-  const { id, path } = proposal;
-  const { missing } = found;
-  const tell = (news: News): void => {
-    landing.audit.push(asAudit(news));
-    landing.events.push(asEvent(news));
-  };
+  const candidates = await serveCandidates(landing, proposal, found);
+  writes.push(() => markBlocked(tx, row, PROPOSAL_LIFE_SECONDS));
+  tell(landing, newsOf(proposal, 'proposal.blocked', row, { missing: found.missing, candidates }));
+  return { state: 'blocked' };
+}
 
+function tell({ audit, events }: Landing<MergeChange>, news: News): void {
+  audit.push(asAudit(news));
+  events.push(asEvent(news));
+}
+
+/** Serves the candidates, and records them with what the proposal lacks. */
+export async function serveCandidates(
+  landing: Landing<MergeChange>,
+  proposal: Proposal,
+  found: Mergeable,
+): Promise<Candidate[]> {
+  const { row, tx, writes } = landing;
+  const { id, path } = proposal;
   const candidates: Candidate[] = [];
   for (const outline of candidatesOf(path, found)) {
     const served = proposal.candidates.find((one) => one.path === outline.path && one.tree === outline.tree);
@@ -40,17 +52,13 @@ export async function block(landing: Landing<MergeChange>, proposal: Proposal, f
     candidates.push(candidate);
     if (served) continue;
     writes.push(() => setRef(tx, candidate.path, { name: mergeRef(id), id: candidate.commit }));
-    tell(newsOf(proposal, 'proposal.candidate', row, { candidate }));
+    tell(landing, newsOf(proposal, 'proposal.candidate', row, { candidate }));
   }
   for (const old of proposal.candidates.filter((one) => !candidates.some((other) => other.path === one.path))) {
     writes.push(() => deleteRef(tx, old.path, mergeRef(id)));
   }
-  writes.push(
-    () => saveBlock(tx, id, missing, candidates),
-    () => markBlocked(tx, row, PROPOSAL_LIFE_SECONDS),
-  );
-  tell(newsOf(proposal, 'proposal.blocked', row, { missing, candidates }));
-  return { state: 'blocked' };
+  writes.push(() => saveBlock(tx, id, found.missing, candidates));
+  return candidates;
 }
 
 function addCandidateCommit(

@@ -12,11 +12,10 @@ import { failpoint } from '../../runtime/failpoints';
 import { Turns } from '../../runtime/turns';
 import type { Monorepo } from '../monorepo';
 import { conclude, expire } from '../operations/conclude';
-import { newsOf, writeNews } from '../operations/news';
 import { surveyChange } from '../push/survey';
 import { admit, tryAdmit } from '../queue/admit';
 import { isRecorded } from './block';
-import { planChange, preview, resolve, storeChecked, type Resolution } from './preview';
+import { planChange, planFirstChange, preview, resolve, storeChecked, type Resolution } from './preview';
 
 type Integration = Operation<IntegrationRequest>;
 
@@ -47,7 +46,7 @@ export class Integrator {
 
     let admitted: Step<Ticket> | Obstacle | Refusal;
     if (!last) {
-      const change = await planChange(repo, proposal, operation.createdAt);
+      const change = await planFirstChange(repo, proposal, operation.createdAt);
       admitted = isRefusal(change) ? change : await admit(repo, operation, change);
     } else if (last.outcome?.state === 'blocked') {
       const found = await preview(repo, proposal, signal);
@@ -59,7 +58,7 @@ export class Integrator {
       admitted = again ? await this.follow(operation, proposal, last.id, signal) : keptClashing(proposal.id);
     }
     if (typeof admitted === 'string') return { waitMs: OBSTACLE_WAIT_MS };
-    if (isRefusal(admitted)) return moveOf(await this.reject(operation, proposal, admitted));
+    if (isRefusal(admitted)) return moveOf(await conclude(repo, operation, failed(admitted)));
     return admitted.verdict ? { verdict: admitted.verdict } : { ticket: admitted.next };
   }
 
@@ -123,11 +122,6 @@ export class Integrator {
       (scope) => Number(leases.find((lease) => lease.scope === scope)?.expiresAt ?? 0) - Date.now(),
     );
     return Math.max(SHORTEST_WAIT_MS, Math.min(BLOCKED_WAIT_MS, ...waits));
-  }
-
-  private reject(operation: Integration, proposal: Proposal, refusal: Refusal): Promise<Verdict | undefined> {
-    const news = newsOf(proposal, 'proposal.rejected', operation, { refusal });
-    return conclude(this.repo, operation, failed(refusal), { alongside: (tx) => writeNews(tx, news) });
   }
 }
 

@@ -5,7 +5,7 @@ import { ROOT } from '../../core/paths';
 import { notCurrent } from '../../core/proposals/rules';
 import { mergeRollUpWording, mergeWording, type Chain } from '../../core/provenance';
 import type { MergeChange, RowOutcome } from '../../core/queue';
-import { isRefusal, type Refusal } from '../../core/refusal';
+import { failed, isRefusal, type Refusal } from '../../core/refusal';
 import { endProposal, lockProposals, type Proposal } from '../../db/proposals/proposals';
 import { readBrief, readCommit } from '../../git/commit';
 import { asEvent, newsOf } from '../operations/news';
@@ -14,7 +14,7 @@ import { noteMerged } from '../push/merged';
 import { advance } from '../queue/advance';
 import { rowsOf, type Fact, type Landing } from '../queue/round';
 import { assess, PROPOSAL_FACTS, type Mergeable } from './assess';
-import { block } from './block';
+import { block, serveCandidates } from './block';
 
 const proposals: Fact<Proposal[]> = (tx, rows) =>
   lockProposals(
@@ -33,8 +33,9 @@ export async function landProposal(landing: Landing<MergeChange>): Promise<RowOu
   const assessed = await assess(landing, proposal);
   const found = ('denials' in assessed && assessed.denials[0]) || assessed;
   if (isRefusal(found)) {
-    landing.events.push(asEvent(newsOf(proposal, 'proposal.rejected', row, { refusal: found })));
-    return found;
+    // Whoever runs a failed check again needs its candidate.
+    if (found.code === 'CHECK_FAILED') await serveCandidates(landing, proposal, assessed as Mergeable);
+    return found.code === 'CHECK_FAILED' ? failed(found) : found;
   }
   if (found.state === 'clash') return found;
   if (found.state === 'mergeable' && found.missing.length > 0) return block(landing, proposal, found);

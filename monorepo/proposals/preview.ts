@@ -1,34 +1,47 @@
 import { Readable } from 'node:stream';
 import { tokenRevoked } from '../../core/access';
-import { EMPTY_TREE, type Oid } from '../../core/oid';
+import type { Oid } from '../../core/oid';
 import type { RepoPath } from '../../core/paths';
 import { conflict, keptClashing, MOST_FULL_MERGES } from '../../core/proposals/rules';
+import { conflictsAsSuperseded, lastSuperseded } from '../../core/proposals/waits';
 import type { MergeChange } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import type { ByteString } from '../../core/text';
 import { holdingOffGc } from '../../db/locks';
 import { transaction } from '../../db/pool';
 import type { Proposal } from '../../db/proposals/proposals';
+import { findNearbyReviews } from '../../db/proposals/reviews';
+import { findSuperseded } from '../../db/proposals/revisions';
 import type { Row } from '../../db/queue';
 import { run, sql, type Db } from '../../db/sql';
 import { findValidTokens } from '../../db/tokens';
 import { ByteReader } from '../../git/byte-reader';
 import { readCommit } from '../../git/commit';
-import { fullMerge } from '../../git/full-merge';
 import { receivePack } from '../../git/ingest';
 import { mergeTrees } from '../../git/merge-trees';
 import { Drafts } from '../../git/object';
 import { encodePack } from '../../git/pack';
 import type { Monorepo } from '../monorepo';
-import { surveyChange } from '../push/survey';
 import { openRound } from '../queue/round';
 import { assess, type Assessment } from './assess';
+import { mergeWithinLimits } from './compare';
 import { traceLineage } from './lineage';
+import { subjectOf, weigh } from './weigh';
 
 export type Resolution = { change: MergeChange; drafts: Drafts } | { conflicts: ByteString[] };
 
-/** A row for the proposal as it stands, with no full merge. */
+/** A row for the proposal as it stands, with its reviews weighed and no full merge. */
 export async function planChange(repo: Monorepo, proposal: Proposal, asked: Date): Promise<MergeChange | Refusal> {
+  const [change, reviews] = await Promise.all([
+    planFirstChange(repo, proposal, asked),
+    findNearbyReviews(repo.db, [proposal.id]),
+  ]);
+  if (isRefusal(change) || reviews.length === 0) return change;
+  return { ...change, weighed: await weigh(repo, subjectOf(proposal, change.lineage), reviews) };
+}
+
+/** Most proposals have no review to weigh, so the first row does not look. Its round sends back one that has. */
+export async function planFirstChange(repo: Monorepo, proposal: Proposal, asked: Date): Promise<MergeChange | Refusal> {
   const { id: proposalId, path, head, owner, fence } = proposal;
   const lineage = await traceLineage(repo, path, head);
   if (isRefusal(lineage)) return lineage;
@@ -38,7 +51,7 @@ export async function planChange(repo: Monorepo, proposal: Proposal, asked: Date
 
 /** Adds git's full merge to a change, if it clashes with the tree `onto`. What the merge makes stays in drafts. */
 export async function resolve(
-  { store }: Monorepo,
+  { db, store }: Monorepo,
   path: RepoPath,
   change: MergeChange,
   onto: Oid | undefined,
@@ -51,12 +64,10 @@ export async function resolve(
   const sides = { base: before, ours: onto, theirs };
   if (await mergeTrees(new Drafts(store), sides)) return { change, drafts };
 
-  // The base may be a commit that never was a tip, and git lists every path of a directory that one side removed.
-  for (const after of [theirs, onto]) {
-    const refused = await surveyChange(store, { path, before, after, anySymlink: true });
-    if (refused?.code === 'TOO_MANY_FILES') return refused;
-  }
-  const merged = await fullMerge(store, drafts, sides, signal);
+  const merged = await mergeWithinLimits(store, drafts, path, sides, signal);
+  if (isRefusal(merged)) return merged;
+  const superseded = 'conflicts' in merged && lastSuperseded(commits, await findSuperseded(db, commits));
+  if (superseded) return conflictsAsSuperseded({ id: change.proposalId, path, head: change.head }, superseded);
   return 'conflicts' in merged ? merged : { change: { ...change, resolved: { onto, tree: merged.tree } }, drafts };
 }
 
@@ -106,11 +117,4 @@ function rehearse(
     const [round, [requester]] = await Promise.all([openRound(repo, tx, [row]), findValidTokens(tx, [owner])]);
     return requester ? assess({ ...round, row, requester, drafts: new Drafts(merged) }, proposal) : tokenRevoked(owner);
   });
-}
-
-/** What a proposal's diff starts from: its merge base now, or else at publication. None if GC has taken its commits. */
-export async function diffBase(repo: Monorepo, { path, head, stage, base }: Proposal): Promise<Oid | undefined> {
-  if (!(await repo.store.info([head]))[0]) return undefined;
-  const now = stage === 'active' ? await traceLineage(repo, path, head) : undefined;
-  return (now && !isRefusal(now) && now.commits.length > 0 ? now.base : base) ?? EMPTY_TREE;
 }

@@ -3,7 +3,7 @@ import type { Shape } from '../../core/api';
 import { readOnly } from '../../core/mounts';
 import type { Attempt } from '../../core/operations';
 import { covers, parseFilePath, parsePath, ROOT, type RepoPath } from '../../core/paths';
-import { headChanged, proposalEnded, type Published } from '../../core/proposals/rules';
+import { headChanged, proposalEnded, type PublicationRequest, type Published } from '../../core/proposals/rules';
 import { invalidRequest, isRefusal, RefusedError, type Refusal } from '../../core/refusal';
 import type { RefusalCode } from '../../core/refusal-codes';
 import { findMountsAround } from '../../db/mounts';
@@ -19,7 +19,7 @@ import { awaitOperation } from '../queue/await';
 import { denyIntegrator } from './actions';
 import { composeCommit, composeRevert, type Composed, type FileEdit } from './compose';
 import { storeChecked } from './preview';
-import { publicationStands, type PublicationRequest } from './publish';
+import { publicationStands } from './publish';
 import { awaitIntegration, requestIntegration, wasDecided } from './request';
 
 /** How far a request to land came: to a proposal that landed or waits, or to an operation that was refused or lost. */
@@ -131,7 +131,12 @@ async function recordServerCommit(
   if (earlier && (!earlier.verdict || (await wasDecided(repo.db, earlier, madeAgainAfter)))) return earlier;
   const composed = await compose();
   if (isRefusal(composed)) return composed;
-  const operation = { ...identity, path, request: { head: composed.head, ...options }, pushedCommit: composed.head };
+  const operation = {
+    ...identity,
+    path,
+    request: { head: composed.head, composed: true, ...options },
+    pushedCommit: composed.head,
+  };
   const { waitSeconds } = repo.settings.limits;
   const recorded = await storeChecked(repo, composed.drafts, (db) =>
     recordOperation(db, operation, { waitSeconds, stands: (old) => wasDecided(db, old, madeAgainAfter) }),

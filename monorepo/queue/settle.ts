@@ -8,6 +8,7 @@ import { closeRows, findParkedHead, type Row } from '../../db/queue';
 import type { Tx } from '../../db/sql';
 import type { Monorepo } from '../monorepo';
 import { auditOf, reportVerdict, wakeWorkflows } from '../operations/conclude';
+import { asEvent, newsOfRefused } from '../operations/news';
 
 export interface Decided {
   row: Row;
@@ -26,9 +27,14 @@ export async function settleRows(
   repo: Monorepo,
   tx: Tx,
   decided: Decided[],
-  { audit = [], events = [] }: { audit?: AuditEntry[]; events?: OutboxEvent[] } = {},
+  { audit = [], events: told = [] }: { audit?: AuditEntry[]; events?: OutboxEvent[] } = {},
 ): Promise<Announce> {
   const ended = decided.flatMap(({ row, outcome }) => (isVerdict(outcome) ? [{ row, verdict: outcome }] : []));
+  // A proposal's row can be refused before its lander sees it, as by a revoked token or a hard stop.
+  const refused = ended.flatMap(
+    ({ row, verdict }) => (row.change.type === 'merge' && newsOfRefused(row, row.change, verdict, row.requester)) || [],
+  );
+  const events = [...told, ...refused.map(asEvent)];
   const topics = [
     ...decided.map(({ row }) => row.operationId),
     TOPICS.round,

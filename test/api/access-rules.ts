@@ -60,6 +60,8 @@ export const RULES: Record<string, Rule> = {
   'GET /proposals': READ,
   'GET /proposals/:id': READ,
   'GET /proposals/:id/diff': READ,
+  'GET /proposals/:id/revisions': READ,
+  'POST /proposals/:id/lift': { needs: ['review'] },
   'GET /proposals/:id/preview': READ,
   'POST /proposals/:id/reviews': { needs: ['review'], body: { head: HEAD, decision: 'approve' } },
   'POST /proposals/:id/attestations': {

@@ -69,7 +69,8 @@ test.each<[string, PolicyDocument, Partial<Evidence>, Partial<Evidence>, string]
   ['autonomy outside protected paths', { ...AUTONOMY, protectedPaths: [{ glob: 'docs/c', min: 0 }] }, DOCS, { ...DOCS, files: ['docs/c'] }, 'approval'],
 ])('%s lets one change through and stops another', (_rule, document, allowed, stopped, obstacle) => {
   expect(obstacles(document, allowed)).toEqual([]);
-  expect(obstacles(document, stopped)).toEqual([obstacle]);
+  // A check that has failed is still missing.
+  expect(obstacles(document, stopped)).toEqual(obstacle === 'CHECK_FAILED' ? [obstacle, 'check'] : [obstacle]);
 });
 
 describe('for any policy and change', () => {

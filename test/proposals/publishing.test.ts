@@ -101,16 +101,16 @@ describe('a publication', () => {
 });
 
 describe('a later push', () => {
-  test('updates the proposal that it builds on; after an amend it needs the number', async () => {
+  test('updates the proposal that it builds on, names or amends', async () => {
     const [clone] = await pair(server, '/update');
     const { id } = await commitAndPropose(clone, { a: 'one' }, 'draft');
     expect(await commitAndPropose(clone, { a: 'two' }, 'draft')).toMatchObject({ id });
     await clone.git('commit', '--amend', '--message', 'Amended');
-    const { head } = await propose(clone, 'draft', `proposal=${id}`);
+    expect(await propose(clone, 'draft', `proposal=${id}`)).toMatchObject({ id });
     await clone.git('commit', '--amend', '--message', 'Amended again');
-    await propose(clone, 'draft');
+    const { head } = await propose(clone, 'draft');
 
-    expect(await proposalsAt('/update')).toMatchObject([{ title: 'Amended again' }, { id, head, title: 'Amended' }]);
+    expect(await proposalsAt('/update')).toMatchObject([{ id, head, title: 'Amended again' }]);
   });
 
   test("updates its pusher's proposal of the same topic, until that has landed", async () => {

@@ -86,3 +86,21 @@ export class Issuer {
     return server.api('POST', `/proposals/${id}/attestations`, signed, { as });
   }
 }
+
+/** Amends HEAD with these files, keeping its message unless one is given. Gives the new commit's id. */
+export async function amend(clone: Clone, files: Files, message?: string) {
+  clone.write(files);
+  await clone.git('add', '--all');
+  await clone.git('commit', '--quiet', '--amend', ...(message ? ['--message', message] : ['--no-edit']));
+  return clone.head();
+}
+
+/** Every event about a proposal so far, as `[what, data]`, once one of the type `last` has come. */
+export function eventsOf(server: TestServer, id: number, last: string) {
+  return until(async () => {
+    const query =
+      "SELECT substr(type, 10) AS what, data FROM events WHERE data->>'proposalId' = $1 AND type LIKE 'proposal.%' ORDER BY number";
+    const events = await server.sql(query, [id]);
+    return events.at(-1)?.what === last && events;
+  });
+}

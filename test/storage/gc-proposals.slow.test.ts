@@ -18,7 +18,7 @@ const server = useServer({
 const store = new Store(server);
 const { failpoints } = server;
 
-test('open and blocked proposals survive and still land, and a closed or replaced head goes', async () => {
+test('open and blocked proposals survive and still land, and revisions go only once their proposal has ended', async () => {
   await server.seed('/app', { 'shared.txt': TEN_LINES });
   const [drafting, blocking, closing, above] = await Promise.all(
     ['/app', '/app', '/app', '/app'].map((path) => server.clone(path)),
@@ -36,13 +36,16 @@ test('open and blocked proposals survive and still land, and a closed or replace
 
   await store.gc();
 
-  for (const id of [draft.head, blocked.head, candidates[0].commit]) expect(await store.hasWhole(id)).toBe(true);
-  for (const id of [replaced.head, closed.head]) expect(await store.has(id)).toBe(false);
+  for (const id of [replaced.head, draft.head, blocked.head, candidates[0].commit])
+    expect(await store.hasWhole(id)).toBe(true);
+  expect(await store.has(closed.head)).toBe(false);
   await expectWhole(server);
   for (const proposal of [blocked, draft]) await review(server, proposal, 'reviewer');
   await integrate(server, draft.id);
   for (const { id } of [blocked, draft]) await untilState(server, id, 'integrated');
   expect(await read(server, '/app/shared.txt')).toBe(TEN_LINES.replace('line 0', 'first').replace('line 9', 'last'));
+  await store.gc();
+  expect([await store.has(replaced.head), await store.hasWhole(draft.head)]).toEqual([false, true]);
 });
 
 test('a proposal lands whole though GC runs at each of its steps, a full merge among them', async () => {

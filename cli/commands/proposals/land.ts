@@ -17,6 +17,9 @@ interface LandFlags extends ClientFlags {
 }
 
 interface ProposeFlags extends LandFlags {
+  stack?: true;
+  new?: true;
+  keepDraft?: true;
   topic?: string;
   proposal?: number;
 }
@@ -32,8 +35,11 @@ export function addProposalCommands(program: Command): void {
     clientCommand(program, 'propose [commit]', "offer this clone's HEAD to main, and let the server merge it"),
   )
     .option('--draft', 'publish it, and do not land it')
+    .option('--keep-draft', 'the same, and keep it a draft through later pushes')
+    .option('--stack', 'make each commit a proposal of its own')
+    .option('--new', 'open a proposal, even if this looks like an amend of another')
     .option('--topic <name>', 'a later push with the same topic updates this proposal')
-    .option('--proposal <id>', 'the proposal to update, as after an amend', wholeNumber)
+    .option('--proposal <id>', 'the proposal to update, where the server cannot tell', wholeNumber)
     .addHelpText('after', examples('propose', 'propose --draft --topic retry-logic'))
     .action((commit: string | undefined, flags: ProposeFlags) => propose(commit ?? 'HEAD', flags));
 
@@ -67,8 +73,9 @@ async function propose(commit: string, flags: ProposeFlags): Promise<void> {
   const api = connect(flags);
   const server = api.location;
   if (server.clonePath === undefined) throw new UserError(`Run this in a clone of a directory from ${server.url}.`);
-  const { draft, wait, fence, proposal, topic } = flags;
-  const options = Object.entries({ draft, wait, fence, proposal }).flatMap(([name, value]) =>
+  const { wait, fence, proposal, topic, stack } = flags;
+  const draft = flags.keepDraft ? 'keep' : flags.draft;
+  const options = Object.entries({ draft, wait, fence, proposal, stack, new: flags.new }).flatMap(([name, value]) =>
     value === undefined ? [] : value === true ? name : `${name}=${value}`,
   );
   const refspec = `${commit}^{commit}:${PROPOSAL_REF}${topic === undefined ? '' : `/${topic}`}`;

@@ -1,18 +1,19 @@
 import { Argument, Option, type Command } from 'commander';
-import { textOf, type Answer, type Item, type Query } from '../../../client';
+import type { Answer, Item, Query } from '../../../client';
 import { PROPOSAL_STATES } from '../../../core/proposals/rules';
 import { refusalLines } from '../../../core/refusal';
 import { EXIT } from '../../../core/refusal-codes';
 import { oneLine } from '../../../core/text';
-import { UserError } from '../../../core/user-error';
 import { clientCommand, collect, connect, print, wholeNumber, type Api, type ClientFlags } from '../../client/command';
 import { examples, fields, table, withMore } from '../../client/format';
+import { addRevisionCommands, printPatch } from './revisions';
 
 type ListQuery = Query<'GET /proposals'>;
 type ListFlags = ClientFlags & Omit<ListQuery, 'state'> & { state: ListQuery['state'] | 'all' };
 
 type HeadFlags = ClientFlags & { head?: string };
-type ReviewFlags = HeadFlags & { approve?: true; requestChanges?: true; comment?: string };
+type ReviewFlags = HeadFlags & { approve?: true; requestChanges?: true; hold?: true; base?: string; comment?: string };
+
 export function addProposalCommand(program: Command): void {
   const proposal = program
     .command('proposal')
@@ -40,10 +41,17 @@ export function addProposalCommand(program: Command): void {
   forOne('preview', 'show what integrating it would do now, and change nothing').action(showPreview);
   forOne('review', 'approve a head, or request changes to it', '--approve --head 4be8c65')
     .addOption(new Option('--approve', 'approve it').conflicts('requestChanges'))
-    .option('--request-changes', 'block it until its head changes, or you approve')
+    .option('--request-changes', 'block it until this change is altered, or you approve')
+    .addOption(
+      new Option('--hold', 'request changes, and block it whatever is pushed')
+        .implies({ requestChanges: true })
+        .conflicts('approve'),
+    )
     .option('--comment <text>', 'say why')
     .option('--head <commit>', 'the head that you read, so that a later push is not taken for it')
+    .option('--base <commit>', 'the base that you read it from, which `proposal diff` names')
     .action(review);
+  addRevisionCommands(forOne);
   forOne('provenance', 'record how your agent made the head', '--model my-model --task "Fix the retry loop"')
     .requiredOption('--model <name>', 'the model that wrote it')
     .requiredOption('--task <text>', 'what it was asked to do')
@@ -86,7 +94,8 @@ async function review(id: number, flags: ReviewFlags, command: Command): Promise
   if (!flags.approve && !flags.requestChanges) command.error('error: give --approve or --request-changes');
   const api = connect(flags);
   const head = await headOf(api, id, flags);
-  const body = { head, decision: flags.approve ? 'approve' : 'request-changes', comment: flags.comment } as const;
+  const { base, hold, comment } = flags;
+  const body = { head, base, decision: flags.approve ? 'approve' : 'request-changes', hold, comment } as const;
   const reviewed = await api.call('POST /proposals/:id/reviews', { params: { id }, body });
   print(flags, reviewed, () => `${flags.approve ? 'Approved' : 'Requested changes to'} proposal ${id} at ${head}.`);
 }
@@ -97,15 +106,7 @@ async function show(id: number, flags: ClientFlags & { diff: boolean }): Promise
   print(flags, proposal, describe);
   if (flags.json || !flags.diff || proposal.state === 'closed') return;
   console.log();
-  const diff = await api.open('GET /proposals/:id/diff', { params: { id } });
-  try {
-    // An escape sequence or a bare carriage return in a file could hide lines from its reviewer.
-    for await (const chunk of textOf(diff)) {
-      process.stdout.write(chunk.replace(/\r\n/g, '\n').replace(/[^\P{Cc}\n\t]/gu, '\ufffd'));
-    }
-  } catch {
-    throw new UserError('The diff was cut short.');
-  }
+  await printPatch(await api.open('GET /proposals/:id/diff', { params: { id } }));
 }
 
 function describe(proposal: Answer<'GET /proposals/:id'>): string {

@@ -1,0 +1,109 @@
+import type { Oid } from '../oid';
+import type { RepoPath } from '../paths';
+import { remedy, type Missing } from '../policy/ruling';
+import { refusal, type Refusal } from '../refusal';
+import { headRef, PUSH_AGAIN, type ProposalState } from './rules';
+
+/** A commit that a proposal had, and that its present revision has not. */
+export interface Superseded {
+  commit: Oid;
+  proposalId: number;
+  stage: 'active' | 'integrated';
+}
+
+interface Waiting {
+  id: number;
+  path: RepoPath;
+  head: Oid;
+}
+
+/** Moves what lies on top of `commit` to the head of the proposal that dropped it, or to main if that has landed. */
+function rebaseOff({
+  commit,
+  proposalId,
+  stage,
+}: Pick<Superseded, 'commit' | 'proposalId'> & { stage: string }): string {
+  const onto = stage === 'active' ? headRef(proposalId) : 'main';
+  return `git fetch origin ${onto} && git rebase --onto FETCH_HEAD ${commit}`;
+}
+
+/** The one that is highest among these commits, which come parents first. */
+export function lastSuperseded(commits: Oid[], found: Superseded[]): Superseded | undefined {
+  const byCommit = new Map(found.map((one) => [one.commit, one]));
+  return commits.flatMap((commit) => byCommit.get(commit) ?? []).at(-1);
+}
+
+export function missingRebase({ id, path, head }: Waiting, superseded: Superseded): Missing {
+  const { commit, proposalId } = superseded;
+  const mend = commit === head ? 'git commit --amend --no-edit --reset-author' : rebaseOff(superseded);
+  return {
+    kind: 'superseded',
+    path,
+    proposalId,
+    message: `a head without the commit ${commit}, which proposal ${proposalId} has replaced or dropped`,
+    hint: `${mend} && ${PUSH_AGAIN} -o proposal=${id}`,
+  };
+}
+
+/** In place of a conflict, which `git pull --rebase` would have its author resolve between two versions of one commit. */
+export function conflictsAsSuperseded(proposal: Waiting, superseded: Superseded): Refusal {
+  const { message, hint = '' } = missingRebase(proposal, superseded);
+  return refusal('SUPERSEDED', `Proposal ${proposal.id} conflicts with main, and needs ${message}.`, hint);
+}
+
+/** `base` is the parent's head as this proposal has it. */
+export function missingParent({ id, path }: Waiting, base: Oid, parent: { id: number; stage: string }): Missing {
+  const common = { kind: 'parent' as const, path, proposalId: parent.id };
+  if (parent.stage === 'active') {
+    const message = `the landing of proposal ${parent.id}, which it builds on`;
+    return { ...common, message, hint: `trunkline proposal show ${parent.id}` };
+  }
+  return {
+    ...common,
+    message: `a head without the commit ${base}, since proposal ${parent.id} ended without landing it`,
+    hint: `${rebaseOff({ commit: base, proposalId: parent.id, stage: parent.stage })} && ${PUSH_AGAIN} -o proposal=${id}`,
+  };
+}
+
+/** For a push from a branch that has not seen its owner's amend, and would otherwise undo it. */
+export function wouldGoBack(superseded: Superseded): Refusal {
+  const { commit, proposalId } = superseded;
+  return refusal(
+    'SUPERSEDED',
+    `This push has the commit ${commit}, which your proposal ${proposalId} has since replaced or dropped.`,
+    `catch up:      ${rebaseOff(superseded)} && ${PUSH_AGAIN}`,
+    `or go back:    ${PUSH_AGAIN} -o proposal=${proposalId}`,
+  );
+}
+
+interface Status {
+  id: number;
+  state: ProposalState;
+  integrationId: string | null;
+  /** How its integration ended, if that did not land it. */
+  refusal: Refusal | null;
+  missing: Missing[];
+  keepsDraft: boolean;
+  closedReason: string | null;
+  landedCommit: Oid | null;
+}
+
+/** Why a proposal is in its state, and the commands that lead on from there, one to a line. */
+export function explain(proposal: Status): { reason: string; hint: string | null } {
+  const { id, state, integrationId, refusal: ended, missing } = proposal;
+  const integrate = `trunkline integrate ${id}`;
+  if (state === 'integrated') return { reason: `It landed as ${proposal.landedCommit}.`, hint: null };
+  if (state === 'closed') {
+    return { reason: proposal.closedReason ?? 'It was withdrawn.', hint: `Open another: ${PUSH_AGAIN}` };
+  }
+  if (state === 'blocked') {
+    const reason = `It waits for ${missing.map(({ message }) => message).join('; ')}.`;
+    return { reason, hint: missing.map((item) => remedy(item, id)).join('\n') };
+  }
+  if (ended) {
+    const hint = ended.hint.replace(/integrate (ID|PROPOSAL)\b/, `integrate ${id}`);
+    return { reason: ended.message, hint: state === 'open' ? integrate : hint };
+  }
+  if (integrationId) return { reason: 'It is on its way through the queue.', hint: `${integrate} --wait` };
+  return { reason: proposal.keepsDraft ? 'It is a draft, and pushes keep it one.' : 'It is a draft.', hint: integrate };
+}
