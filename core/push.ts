@@ -1,5 +1,5 @@
 import { ZERO, type Oid } from './oid';
-import { ROOT, type RepoPath } from './paths';
+import { namesOf, ROOT, type RepoPath } from './paths';
 import { overLimit, refusal, type Refusal } from './refusal';
 import { oneLine, printable, shellWord, type ByteString } from './text';
 
@@ -24,29 +24,34 @@ export function importAdvice(path: RepoPath): string {
   return `To bring in existing history whole: trunkline import . --at ${shellWord(path)}`;
 }
 
+/** Where a push that is meant to land goes. The root takes only proposals. */
+const landingRef = (atRoot: boolean): string => (atRoot ? 'HEAD:refs/for/main' : 'HEAD:main');
+
 /** Outside mounted repositories a push moves one ref, and deletes none. */
-export function soleCommand(commands: RefCommand[]): RefCommand | Refusal {
+export function soleCommand(path: RepoPath, commands: RefCommand[]): RefCommand | Refusal {
   const [command] = commands;
   if (commands.length > 1 && commands.every(({ ref }) => isTag(ref))) return TAG_REFUSED;
   if (!command || commands.length > 1) {
-    return refusal('MULTIPLE_REFS', 'A push moves one ref at a time.', 'git push --no-follow-tags origin HEAD:main');
+    const advice = `git push --no-follow-tags origin ${landingRef(path === ROOT)}`;
+    return refusal('MULTIPLE_REFS', 'A push moves one ref at a time.', advice);
   }
   if (command.newId === ZERO) {
     return refusal(
       'DELETE_REFUSED',
       `${printable(command.ref)} cannot be deleted.`,
-      'To remove a directory, clone its parent, then: git rm -r NAME && git commit && git push',
+      'To remove a directory, clone its parent, then: ' +
+        `git rm -r NAME && git commit && git push origin ${landingRef(namesOf(path).length <= 1)}`,
     );
   }
   return command;
 }
 
-export function unknownRef(ref: ByteString): Refusal {
+export function unknownRef(path: RepoPath, ref: ByteString): Refusal {
   if (isTag(ref)) return TAG_REFUSED;
   return refusal(
     'BRANCH_REFUSED',
     `A directory has one branch, main, and ${printable(ref)} is not it.`,
-    'land it:          git push origin HEAD:main',
+    `land it:          git push origin ${landingRef(path === ROOT)}`,
     `or keep a draft:  ${PROPOSE} -o draft`,
   );
 }

@@ -73,7 +73,7 @@ export async function servePush(gateway: Gateway, ctx: Context, path: RepoPath):
 
 async function route(push: IncomingPush): Promise<Refusal | undefined> {
   if (isBelow(push.repo.settings.importDir, push.path)) return pushToMount(push);
-  const command = soleCommand(push.commands);
+  const command = soleCommand(push.path, push.commands);
   if (isRefusal(command)) return command;
   const proposed = parseProposalRef(command.ref);
   if (proposed) return isRefusal(proposed) ? proposed : pushProposal(push, command, proposed.topic);
@@ -83,7 +83,7 @@ async function route(push: IncomingPush): Promise<Refusal | undefined> {
       : pushDirectly(push, 'push', command);
   }
   if (command.ref === IMPORT_REF) return pushDirectly(push, 'import', command);
-  return unknownRef(command.ref);
+  return unknownRef(push.path, command.ref);
 }
 
 /** `git push origin main`, or for an import `git push origin HEAD:refs/import/main`. */

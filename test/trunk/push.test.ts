@@ -208,6 +208,22 @@ describe('a refusal gives its code and the next command, and moves nothing', () 
     expect(await root.tryPush()).toMatchObject({ refusal: 'ROOT_PUSH', operationIds: [] });
   });
 
+  test.each([
+    ['BRANCH_REFUSED', '/', ['HEAD:refs/heads/dev']],
+    ['MULTIPLE_REFS', '/', ['HEAD:main', '--tags']],
+    ['DELETE_REFUSED', '/refused', [':main']],
+  ])('%s at %s advises a push that / takes', async (code, path, [refspec, ...more]) => {
+    const [root, refused] = [await server.clone('/'), await server.clone(path)];
+    await refused.commit({ [code]: 'refused' });
+    await refused.git('tag', 'extra');
+    const { refusal, stderr } = await refused.tryPush(refspec, ...more);
+    expect(refusal).toBe(code);
+
+    await root.commit({ [code]: 'advised' });
+    await root.git(.../git (push .*origin \S+)/.exec(stderr)[1].split(' '));
+    expect(await server.files('/')).toContain(code);
+  });
+
   test('UNKNOWN_BASE for an old id at a directory that has no view', async () => {
     const [from, to] = [await clone.head(), await clone.head('next')];
     const pack = await packOf(clone, from, to);
