@@ -37,7 +37,7 @@ const zones = readdirSync('monorepo', { withFileTypes: true })
 
 const SPAWNING = { regex: '^node:child_process$|^simple-git$', message: 'Only git/ and cli/ start programs.' };
 const FURTHER_RULES = {
-  core: [{ regex: '^(?!\\.|zod$|picomatch$|node:crypto$)', message: 'core/ does no I/O.' }],
+  core: [{ regex: '^(?!\\.|zod$|node:crypto$)', message: 'core/ does no I/O.' }],
   workflows: [
     { regex: '^(?!\\.|@temporalio/workflow$)', message: 'Workflows are deterministic.' },
     { regex: '^\\.\\./core/(?!operations$)', allowTypeImports: true, message: 'Workflows run only core/operations.' },

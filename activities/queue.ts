@@ -23,7 +23,10 @@ export interface QueueActivities {
 export function queueActivities(repo: Monorepo): QueueActivities {
   const writer = new Writer(repo, LANDERS);
   return {
-    checkPush: (attempt) => step<PushRequest, Change>(repo, 'check', attempt, (push) => checkPush(repo, push)),
+    checkPush: (attempt) =>
+      step<PushRequest, Change>(repo, 'check', attempt, (push) =>
+        checkPush(repo, push, Context.current().cancellationSignal),
+      ),
     checkImport: (attempt) =>
       longStep<ImportRequest, Change>(repo, 'check', attempt, (wanted, signal) => checkImport(repo, wanted, signal)),
     checkMount: (attempt) =>

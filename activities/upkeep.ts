@@ -1,6 +1,7 @@
 import { isRefusal, type Refusal } from '../core/refusal';
 import type { GcOptions, GcReport, RepackOptions, RepackReport } from '../core/storage';
 import { deleteExpiredLeases } from '../db/policy';
+import { deleteOldStudies } from '../db/studies';
 import type { Monorepo } from '../monorepo/monorepo';
 import { closeAbandoned } from '../monorepo/proposals/actions';
 import { collectGarbage } from '../monorepo/storage/gc';
@@ -39,6 +40,7 @@ export function upkeepActivities(repo: Monorepo): UpkeepActivities {
         views: await expireViews(repo, signal),
         tokens: await expireTokens(repo),
         leases: await deleteExpiredLeases(repo.db),
+        studies: await deleteOldStudies(repo.db),
         proposals: await closeAbandoned(repo),
       })),
     repackStore: (options) => reported('repack', (signal) => repack(repo, options, signal)),

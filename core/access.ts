@@ -1,3 +1,4 @@
+import type { Oid } from './oid';
 import { covers, type RepoPath } from './paths';
 import { refusal, type Refusal } from './refusal';
 
@@ -53,6 +54,17 @@ export function outOfScope(requester: Requester, path: string): Refusal {
     `Token ${requester.name} may not write to ${path}, only inside ${requester.paths.join(', ')}.`,
     'Work inside those paths, or ask an admin for a wider token: trunkline token create NAME --path PATH',
   );
+}
+
+/** The hint for a change that is not allowed, in a commit whose successor undoes it. */
+export const STAYS_IN_HISTORY = [
+  'A later commit undoes it, but it would stay in history. Make your commits into one, and push again:',
+  '  git reset --soft $(git merge-base HEAD origin/main) && git commit',
+];
+
+export function commitOutOfScope(requester: Requester, { commit, path }: { commit: Oid; path: string }): Refusal {
+  const { message } = outOfScope(requester, path);
+  return refusal('OUT_OF_SCOPE', `${message} Commit ${commit} does.`, ...STAYS_IN_HISTORY);
 }
 
 export function tokenRevoked(name: string): Refusal {

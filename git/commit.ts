@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { abridge, type Commit, type Signature, type StoredCommit } from '../core/commit';
-import type { Oid } from '../core/oid';
+import { EMPTY_TREE, type Oid } from '../core/oid';
 import type { ByteString } from '../core/text';
 import { readBody, type ObjectReader } from './object';
 
@@ -23,6 +23,14 @@ export async function readBrief(objects: ObjectReader, id: Oid): Promise<StoredC
   const brief = structuredClone({ id, ...abridge(parseCommit(body)) });
   briefsOfLarge.set(id, brief);
   return brief;
+}
+
+/** A commit's tree, and the trees of its parents. A first commit is taken to follow the empty tree. */
+export async function treesOfCommit(objects: ObjectReader, id: Oid): Promise<{ parents: Oid[]; tree: Oid }> {
+  const commit = await readCommit(objects, id);
+  const parents = new Set<Oid>();
+  for (const parent of new Set(commit.parents)) parents.add((await readCommit(objects, parent)).tree);
+  return { parents: parents.size > 0 ? [...parents] : [EMPTY_TREE], tree: commit.tree };
 }
 
 export function parseCommit(body: Buffer): Commit {

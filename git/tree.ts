@@ -1,5 +1,6 @@
 import { EMPTY_TREE, type Oid } from '../core/oid';
 import type { ByteString } from '../core/text';
+import { breathe } from '../runtime/breathe';
 import { readBody, type ObjectReader } from './object';
 
 export interface TreeEntry {
@@ -20,6 +21,7 @@ export interface EntryChange {
 
 export const TREE_MODE = '40000';
 const ID_BYTES = 20;
+const ENTRIES_PER_BREATH = 512;
 const KINDS: Record<number, EntryKind> = { 0o04: 'tree', 0o10: 'file', 0o12: 'symlink' };
 
 export type EntryKind = 'tree' | 'file' | 'symlink' | 'submodule';
@@ -34,6 +36,7 @@ export function treeIdOf(entry: TreeEntry | undefined): Oid {
 }
 
 export async function readTree(objects: ObjectReader, id: Oid): Promise<Tree> {
+  await breathe();
   return id === EMPTY_TREE ? '' : (await readBody(objects, id, 'tree')).toString('latin1');
 }
 
@@ -92,31 +95,75 @@ export function findEntry(tree: Tree, name: ByteString): TreeEntry | undefined {
   return place && parseEntry(tree.slice(...place));
 }
 
+/** The sort key of the entry that starts here, without parsing its id. */
+function keyAt(tree: Tree, start: number, end: number): ByteString {
+  const space = tree.indexOf(' ', start);
+  const name = tree.slice(space + 1, end - ID_BYTES - 1);
+  return kindOf({ mode: tree.slice(start, space) }) === 'tree' ? `${name}/` : name;
+}
+
 /** Adds, replaces or, given no entry, removes the one with this name. */
 export function withEntry(tree: Tree, name: ByteString, entry?: Omit<TreeEntry, 'name'>): Tree {
   const place = locate(tree, name);
   const named = entry && { ...entry, name };
-  if (place && (!named || sortKey(named) === sortKey(parseEntry(tree.slice(...place))))) {
+  if (place && (!named || sortKey(named) === keyAt(tree, ...place))) {
     return tree.slice(0, place[0]) + (named ? encodeEntry(named) : '') + tree.slice(place[1]);
   }
-  return named ? encodeTree([...entriesOf(tree).filter((other) => other.name !== name), named]) : tree;
+  return named ? withEntries(tree, new Map([[name, named]])) : tree;
 }
 
-/** The entries that differ between two trees, one level deep. */
-export function diffEntries(before: Tree, after: Tree): EntryChange[] {
-  const [old, fresh] = [rawEntries(before), rawEntries(after)];
-  let head = 0;
-  while (head < old.length && old[head] === fresh[head]) head++;
-  while (old.length > head && fresh.length > head && old.at(-1) === fresh.at(-1)) {
-    old.pop();
-    fresh.pop();
+/** Adds, replaces or removes entries by name, in one pass. */
+export function withEntries(tree: Tree, edits: Map<ByteString, TreeEntry | undefined>): Tree {
+  const added = [...edits.values()].filter((entry) => entry !== undefined);
+  added.sort((a, b) => (sortKey(a) < sortKey(b) ? 1 : -1));
+  const pieces: ByteString[] = [];
+  let keptFrom = 0;
+  for (let start = 0, end; start < tree.length; start = end) {
+    end = endOfEntry(tree, start);
+    const key = keyAt(tree, start, end);
+    for (let next; (next = added.at(-1)) && sortKey(next) < key; added.pop()) {
+      pieces.push(tree.slice(keptFrom, start), encodeEntry(next));
+      keptFrom = start;
+    }
+    if (!edits.has(key.endsWith('/') ? key.slice(0, -1) : key)) continue;
+    pieces.push(tree.slice(keptFrom, start));
+    keptFrom = end;
   }
-  const gone = new Set(old.slice(head));
-  const added = fresh.slice(head).filter((raw) => !gone.delete(raw));
+  return [...pieces, tree.slice(keptFrom), ...added.reverse().map(encodeEntry)].join('');
+}
+
+/** Says whether a changed entry with this name is of interest. */
+export type NameFilter = (name: ByteString) => boolean;
+
+/** The entries that differ between two trees, one level deep. It reads both side by side, and parses only those. */
+export async function diffEntries(before: Tree, after: Tree, wanted: NameFilter = () => true): Promise<EntryChange[]> {
   const changes = new Map<ByteString, EntryChange>();
-  for (const entry of [...gone].map(parseEntry)) changes.set(entry.name, { name: entry.name, before: entry });
-  for (const entry of added.map(parseEntry)) {
-    changes.set(entry.name, { ...changes.get(entry.name), name: entry.name, after: entry });
+  const note = (side: 'before' | 'after', raw: ByteString): void => {
+    if (!wanted(raw.slice(raw.indexOf(' ') + 1, -ID_BYTES - 1))) return;
+    const entry = parseEntry(raw);
+    const change = changes.get(entry.name) ?? { name: entry.name };
+    change[side] = entry;
+    // In a tree that is out of order, an unchanged entry can be met on each side apart.
+    if (change.before?.id === change.after?.id && change.before?.mode === change.after?.mode)
+      changes.delete(entry.name);
+    else changes.set(entry.name, change);
+  };
+  const rawAt = (tree: Tree, start: number): ByteString =>
+    start < tree.length ? tree.slice(start, endOfEntry(tree, start)) : '';
+
+  for (let left = 0, right = 0, count = 1; left < before.length || right < after.length; count++) {
+    if (count % ENTRIES_PER_BREATH === 0) await breathe();
+    const [old, fresh] = [rawAt(before, left), rawAt(after, right)];
+    if (old === fresh) {
+      left += old.length;
+      right += fresh.length;
+    } else if (!fresh || (old && keyAt(old, 0, old.length) <= keyAt(fresh, 0, fresh.length))) {
+      note('before', old);
+      left += old.length;
+    } else {
+      note('after', fresh);
+      right += fresh.length;
+    }
   }
   return [...changes.values()];
 }

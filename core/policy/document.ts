@@ -20,7 +20,7 @@ const count = z.int32().min(0);
 const glob = z
   .string()
   .min(1)
-  .max(1024)
+  .max(1024, { abort: true })
   .superRefine((text, context) => {
     const problem = globProblem(text);
     if (problem) context.addIssue(problem);

@@ -1,11 +1,11 @@
-import type { Requester } from '../access';
+import { STAYS_IN_HISTORY, type Requester } from '../access';
 import type { Oid } from '../oid';
 import { childOf } from '../paths';
 import { PROPOSAL_REF } from '../proposals/rules';
 import { refusal, type Refusal } from '../refusal';
 import { printable, shellWord, type ByteString } from '../text';
+import type { ChangedFiles } from './changed-files';
 import type { Policy, RequiredCheck } from './document';
-import { coveringMatcherOf, matcherOf } from './glob';
 import { entriesFor, type Person } from './people';
 import { combine, type Missing, type Ruling } from './ruling';
 
@@ -22,8 +22,8 @@ export interface Attested {
 
 /** A change as one policy sees it. */
 export interface Evidence {
-  /** Changed files, relative to the policy's directory. */
-  files: ByteString[];
+  /** The changed files in the policy's directory. */
+  files: ChangedFiles;
   /** That directory's tree, if the change lands. */
   tree: Oid;
   head: Oid;
@@ -81,15 +81,24 @@ function checkFailed({ path }: Policy, { check, issuer }: Attested): Refusal {
   );
 }
 
+/** For a denied file that a commit changes and a later one puts back. */
+export function deniedInHistory({ path }: Policy, file: ByteString, commit: Oid): Refusal {
+  return refusal(
+    'POLICY_DENIED',
+    `The policy of ${path} allows no change to ${childOf(path, printable(file))}, and commit ${commit} has one.`,
+    ...STAYS_IN_HISTORY,
+  );
+}
+
 function denials(policy: Policy, evidence: Evidence): Refusal[] {
   const { files, authors } = evidence;
-  const { allowedAuthors, deniedPaths = [], maxChangedFiles = Infinity } = policy.document;
+  const { allowedAuthors, maxChangedFiles = Infinity } = policy.document;
   const stranger = allowedAuthors && authors.find(({ name }) => !isListed(allowedAuthors, name, evidence));
-  const forbidden = files.find(coveringMatcherOf(deniedPaths));
+  const forbidden = files.denied;
   return [
     ...(stranger ? [`takes no commits from ${stranger.name}`] : []),
     ...(forbidden === undefined ? [] : [`allows no change to ${childOf(policy.path, printable(forbidden))}`]),
-    ...(files.length > maxChangedFiles ? [`allows ${maxChangedFiles} changed files, not ${files.length}`] : []),
+    ...(files.count > maxChangedFiles ? [`allows ${maxChangedFiles} changed files, not ${files.count}`] : []),
   ].map((reason) => denied(policy, reason));
 }
 
@@ -104,13 +113,13 @@ function missingApprovals({ path, document }: Policy, evidence: Evidence): Missi
     return short > 0 ? [{ kind: 'approval', path, message }] : [];
   };
 
-  const touched = protectedPaths.filter(({ glob }) => files.some(coveringMatcherOf([glob])));
+  const touched = protectedPaths.filter((_, index) => files.protectedBy.includes(index));
   const autonomous =
     agentAutonomy &&
     owner.kind === 'agent' &&
     touched.length === 0 &&
-    files.length <= (agentAutonomy.maxFiles ?? Infinity) &&
-    files.every(matcherOf(agentAutonomy.paths));
+    files.count <= (agentAutonomy.maxFiles ?? Infinity) &&
+    files.allAutonomous;
   const missing = touched.flatMap(({ glob, min = 1, approvers }) => shortfall(childOf(path, glob), min, approvers));
   if (!approvals || autonomous) return missing;
   const { minForAgents, min = minForAgents === undefined ? 1 : 0, approvers } = approvals;

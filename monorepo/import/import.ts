@@ -12,16 +12,18 @@ import { readCommit } from '../../git/commit';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
 import { passGates } from '../policy/gates';
+import { studyReplacement } from '../policy/study';
 import { checkConnected, missingObject, surveyChange } from '../push/survey';
 import { addLandingCommit, advance, candidateRoot, repairIfStale } from '../queue/advance';
 import type { Landing } from '../queue/round';
 
 /** Checks, before it is queued, that an import's history is whole and within the limits. */
 export async function checkImport(
-  { db, store }: Monorepo,
+  repo: Monorepo,
   { path, request: { tip, fence } }: Operation<ImportRequest>,
   signal: AbortSignal,
 ): Promise<ImportChange | Refusal> {
+  const { db, store } = repo;
   if ((await store.info([tip]))[0]?.type !== 'commit') return missingObject(`commit ${tip} is missing`);
   const last = await findImportSource(db, path);
   const descends = last && (await store.tryGit(['merge-base', '--is-ancestor', last, tip], { signal })).exitCode === 0;
@@ -31,7 +33,9 @@ export async function checkImport(
   const refused =
     (await surveyChange(store, { path, before, after, anySymlink: true })) ??
     (await checkConnected(store, [tip], continues ? [continues] : [], signal));
-  return refused ?? { type: 'import', tip, fence, continues };
+  if (refused) return refused;
+  await studyReplacement(repo, { path, after, commits: [] }, signal);
+  return { type: 'import', tip, fence, continues };
 }
 
 /** Lands an import. The history keeps its ids, and whatever the directory had before stays an ancestor (I1). */

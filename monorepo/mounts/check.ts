@@ -10,15 +10,13 @@ import { readCommit } from '../../git/commit';
 import { readBody, targetOfTag } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
 import type { Monorepo } from '../monorepo';
+import { studyReplacement } from '../policy/study';
 import { checkConnected, missingObject, surveyChange } from '../push/survey';
 import type { MountPush } from './refs';
 
 /** Checks a push to a mount: all that its refs reach is stored, and what would enter the root is within the limits. */
-export async function checkMount(
-  { db, store }: Monorepo,
-  push: MountPush,
-  signal: AbortSignal,
-): Promise<MountChange | Refusal> {
+export async function checkMount(repo: Monorepo, push: MountPush, signal: AbortSignal): Promise<MountChange | Refusal> {
+  const { db, store } = repo;
   const {
     path,
     request: { updates },
@@ -40,7 +38,10 @@ export async function checkMount(
   const oldTip = whole.find(({ name }) => name === mount.head)?.id;
   const before = oldTip ? (await readCommit(store, oldTip)).tree : EMPTY_TREE;
   const after = (await readCommit(store, tip)).tree;
-  return (await surveyChange(store, { path, before, after, anySymlink: true })) ?? { type: 'mount', needsQueue: true };
+  const refused = await surveyChange(store, { path, before, after, anySymlink: true });
+  if (refused) return refused;
+  await studyReplacement(repo, { path, after, commits: [] }, signal);
+  return { type: 'mount', needsQueue: true };
 }
 
 /** Checks that each new id is stored and suits its ref, and finds what each annotated tag points at. */

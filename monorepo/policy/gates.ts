@@ -13,20 +13,32 @@ import { judgeOffer } from './judge';
 export interface DirectOffer {
   rootTree: Oid;
   head: Oid;
-  /** By default, the head alone. */
+  /** Those of a direct push. An import or a mount is judged by its tip alone. */
   commits?: Oid[];
   fence?: number;
 }
 
+const NOT_STUDIED = refusal(
+  'POLICY_CHANGED',
+  'This change is large, so it was checked before it was queued, and a policy or its directory has changed since.',
+  'Run the same command again.',
+);
+
 /** For a landing that is not a proposal. It cannot wait, so whatever would block it refuses it. */
 export async function passGates(
   landing: Landing,
-  { rootTree, head, commits = [head], fence }: DirectOffer,
+  { rootTree, head, commits, fence }: DirectOffer,
 ): Promise<{ refusal?: Refusal; warnings: string[] }> {
   const guarded = await guardMounts(landing, rootTree);
   if (guarded) return { refusal: guarded, warnings: [] };
-  const offer = { rootTree, head, commits, fence, owner: landing.requester };
-  const { denials, missing, warnings } = await judgeOffer(landing, offer);
+  const { drafts, ledger, row, requester } = landing;
+  const treeIn = (root: Oid): Promise<Oid> => subtreeAt(drafts, root, namesOf(row.path));
+  const [before, after] = [await treeIn(ledger.root.tree), await treeIn(rootTree)];
+  const edit = { path: row.path, before, after, commits: commits ?? [] };
+  const offer = { rootTree, edit, head, commits: commits ?? [head], fence, owner: requester };
+  const judgement = await judgeOffer(landing, offer);
+  if (!judgement) return { refusal: NOT_STUDIED, warnings: [] };
+  const { denials, missing, warnings } = judgement;
   return { refusal: denials[0] ?? blocked(landing, missing), warnings };
 }
 

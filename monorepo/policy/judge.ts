@@ -1,27 +1,29 @@
 import type { Requester } from '../../core/access';
 import type { Oid } from '../../core/oid';
-import { namesOf, type RepoPath } from '../../core/paths';
+import { ROOT, type RepoPath } from '../../core/paths';
+import type { ChangedFiles } from '../../core/policy/changed-files';
 import { peopleIn, type Policy } from '../../core/policy/document';
 import { evaluate } from '../../core/policy/evaluate';
 import { judgeLeases, type Lease } from '../../core/policy/leases';
 import { isGroup } from '../../core/policy/people';
 import { combine, type Ruling } from '../../core/policy/ruling';
 import type { Candidate } from '../../core/proposals/rules';
-import type { ByteString } from '../../core/text';
 import { findAttested, findLeasesAround, findPoliciesAround } from '../../db/policy';
 import type { Proposal } from '../../db/proposals/proposals';
 import { findPushers } from '../../db/proposals/reviews';
 import type { Row } from '../../db/queue';
 import { findGroups, findValidTokens } from '../../db/tokens';
-import { kindOf, treeIdOf, type TreeEntry } from '../../git/tree';
-import { changedFiles, entryAt } from '../../git/tree-paths';
+import { treeIdOf } from '../../git/tree';
+import { changesAt } from '../../git/tree-paths';
 import type { Fact, Landing } from '../queue/round';
 import { changeOutside } from './scope';
+import { findingsOf, type Edit } from './study';
 
 /** A change that is about to land, however it came. */
 export interface Offer {
   /** The root's tree if it lands. */
   rootTree: Oid;
+  edit: Edit;
   head: Oid;
   /** The commits that would land. */
   commits: Oid[];
@@ -36,7 +38,7 @@ export interface Judgement extends Ruling {
   governed: Omit<Candidate, 'commit'>[];
 }
 
-type Sides = [before: TreeEntry | undefined, after: TreeEntry | undefined];
+type Trees = [before: Oid, after: Oid];
 
 const pathsOf = (rows: Row[]): RepoPath[] => [...new Set(rows.map(({ path }) => path))];
 
@@ -47,47 +49,54 @@ export const leasesNearby: Fact<Lease[]> = (tx, rows) => {
   return findLeasesAround(tx, pathsOf(rows), fences);
 };
 
-/** Compares the root with the candidate root, so it makes no difference which directory a change came through. */
-export async function judgeOffer(landing: Landing, offer: Offer): Promise<Judgement> {
-  const { drafts, ledger } = landing;
-  const changeAt = async (path: RepoPath): Promise<Sides | undefined> => {
-    const before = await entryAt(drafts, ledger.root.tree, namesOf(path));
-    const after = await entryAt(drafts, offer.rootTree, namesOf(path));
-    return before?.id === after?.id && before?.mode === after?.mode ? undefined : [before, after];
-  };
+/**
+ * Compares the root with the candidate root, so it makes no difference which directory a change came through.
+ * Undefined if the change is too large to judge under the write lock, and has to be studied outside it first.
+ */
+export async function judgeOffer(landing: Landing, offer: Offer): Promise<Judgement | undefined> {
+  const [policies, leases] = await Promise.all([landing.fact(policiesNearby), landing.fact(leasesNearby)]);
+  const findings = await findingsOf(landing.tx, landing.drafts, policies, offer.edit);
+  if (!findings) return undefined;
+  const paths = [...leases.map(({ scope }) => scope), ...(Object.keys(findings.files) as RepoPath[])];
+  const changed = await changedTrees(landing, offer.rootTree, paths);
 
-  const leases = await landing.fact(leasesNearby);
-  const touched: Lease[] = [];
-  for (const lease of leases) if (await changeAt(lease.scope)) touched.push(lease);
+  const touched = leases.filter(({ scope }) => changed.has(scope));
   const shown = leases.find(({ id }) => id === offer.fence);
   const rulings = [judgeLeases(touched, offer.owner.name, offer.fence, shown)];
+  if (findings.denial) rulings.push(combine([{ denials: [findings.denial] }]));
 
   const governed: Judgement['governed'] = [];
-  for (const policy of await landing.fact(policiesNearby)) {
-    const sides = await changeAt(policy.path);
-    const ruling = sides && (await judgeBy(landing, policy, offer, sides));
-    if (!ruling) continue;
-    rulings.push(ruling);
+  for (const policy of policies) {
+    const [files, trees] = [findings.files[policy.path], changed.get(policy.path)];
+    if (!files || !trees) continue;
+    rulings.push(await judgeBy(landing, policy, offer, files, trees));
     const checks = (policy.document.requiredChecks ?? []).filter(({ bind }) => bind !== 'head');
-    governed.push({ path: policy.path, tree: treeIdOf(sides[1]), checks: checks.map(({ name }) => name) });
+    governed.push({ path: policy.path, tree: trees[1], checks: checks.map(({ name }) => name) });
   }
   return { ...combine(rulings), governed };
 }
 
-/** Undefined if no file that the policy governs has changed. */
+/** Those of these paths that differ in the candidate root. A file counts as an empty tree. */
+async function changedTrees(
+  { drafts, ledger }: Landing,
+  rootTree: Oid,
+  paths: RepoPath[],
+): Promise<Map<RepoPath, Trees>> {
+  const changed = new Map<RepoPath, Trees>(rootTree === ledger.root.tree ? [] : [[ROOT, [ledger.root.tree, rootTree]]]);
+  for (const [path, { before, after }] of await changesAt(drafts, ROOT, [ledger.root.tree], rootTree, paths)) {
+    changed.set(path, [treeIdOf(before[0]), treeIdOf(after)]);
+  }
+  return changed;
+}
+
 async function judgeBy(
   { drafts, tx }: Landing,
   policy: Policy,
   offer: Offer,
-  sides: Sides,
-): Promise<Ruling | undefined> {
+  files: ChangedFiles,
+  [before, tree]: Trees,
+): Promise<Ruling> {
   const { head, owner, proposal } = offer;
-  const [before, tree] = [treeIdOf(sides[0]), treeIdOf(sides[1])];
-  // A file in the directory's own place counts, or a symlink there could stand in for all that it should hold.
-  const files: ByteString[] = sides.some((entry) => entry && kindOf(entry) !== 'tree') ? [''] : [];
-  for await (const { path } of changedFiles(drafts, before, tree)) files.push(path.slice(1));
-  if (files.length === 0) return undefined;
-
   const approvers: string[] = [];
   for (const { name, paths } of proposal?.approvers ?? []) {
     if (!(await changeOutside(drafts, paths, policy.path, before, tree))) approvers.push(name);

@@ -12,6 +12,7 @@ import { subtreeAt } from '../../git/tree-paths';
 import { guardMounts } from '../policy/gates';
 import { judgeOffer, type Judgement } from '../policy/judge';
 import { changeOutside } from '../policy/scope';
+import type { Edit } from '../policy/study';
 import { judgeCreation } from '../push/land';
 import { keyOf, landedSince } from '../push/merged';
 import { candidateRoot, repairIfStale } from '../queue/advance';
@@ -28,7 +29,7 @@ export interface Mergeable extends Judgement {
   rootTree: Oid;
 }
 
-/** `present`: main has the head already. `clash`: it needs a full merge or a new lineage, made outside the lock. */
+/** `present`: main has the head already. `clash`: it needs a full merge, lineage or study, made outside the lock. */
 export type Assessment = Mergeable | { state: 'present'; via?: Oid } | { state: 'clash' };
 
 const CLASH = { state: 'clash' } as const;
@@ -60,8 +61,9 @@ export async function assess(landing: Landing<MergeChange>, proposal: Proposal):
   const { commits, via } = lineage;
   if (commits.length === 0) return { state: 'present', via };
 
-  const tree = await mergedTree(landing, lineage);
-  if (tree === undefined || isRefusal(tree)) return tree ?? CLASH;
+  const merged = await mergedTree(landing, lineage);
+  if (merged === undefined || isRefusal(merged)) return merged ?? CLASH;
+  const { tree, before, after } = merged;
   const rootTree = await candidateRoot(landing, tree);
   if (isRefusal(rootTree)) return rootTree;
   const outside = await changeOutside(drafts, owner.paths, ROOT, ledger.root.tree, rootTree);
@@ -73,6 +75,7 @@ export async function assess(landing: Landing<MergeChange>, proposal: Proposal):
   if (!heard) return CLASH;
   const offer = {
     rootTree,
+    edit: { path: row.path, before, after, commits },
     head,
     commits: own.commits,
     owner,
@@ -80,6 +83,7 @@ export async function assess(landing: Landing<MergeChange>, proposal: Proposal):
     proposal: { ...proposal, approvers: heard.approvers },
   };
   const judgement = await judgeOffer(landing, offer);
+  if (!judgement) return CLASH;
   const below = await missingBelow(landing, proposal, lineage, own);
   // The fault may lie in the commits below, and those may yet be mended.
   const denials = below.length > 0 ? [] : judgement.denials;
@@ -87,8 +91,10 @@ export async function assess(landing: Landing<MergeChange>, proposal: Proposal):
   return { ...judgement, denials, missing, state: 'mergeable', commits, tree, rootTree };
 }
 
+type Merged = Pick<Edit, 'before' | 'after'> & { tree: Oid };
+
 /** Undefined on a clash. */
-async function mergedTree(landing: Landing<MergeChange>, lineage: Lineage): Promise<Oid | Refusal | undefined> {
+async function mergedTree(landing: Landing<MergeChange>, lineage: Lineage): Promise<Merged | Refusal | undefined> {
   const { row, drafts, ledger } = landing;
   const { resolved, head } = row.change;
   const theirs = (await readCommit(drafts, head)).tree;
@@ -96,16 +102,17 @@ async function mergedTree(landing: Landing<MergeChange>, lineage: Lineage): Prom
   if (!ours || !lineage.base) {
     // A directory that has appeared since has a past, which the head must be traced against.
     if ((await subtreeAt(drafts, ledger.root.tree, namesOf(row.path))) !== EMPTY_TREE) return undefined;
-    return (await judgeCreation(landing, theirs)) ?? theirs;
+    return (await judgeCreation(landing, theirs)) ?? { tree: theirs, before: EMPTY_TREE, after: theirs };
   }
   const base = (await readCommit(drafts, lineage.base)).tree;
   if (resolved && lineage.base === row.change.lineage.base) {
     // The full merge holds for as long as nobody has touched a file that it read or wrote.
     const holds = !(await changesClash(drafts, [resolved.onto, ours], [base, theirs]));
     const tree = holds && (await mergeTrees(drafts, { base: resolved.onto, ours, theirs: resolved.tree }));
-    if (tree) return tree;
+    if (tree) return { tree, before: resolved.onto, after: resolved.tree };
   }
-  return mergeTrees(drafts, { base, ours, theirs });
+  const tree = await mergeTrees(drafts, { base, ours, theirs });
+  return tree === undefined ? undefined : { tree, before: base, after: theirs };
 }
 
 /** The row's lineage as it is now, and what its head landed with if it has. Undefined if it must be traced afresh. */

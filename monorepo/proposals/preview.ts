@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { tokenRevoked } from '../../core/access';
-import type { Oid } from '../../core/oid';
+import { EMPTY_TREE, type Oid } from '../../core/oid';
 import type { RepoPath } from '../../core/paths';
 import { conflict, keptClashing, MOST_FULL_MERGES } from '../../core/proposals/rules';
 import { conflictsAsSuperseded, lastSuperseded } from '../../core/proposals/waits';
@@ -22,6 +22,7 @@ import { mergeTrees } from '../../git/merge-trees';
 import { Drafts } from '../../git/object';
 import { encodePack } from '../../git/pack';
 import type { Monorepo } from '../monorepo';
+import { studyAhead } from '../policy/study';
 import { openRound } from '../queue/round';
 import { assess, type Assessment } from './assess';
 import { mergeWithinLimits } from './compare';
@@ -49,8 +50,27 @@ export async function planFirstChange(repo: Monorepo, proposal: Proposal, asked:
   return { type: 'merge', proposalId, head, owner, fence: fence ?? undefined, seconds, lineage };
 }
 
-/** Adds git's full merge to a change, if it clashes with the tree `onto`. What the merge makes stays in drafts. */
+/** Does what is too slow for the write lock: git's full merge onto the tree `onto`, and the study of a large change. */
 export async function resolve(
+  repo: Monorepo,
+  path: RepoPath,
+  change: MergeChange,
+  onto: Oid | undefined,
+  signal?: AbortSignal,
+): Promise<Resolution | Refusal> {
+  const resolution = await mergeIfClashing(repo, path, change, onto, signal);
+  if (!('change' in resolution)) return resolution;
+  const { drafts } = resolution;
+  const { resolved, head, lineage } = resolution.change;
+  const before = resolved?.onto ?? (lineage.base && onto ? (await readCommit(drafts, lineage.base)).tree : EMPTY_TREE);
+  const after = resolved?.tree ?? (await readCommit(drafts, head)).tree;
+  const { commits } = lineage;
+  if (commits.length > 0) await studyAhead(repo.db, drafts, { path, before, after, commits }, signal);
+  return resolution;
+}
+
+/** Adds git's full merge to a change, if it clashes with the tree `onto`. What the merge makes stays in drafts. */
+async function mergeIfClashing(
   { db, store }: Monorepo,
   path: RepoPath,
   change: MergeChange,

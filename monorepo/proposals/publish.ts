@@ -1,4 +1,4 @@
-import { deny, inScope, outOfScope, tokenRevoked, type Requester } from '../../core/access';
+import { commitOutOfScope, deny, inScope, outOfScope, tokenRevoked, type Requester } from '../../core/access';
 import type { StoredCommit } from '../../core/commit';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import type { Verdict } from '../../core/operations';
@@ -20,7 +20,7 @@ import { readBrief, readCommit } from '../../git/commit';
 import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
 import { reportVerdict } from '../operations/conclude';
-import { changeOutside } from '../policy/scope';
+import { changeOutside, commitOutside } from '../policy/scope';
 import { landingStands } from '../push/check';
 import { surveyChange } from '../push/survey';
 import { firstChanges } from './compare';
@@ -116,6 +116,8 @@ export async function verifyHead(
   const isEmpty = commits.length > 0 && before === tip.tree && !inScope(owner, path);
   const outside = isEmpty ? path : await changeOutside(store, owner.paths, path, before, tip.tree);
   if (outside) return outOfScope(owner, outside);
+  const strayed = await commitOutside(store, owner.paths, path, lineage.commits);
+  if (strayed) return commitOutOfScope(owner, strayed);
   const span = { head, base: lineage.base ?? null };
   const files = (await firstChanges(store, path, span)).map((change) => change.path);
   return { owner, head: { ...span, title: titleOf(tip), commits: lineage.commits, files } };

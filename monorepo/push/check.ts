@@ -12,6 +12,7 @@ import { readBrief, readCommit } from '../../git/commit';
 import { MissingObjectError, type ObjectReader } from '../../git/object';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
+import { studyReplacement } from '../policy/study';
 import { missingObject, surveyChange } from './survey';
 
 /** Refuses a pushed id that names something else than a commit, without reading it: it may be a large file. */
@@ -45,15 +46,19 @@ export async function readChain(
 
 /** Checks a push before it is queued (B0). It holds no lock, so only the landing can decide that the base is stale. */
 export async function checkPush(
-  { store, settings }: Monorepo,
+  repo: Monorepo,
   { path, request }: Operation<PushRequest>,
+  signal: AbortSignal,
 ): Promise<PushChange | Refusal> {
+  const { store, settings } = repo;
   try {
     const chain = await readChain(store, path, request, settings.limits.pushCommits);
     if (isRefusal(chain)) return (await descends(store, request)) ? chain : notFastForward(path);
     const before = request.oldId === ZERO ? EMPTY_TREE : (await readCommit(store, request.oldId)).tree;
     const refused = await surveyChange(store, { path, before, after: chain.tip.tree, commits: chain.commits });
-    return refused ?? { type: 'push', ...request, count: chain.commits.length };
+    if (refused) return refused;
+    await studyReplacement(repo, { path, after: chain.tip.tree, commits: chain.commits.map(({ id }) => id) }, signal);
+    return { type: 'push', ...request, count: chain.commits.length };
   } catch (error) {
     if (error instanceof MissingObjectError) return missingObject(error.message);
     throw error;

@@ -9,6 +9,7 @@ import { MissingObjectError, readBody, type ObjectReader, type ObjectType } from
 import type { ObjectStore } from '../../git/store';
 import { kindOf, treeIdOf, type TreeEntry } from '../../git/tree';
 import { diffTrees } from '../../git/tree-paths';
+import { breathe } from '../../runtime/breathe';
 import type { Limits } from '../../runtime/settings';
 
 /** A change between two trees, measured without listing its paths: a few trees can name billions. */
@@ -54,6 +55,7 @@ class Survey {
     if (after !== EMPTY_TREE) this.needed.set(after, 'tree');
     const changes = await diffTrees(this.objects, before, after);
     for (const [index, change] of changes.entries()) {
+      await breathe();
       // Each entry still to come will count for a file at least.
       const left = budget - total.files - (changes.length - index - 1);
       if (left <= 0) throw new TooMany();

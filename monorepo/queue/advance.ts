@@ -1,15 +1,14 @@
 import { fingerprint } from '../../core/ids';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import type { Done } from '../../core/operations';
-import { ancestorsOf, childOf, namesOf, type RepoPath } from '../../core/paths';
+import { ancestorsOf, namesOf, type RepoPath } from '../../core/paths';
 import type { Wording } from '../../core/provenance';
 import { MAIN } from '../../core/push';
 import { refusal, type Refusal } from '../../core/refusal';
-import { fromBytes, toBytes } from '../../core/text';
 import type { Tip } from '../../db/views';
 import { readCommit } from '../../git/commit';
 import { treeIdOf } from '../../git/tree';
-import { diffTrees, graft, subtreeAt } from '../../git/tree-paths';
+import { changesAt, graft, subtreeAt } from '../../git/tree-paths';
 import { isStale } from '../views/repair';
 import type { Landing } from './round';
 
@@ -93,21 +92,11 @@ export async function advance(landing: Landing, change: Advance): Promise<Done> 
 /** The new tree of each view below the row's directory, or undefined if it is gone. Unchanged trees are not entered. */
 async function changedDescendants(landing: Landing, tree: Oid): Promise<Map<RepoPath, Oid | undefined>> {
   const { ledger, drafts, row } = landing;
-  const changed = new Map<RepoPath, Oid | undefined>();
   const views = ledger.viewsBelow(row.path);
-  if (views.length === 0) return changed;
-  const worthEntering = new Set(views.flatMap((view) => [view, ...ancestorsOf(view)]));
-
-  async function enter(directory: RepoPath, before: Oid, after: Oid): Promise<void> {
-    for (const entry of await diffTrees(drafts, before, after)) {
-      const child = childOf(directory, fromBytes(entry.name));
-      // A name that is not UTF-8 has no view, though it may decode to the name of one.
-      if (!worthEntering.has(child) || toBytes(fromBytes(entry.name)) !== entry.name) continue;
-      const subtree = treeIdOf(entry.after);
-      changed.set(child, subtree === EMPTY_TREE ? undefined : subtree);
-      await enter(child, treeIdOf(entry.before), subtree);
-    }
-  }
-  await enter(row.path, await subtreeAt(drafts, ledger.root.tree, namesOf(row.path)), tree);
-  return changed;
+  if (views.length === 0) return new Map();
+  const before = await subtreeAt(drafts, ledger.root.tree, namesOf(row.path));
+  const changes = await changesAt(drafts, row.path, [before], tree, views);
+  return new Map(
+    [...changes].map(([path, { after }]) => [path, treeIdOf(after) === EMPTY_TREE ? undefined : after?.id]),
+  );
 }

@@ -54,16 +54,16 @@ describe('trees', () => {
     fc.assert(property, SEED);
   });
 
-  test('differ by exactly the changes that turn one into the other', () => {
-    const property = fc.property(entries, fc.array(fc.tuple(entry, fc.boolean())), (start, edits) => {
+  test('differ by exactly the changes that turn one into the other', async () => {
+    const property = fc.asyncProperty(entries, fc.array(fc.tuple(entry, fc.boolean())), async (start, edits) => {
       const before = encodeTree(start);
       const after = edits.reduce((tree, [one, adds]) => withEntry(tree, one.name, adds ? one : undefined), before);
-      const changes = diffEntries(before, after);
+      const changes = await diffEntries(before, after);
       for (const change of changes) expect(change.before).not.toEqual(change.after);
       expect(changes.reduce((tree, change) => withEntry(tree, change.name, change.after), before)).toBe(after);
       expect(changes.reduce((tree, change) => withEntry(tree, change.name, change.before), after)).toBe(before);
     });
-    fc.assert(property, SEED);
+    await fc.assert(property, SEED);
   });
 
   test('that are cut anywhere give their whole entries or say that they are malformed', () => {

@@ -31,6 +31,8 @@ describe('a policy stays as it was', () => {
     ['allowedAuthors.0:', { allowedAuthors: ['dev, lead'] }],
     ['deniedPaths:', { deniedPaths: '**/.env' }],
     ['deniedPaths.1: is relative', { deniedPaths: ['a', '/kept/b'] }],
+    ['deniedPaths.0: Too big', { deniedPaths: ['a'.repeat(100_000)] }],
+    ['protectedPaths.0.glob: Too big', { protectedPaths: [{ glob: '['.repeat(1_000_000) }] }],
     ['protectedPaths.0.glob:', { protectedPaths: [{ min: 1 }] }],
     ['agentAutonomy.paths.0: cannot be negated', { agentAutonomy: { paths: ['!src'] } }],
     ['trustedIssuers: must name', { requiredChecks: [{ name: 'test' }] }],

@@ -1,6 +1,17 @@
 import fc from 'fast-check';
-import { coveringMatcherOf, globProblem, matcherOf } from '../../core/policy/glob';
+import { PathRules } from '../../core/policy/changed-files';
+import { globProblem } from '../../core/policy/glob';
 import { toBytes } from '../../core/text';
+
+function matcherOf(paths: string[]) {
+  const rules = new PathRules({ agentAutonomy: { paths } });
+  return (file: string) => rules.file(file).allAutonomous;
+}
+
+function coveringMatcherOf(deniedPaths: string[]) {
+  const rules = new PathRules({ deniedPaths });
+  return (file: string) => rules.file(file).denied === file;
+}
 
 const LETTERS = [...'aab..+()|"$^@!,- \né'];
 
@@ -69,6 +80,12 @@ test.each([
   ['docs/**', ['docs/a', 'docs/.a/b'], ['docs', 'docs2/a', 'src/docs/a']],
   ['docs', ['docs'], ['docs/a']],
   ['**/*.{key,pem}', ['a.pem', 'b/a.key'], ['a.keys']],
+  ['{src/gen,dist}/**', ['src/gen/a', 'dist/a'], ['src/a', 'gen/a']],
+  ['**', ['', 'a/b'], []],
+  ['{a,}', ['', 'a'], ['b']],
+  ['[!]a]', ['b'], ['a', ']']],
+  ['a[+-9]b', ['a.b', 'a/b'], ['aab']],
+  ['*', ['a'], ['', 'a/b']],
   ['c++/[!a]*', ['c++/b'], ['c/b', 'c++/a']],
   ['app/[id]/*', ['app/[id]/page', 'app/i/page'], ['app/id/page']],
   ['[[]...all]/*', ['[...all]/page'], ['a/page']],
@@ -94,4 +111,24 @@ test.each([
   ['[z-a]', 'backwards'],
 ])('%j is refused, since it would miss what its writer meant', (text, cause) => {
   expect(globProblem(text)).toContain(cause);
+});
+
+test.each([
+  [`${'*a'.repeat(100)}b`, 'a'.repeat(255)],
+  [`${'**/a/'.repeat(100)}b`, `${'a/'.repeat(255)}c`],
+  [`${'{a,a}'.repeat(100)}b`, 'a'.repeat(101)],
+])(
+  'a glob that would make a regular expression backtrack costs no more than its length for each byte',
+  (glob, file) => {
+    let points = 0;
+    const rules = new PathRules({ deniedPaths: [glob] }, (more) => (points += more));
+    expect(rules.file(file).denied).toBeUndefined();
+    expect(points).toBeLessThan(4 * glob.length * file.length);
+  },
+);
+
+test('a glob with more positions than are remembered still matches', () => {
+  const matcher = matcherOf([`*a${'?'.repeat(24)}`]);
+  const letters = fc.string({ unit: fc.constantFrom('a', 'b'), minLength: 200, maxLength: 200 });
+  for (const file of fc.sample(letters, { seed: 5, numRuns: 100 })) expect(matcher(file)).toBe(file.at(-25) === 'a');
 });

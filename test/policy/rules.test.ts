@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import type { RepoPath } from '../../core/paths';
+import { PathRules, together } from '../../core/policy/changed-files';
 import type { PolicyDocument } from '../../core/policy/document';
 import { evaluate, type Evidence } from '../../core/policy/evaluate';
 import { judgeLeases } from '../../core/policy/leases';
@@ -10,7 +11,8 @@ const [TREE, HEAD, OTHER] = ['1', '2', '3'].map((digit) => digit.repeat(40));
 const USER = { name: 'dev', kind: 'user' } as const;
 const AGENT = { name: 'bot', kind: 'agent' } as const;
 const BY_AGENT = { owner: AGENT, authors: [AGENT] };
-const PLAIN: Evidence = {
+type Listed = Omit<Evidence, 'files'> & { files: string[] };
+const PLAIN: Listed = {
   files: ['src/a.ts'],
   tree: TREE,
   head: HEAD,
@@ -26,8 +28,12 @@ const summary = ({ denials, missing }: Ruling) => [
   ...denials.map(({ code }) => code),
   ...missing.map(({ kind }) => kind),
 ];
-const obstacles = (document: PolicyDocument, evidence: Partial<Evidence>) =>
-  summary(evaluate({ path, version: 1, document }, { ...PLAIN, ...evidence }));
+function obstacles(document: PolicyDocument, evidence: Partial<Listed>) {
+  const { files, ...rest } = { ...PLAIN, ...evidence };
+  const rules = new PathRules(document);
+  const changed = files.map((file) => rules.file(file)).reduce(together);
+  return summary(evaluate({ path, version: 1, document }, { ...rest, files: changed }));
+}
 
 const pass = (changes = {}) => ({
   check: 'test',
@@ -43,7 +49,7 @@ const AUTONOMY = { approvals: { min: 1 }, agentAutonomy: { paths: ['docs/**'], m
 const DOCS = { ...BY_AGENT, files: ['docs/a', 'docs/b'] };
 
 // prettier-ignore
-test.each<[string, PolicyDocument, Partial<Evidence>, Partial<Evidence>, string]>([
+test.each<[string, PolicyDocument, Partial<Listed>, Partial<Listed>, string]>([
   ['integrators', { integrators: ['lead'] }, { integrators: ['dev', 'lead'] }, {}, 'integrator'],
   ['allowedAuthors', { allowedAuthors: ['dev'] }, {}, { authors: [USER, AGENT] }, 'POLICY_DENIED'],
   ['approvals with no number', { approvals: {} }, { approvers: ['a'] }, {}, 'approval'],
