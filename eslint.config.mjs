@@ -25,7 +25,7 @@ const FOLDERS = [...Object.keys(LAYERS), 'cli', 'bench', 'test'];
 const INSIDE_MONOREPO = [
   ...['operations', 'views', 'queue', 'policy'],
   ...['reads', 'tokens', 'lfs', 'push', 'import', 'mounts', 'tags', 'proposals', 'worktrees'],
-  ...['events', 'storage', 'upkeep', 'health'],
+  ...['events', 'trains', 'storage', 'upkeep', 'health'],
 ];
 const zones = readdirSync('monorepo', { withFileTypes: true })
   .filter((entry) => entry.isDirectory())
@@ -37,7 +37,7 @@ const zones = readdirSync('monorepo', { withFileTypes: true })
 
 const SPAWNING = { regex: '^node:child_process$|^simple-git$', message: 'Only git/ and cli/ start programs.' };
 const FURTHER_RULES = {
-  core: [{ regex: '^(?!\\.|zod$|node:crypto$)', message: 'core/ does no I/O.' }],
+  core: [{ regex: '^(?!\\.|zod$|node:(crypto|util)$)', message: 'core/ does no I/O.' }],
   workflows: [
     { regex: '^(?!\\.|@temporalio/workflow$)', message: 'Workflows are deterministic.' },
     { regex: '^\\.\\./core/(?!operations$)', allowTypeImports: true, message: 'Workflows run only core/operations.' },

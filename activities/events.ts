@@ -6,11 +6,13 @@ import { keepUp, workShift, type Follower } from '../monorepo/events/follower';
 import { outboxFollower } from '../monorepo/events/outbox';
 import { webhookFollower } from '../monorepo/events/webhooks';
 import type { Monorepo } from '../monorepo/monorepo';
+import { trainFollower } from '../monorepo/trains/conductor';
 import { withHeartbeats } from './support';
 
 export interface OutboxActivities {
   drainOutbox: () => Promise<Shift>;
   indexFiles: () => Promise<Shift>;
+  planTrains: () => Promise<Shift>;
   deliverWebhooks: (name: string) => Promise<Shift>;
 }
 
@@ -24,6 +26,7 @@ export function outboxActivities(repo: Monorepo): OutboxActivities {
   return {
     drainOutbox: () => shift(outboxFollower(repo)),
     indexFiles: () => shift(indexFollower(repo)),
+    planTrains: () => shift(trainFollower(repo)),
     deliverWebhooks(name) {
       const receiver = repo.settings.webhooks.find((webhook) => webhook.name === name);
       return receiver ? shift(webhookFollower(repo, receiver)) : Promise.resolve({ idle: true });
@@ -38,7 +41,12 @@ export async function startFollowers(repo: Monorepo): Promise<() => void> {
     repo.db,
     webhooks.map(({ name }) => name),
   );
-  const followers = [outboxFollower(repo), indexFollower(repo), ...webhooks.map((one) => webhookFollower(repo, one))];
+  const followers = [
+    outboxFollower(repo),
+    indexFollower(repo),
+    trainFollower(repo),
+    ...webhooks.map((one) => webhookFollower(repo, one)),
+  ];
   for (const follower of followers) void keepUp(repo, follower, stopping.signal);
   return () => stopping.abort();
 }

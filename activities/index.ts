@@ -2,6 +2,7 @@ import type { Monorepo } from '../monorepo/monorepo';
 import { outboxActivities } from './events';
 import { proposalActivities } from './proposals';
 import { queueActivities } from './queue';
+import { trainActivities } from './trains';
 import { upkeepActivities } from './upkeep';
 import { worktreeActivities } from './worktrees';
 
@@ -13,6 +14,7 @@ export function createActivities(repo: Monorepo): object {
     ...queueActivities(repo),
     ...upkeepActivities(repo),
     ...proposalActivities(repo),
+    ...trainActivities(repo),
     ...worktreeActivities(repo),
     ...outboxActivities(repo),
   };

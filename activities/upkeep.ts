@@ -2,6 +2,7 @@ import { isRefusal, type Refusal } from '../core/refusal';
 import type { GcOptions, GcReport, RepackOptions, RepackReport } from '../core/storage';
 import { deleteExpiredLeases } from '../db/policy';
 import { deleteOldStudies } from '../db/studies';
+import { deleteOldRuns } from '../db/trains/runs';
 import type { Monorepo } from '../monorepo/monorepo';
 import { closeAbandoned } from '../monorepo/proposals/actions';
 import { collectGarbage } from '../monorepo/storage/gc';
@@ -42,6 +43,7 @@ export function upkeepActivities(repo: Monorepo): UpkeepActivities {
         leases: await deleteExpiredLeases(repo.db),
         studies: await deleteOldStudies(repo.db),
         proposals: await closeAbandoned(repo),
+        runs: await deleteOldRuns(repo.db, repo.settings.runs.retentionSeconds),
       })),
     repackStore: (options) => reported('repack', (signal) => repack(repo, options, signal)),
     collectGarbage: (options) => reported('gc', (signal) => collectGarbage(repo, options, signal)),

@@ -2,7 +2,7 @@ import type { Oid } from './oid';
 import { covers, type RepoPath } from './paths';
 import { refusal, type Refusal } from './refusal';
 
-export const ROLES = ['push', 'review', 'worktree', 'admin'] as const;
+export const ROLES = ['push', 'review', 'worktree', 'runner', 'admin'] as const;
 export const TOKEN_KINDS = ['user', 'agent', 'service'] as const;
 export const TOKEN_NAME = /^[A-Za-z0-9][\w.@-]{0,63}$/;
 export const GROUP_HELP = 'takes up to 64 letters, digits and . _ @ -, with no @ in front';

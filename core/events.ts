@@ -12,6 +12,15 @@ const fields = <Data>(): Data | undefined => undefined;
 type OfProposal = { proposalId: number; head: Oid };
 type OfLease = { leaseId: number; mode: Lease['mode']; holder: string; expiresAt: Date };
 type OfTag = { name: string; id: Oid; commit: Oid };
+type OfRun = {
+  runId: number;
+  check: string;
+  subject: Oid;
+  try: number;
+  exitCode: number | null;
+  reason: string | null;
+  flaky: boolean;
+};
 type Landed = { landedCommit?: Oid; rootCommit?: Oid };
 
 /** Every type of event. The `data` of each also has `path` and `requester`. */
@@ -31,8 +40,13 @@ export const EVENTS = {
   'proposal.blocked': fields<OfProposal & { missing: Missing[]; candidates: Candidate[] }>(),
   'proposal.rejected': fields<OfProposal & { refusal: Refusal }>(),
   'proposal.cancelled': fields<OfProposal & { refusal: Refusal }>(),
-  'proposal.integrated': fields<OfProposal & Landed>(),
+  'proposal.integrated': fields<OfProposal & Landed & { testedWith?: number }>(),
   'proposal.closed': fields<OfProposal & { reason: string }>(),
+  'run.started': fields<OfRun>(),
+  'run.requeued': fields<OfRun>(),
+  'run.passed': fields<OfRun>(),
+  'run.failed': fields<OfRun>(),
+  'run.cancelled': fields<OfRun>(),
   'policy.changed': fields<{ version: number }>(),
   'lease.taken': fields<OfLease>(),
   'lease.renewed': fields<OfLease>(),

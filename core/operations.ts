@@ -17,6 +17,8 @@ export const OPERATION_KINDS = {
   integration: { paced: true },
   /** Records which integration an idempotency key asked for. It is done as it is made, so it has no workflow. */
   integrationRequest: { paced: false },
+  /** Lands the proposals of trains that have their results. Only the server asks for one. */
+  batch: { paced: false },
   createWorktree: { paced: false },
   updateWorktree: { paced: false },
   mergeWorktree: { paced: false },

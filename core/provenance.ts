@@ -84,6 +84,14 @@ export function mergeRollUpWording(chain: Chain, proposalId: number, view: RepoP
   );
 }
 
+/** For a landing inside a batch, whose own tree no check has seen. `last` is the proposal that ends the batch. */
+export function markTestedWith(wording: Wording, last: number | undefined): Wording {
+  if (last === undefined) return wording;
+  const message = wording.message.endsWith('\n') ? wording.message : `${wording.message}\n`;
+  const endsInTrailers = /\n\n([\w-]+: .*\n)+$/.test(message.slice(-4096));
+  return { ...wording, message: `${message}${endsInTrailers ? '' : '\n'}Mono-Tested-With: ${last}\n` };
+}
+
 function coAuthors({ commits, tip }: Chain): string[] {
   const others = new Set(commits.map(authorOf));
   others.delete(authorOf(tip));

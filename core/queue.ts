@@ -1,9 +1,10 @@
 import type { Oid } from './oid';
 import type { Attempt, Verdict } from './operations';
+import type { RepoPath } from './paths';
 import type { Weighed } from './proposals/reviews';
 
 /** What a row of the queue asks for. It holds all that its landing needs, so that any worker can land it. */
-export type Change = PushChange | ImportChange | MountChange | MergeChange;
+export type Change = PushChange | ImportChange | MountChange | MergeChange | BatchChange;
 
 /** The changes by their `type`. */
 export type Changes = { [One in Change as One['type']]: One };
@@ -74,9 +75,23 @@ export interface MergeChange extends IntegrationRequest {
   /** When the integration was asked for. It dates the merge commit, so a retry on the same tip builds the same one. */
   seconds: number;
   lineage: Lineage;
-  /** Git's full merge of the head into the tree `onto`. */
-  resolved?: { onto: Oid; tree: Oid };
+  /** Git's full merge of the head into the tree `onto`, from `base` if that is not the lineage's. */
+  resolved?: { base?: Oid; onto: Oid; tree: Oid };
   weighed?: Weighed;
+}
+
+/** A `batch` row: the riders of trains that have their results. Each group lands whole or not at all. */
+export interface BatchChange {
+  type: 'batch';
+  groups: Member[][];
+}
+
+/** A blocked integration, with the change that a row of its own would have. */
+export interface Member extends Attempt {
+  path: RepoPath;
+  /** The ids of the checks whose trains it rides. */
+  checks: string[];
+  change: MergeChange;
 }
 
 /** Which of a proposal's commits main lacked when they were traced. A round brings it up to date with one query. */

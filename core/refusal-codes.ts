@@ -98,6 +98,8 @@ const CATALOGUE = {
   // Policy and leases
   UNTRUSTED_ATTESTATION: { status: 403 },
   CHECK_FAILED: { status: 409 },
+  CHECK_CANCELLED: { status: 409 },
+  RUN_ENDED: { status: 409 },
   FENCE_REQUIRED: { status: 409 },
   LEASE_HELD: { status: 409 },
   POLICY_BLOCKED: { status: 409 },

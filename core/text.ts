@@ -1,3 +1,5 @@
+import { stripVTControlCharacters } from 'node:util';
+
 /** Bytes held one to a character (Latin-1). Git's names and messages need not be UTF-8, and this loses none of them. */
 export type ByteString = string;
 
@@ -12,6 +14,13 @@ export function fromBytes(bytes: ByteString): string {
 /** Makes users' text safe for a terminal, a trailer or a database: one line, with no control characters. */
 export function oneLine(text: string): string {
   return text.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ').trim();
+}
+
+/** What a program printed, with no escape sequence, and no control character but tabs and line ends. */
+export function plainText(text: string): string {
+  return stripVTControlCharacters(text)
+    .replace(/\r+\n?/g, '\n')
+    .replace(/[^\P{Cc}\t\n]|\p{Cs}/gu, '');
 }
 
 /** A name from Git as a message shows it. */

@@ -5,6 +5,7 @@ import type { Policy, PolicyDocument } from '../core/policy/document';
 import type { Attested } from '../core/policy/evaluate';
 import type { Lease } from '../core/policy/leases';
 import type { Statement } from '../core/policy/statement';
+import { inputsOf } from '../core/trains/checks';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from './sql';
 
 export interface PolicyVersion extends Policy {
@@ -12,12 +13,21 @@ export interface PolicyVersion extends Policy {
   createdAt: Date;
 }
 
-/** The policies at, above and below these paths, in path order. An empty document is no policy. */
+/**
+ * The policies at, above and below these paths, and those elsewhere whose checks have an input there, in path order.
+ * An empty document is no policy.
+ */
 export function findPoliciesAround(db: Db, paths: RepoPath[]): Promise<PolicyVersion[]> {
+  const atOrAbove = [...paths, ...paths.flatMap(ancestorsOf)];
   return all(
     db,
     sql`SELECT * FROM (
-          SELECT * FROM policies WHERE is_current AND path = ANY (${[...paths, ...paths.flatMap(ancestorsOf)]})
+          SELECT * FROM policies WHERE is_current AND path = ANY (${atOrAbove}::text[] || ARRAY(
+            SELECT path FROM check_inputs WHERE input = ANY (${atOrAbove})
+            UNION ALL
+            SELECT below.path FROM unnest(${paths}::text[]) parent, LATERAL (
+              SELECT path FROM check_inputs WHERE input > rtrim(parent, '/') || '/' AND input < rtrim(parent, '/') || '0' OFFSET 0
+            ) below))
           UNION
           SELECT below.* FROM unnest(${paths}::text[]) parent, LATERAL (
             SELECT * FROM policies
@@ -29,6 +39,10 @@ export function findPoliciesAround(db: Db, paths: RepoPath[]): Promise<PolicyVer
 
 export function findPolicy(db: Db, path: RepoPath): Promise<PolicyVersion | undefined> {
   return maybe(db, sql`SELECT * FROM policies WHERE path = ${path} AND is_current`);
+}
+
+export function findCurrentPolicies(db: Db, paths: RepoPath[]): Promise<PolicyVersion[]> {
+  return all(db, sql`SELECT * FROM policies WHERE path = ANY (${paths}) AND is_current`);
 }
 
 /** Newest first. */
@@ -52,7 +66,12 @@ export async function insertPolicy(
   document: PolicyDocument,
   author: string,
 ): Promise<PolicyVersion> {
-  await run(tx, sql`UPDATE policies SET is_current = false WHERE path = ${path} AND is_current`);
+  const inputs = [...new Set(document.requiredChecks?.flatMap(inputsOf))];
+  await Promise.all([
+    run(tx, sql`UPDATE policies SET is_current = false WHERE path = ${path} AND is_current`),
+    run(tx, sql`DELETE FROM check_inputs WHERE path = ${path}`),
+    run(tx, sql`INSERT INTO check_inputs SELECT unnest(${inputs}::text[]), ${path}`),
+  ]);
   return one(
     tx,
     sql`INSERT INTO policies (path, version, document, author)
@@ -62,13 +81,14 @@ export async function insertPolicy(
 }
 
 export async function insertAttestation(tx: Tx, content: Statement, signed: SignedStatement): Promise<void> {
-  const { proposal, path, policyVersion, check, issuer, subject, passed, issuedAt } = content;
+  const { proposal, path, policyVersion, check, issuer, subject, passed, issuedAt, url, summary } = content;
   await run(
     tx,
     sql`INSERT INTO attestations
-          (proposal_id, path, policy_version, check_name, issuer, subject, passed, issued_at, statement, signature)
+          (proposal_id, path, policy_version, check_name, issuer, subject, passed, issued_at, statement, signature,
+           url, summary)
         VALUES (${proposal}, ${path}, ${policyVersion}, ${check}, ${issuer}, ${subject}, ${passed}, ${issuedAt},
-                ${signed.statement}, ${signed.signature})
+                ${signed.statement}, ${signed.signature}, ${url}, ${summary})
         ON CONFLICT DO NOTHING`,
   );
 }
@@ -81,7 +101,7 @@ export function findAttested(
 ): Promise<Attested[]> {
   return all(
     db,
-    sql`SELECT check_name AS check, issuer, subject, passed,
+    sql`SELECT check_name AS check, issuer, subject, passed, url, summary,
                extract(epoch FROM statement_timestamp() - issued_at)::float8 AS age_seconds
         FROM attestations
         WHERE subject IN (${tree}, ${head}) AND (subject = ${tree} OR proposal_id = ${proposalId})

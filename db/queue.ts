@@ -4,7 +4,7 @@ import type { RepoPath } from '../core/paths';
 import type { Change, RowOutcome } from '../core/queue';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from './sql';
 
-export type RowKind = 'push' | 'merge' | 'attach';
+export type RowKind = 'push' | 'merge' | 'attach' | 'batch';
 
 export interface Row<C extends Change = Change> extends Attempt {
   id: number;

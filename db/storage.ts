@@ -75,6 +75,9 @@ export function readRoots(db: Db, finishedSince: Date): Promise<Roots> {
             SELECT commit FROM views UNION SELECT commit FROM tombstones UNION SELECT commit FROM root_mark
             UNION SELECT id FROM refs UNION SELECT source FROM imports
             UNION SELECT kept.head FROM proposals JOIN proposal_revisions kept ON proposal_id = id WHERE stage = 'active'
+            UNION SELECT jsonb_array_elements(candidates)->>'commit' FROM proposals WHERE stage = 'active'
+            UNION SELECT commit FROM runs WHERE finished_at IS NULL
+            UNION SELECT commit FROM runs WHERE state = 'failed' OR is_halted
             UNION SELECT unnest(ARRAY[pushed_commit, verdict->>'landedCommit', verdict->>'rootCommit']) FROM operations
                   WHERE state = 'done' AND kind <> 'publication' AND finished_at >= ${finishedSince}
           ) roots (id) WHERE id <> ${ZERO}

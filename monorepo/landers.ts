@@ -3,10 +3,12 @@ import { landMount } from './mounts/land';
 import { leasesNearby, policiesNearby } from './policy/judge';
 import { landProposal } from './proposals/land';
 import { landPush } from './push/land';
-import type { Landers } from './queue/round';
+import { rowsOf, type Landers } from './queue/round';
+import { landBatch, rowsOfMembers } from './trains/batch';
 
 /** What the features give the queue, which knows none of them. */
 export const LANDERS: Landers = {
-  byType: { push: landPush, import: landImport, mount: landMount, merge: landProposal },
+  byType: { push: landPush, import: landImport, mount: landMount, merge: landProposal, batch: landBatch },
   commonFacts: [policiesNearby, leasesNearby],
+  partsOf: (row) => rowsOf('batch', [row]).map(rowsOfMembers)[0] ?? [row],
 };

@@ -1,4 +1,4 @@
-import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { WorkflowNotFoundError, type Client, type WorkflowOptions } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { WAKE_SIGNAL, type Attempt, type OperationKind } from '../core/operations';
 import type { TemporalSettings } from './settings/temporal';
@@ -55,6 +55,25 @@ export class Workflows {
     throw new Error(`earlier attempts at operation ${operationId} keep starting`);
   }
 
+  idOfRun(runId: number): string {
+    return `${this.settings.taskQueue}-run-${runId}`;
+  }
+
+  /** Starts the workflow that watches over a run, or wakes the one that does. */
+  async watchRun({ id, check, path }: { id: number; check: string; path: string }): Promise<void> {
+    const { taskQueue, worker, steps } = this.settings;
+    await this.call(() =>
+      this.client.workflow.signalWithStart('run', {
+        workflowId: this.idOfRun(id),
+        signal: WAKE_SIGNAL,
+        args: [id, steps],
+        taskQueue,
+        workflowTaskTimeout: worker.workflowTaskTimeout,
+        ...this.labelsOf('run', path, check),
+      }),
+    );
+  }
+
   async wake(operationId: string): Promise<void> {
     try {
       await this.call(() => this.client.workflow.getHandle(operationId).signal(WAKE_SIGNAL));
@@ -78,8 +97,7 @@ export class Workflows {
   }
 
   private async startOrJoin({ operationId, attempt, kind, path, requester }: Startable): Promise<void> {
-    const { taskQueue, worker, steps, searchAttributes } = this.settings;
-    const label = Buffer.from(path).subarray(0, LONGEST_LABEL_BYTES).toString();
+    const { taskQueue, worker, steps } = this.settings;
     await this.call(() =>
       this.client.workflow.start(kind, {
         workflowId: operationId,
@@ -89,16 +107,24 @@ export class Workflows {
         workflowTaskTimeout: worker.workflowTaskTimeout,
         requestEagerStart: this.eager,
         memo: attempt > 1 ? { attempt } : undefined,
-        // The UI renders Markdown, so names go in code spans.
-        staticSummary: `${kind} by \`${requester}\` at \`${label.replaceAll('`', "'")}\``,
-        typedSearchAttributes: searchAttributes
-          ? [
-              { key: SEARCH_ATTRIBUTES.kind, value: kind },
-              { key: SEARCH_ATTRIBUTES.path, value: label },
-              { key: SEARCH_ATTRIBUTES.requester, value: requester },
-            ]
-          : [],
+        ...this.labelsOf(kind, path, requester),
       }),
     );
+  }
+
+  /** What the Temporal UI shows of a workflow, and finds it by. */
+  private labelsOf(kind: string, path: string, requester: string): Partial<WorkflowOptions> {
+    const label = Buffer.from(path).subarray(0, LONGEST_LABEL_BYTES).toString();
+    return {
+      // The UI renders Markdown, so names go in code spans.
+      staticSummary: `${kind} by \`${requester}\` at \`${label.replaceAll('`', "'")}\``,
+      typedSearchAttributes: this.settings.searchAttributes
+        ? [
+            { key: SEARCH_ATTRIBUTES.kind, value: kind },
+            { key: SEARCH_ATTRIBUTES.path, value: label },
+            { key: SEARCH_ATTRIBUTES.requester, value: requester },
+          ]
+        : [],
+    };
   }
 }

@@ -4,7 +4,7 @@ import type { Shift } from '../core/events';
 import type { StepOptions } from '../core/operations';
 
 /** Runs one activity and then starts afresh, so no history grows. It ends when idle, and a worker starts it again. */
-async function follow(work: () => Promise<Shift>, ...args: unknown[]): Promise<void> {
+export async function follow(work: () => Promise<Shift>, ...args: unknown[]): Promise<void> {
   const shift = await work();
   if (shift.idle) return;
   if (shift.pauseMs > 0) await sleep(shift.pauseMs);

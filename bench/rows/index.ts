@@ -4,6 +4,7 @@ import type { Arena } from './arena';
 import { cloneDirectory, coldClone } from './clone';
 import { deepHistory } from './deep';
 import { failover } from './failover';
+import { fleet } from './fleet';
 import { againstGitea } from './gitea';
 import { history } from './history';
 import { lonePush } from './lone';
@@ -36,4 +37,5 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   failover,
   worktree: createWorktree,
   history,
+  'train-fleet': fleet,
 };

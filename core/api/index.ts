@@ -12,6 +12,7 @@ import { READS_API } from './reads';
 import { STORAGE_API } from './storage';
 import { TAGS_API } from './tags';
 import { TOKENS_API } from './tokens';
+import { TRAINS_API } from './trains';
 import { VIEWS_API } from './views';
 import { WORKTREES_API } from './worktrees';
 
@@ -28,6 +29,7 @@ const API = {
   ...STORAGE_API,
   ...TAGS_API,
   ...TOKENS_API,
+  ...TRAINS_API,
   ...VIEWS_API,
   ...WORKTREES_API,
 };

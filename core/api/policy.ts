@@ -37,7 +37,9 @@ export const POLICY_API = {
     access: ['review'],
     params: idParams,
     body: z.strictObject({
-      statement: prose.describe('JSON: {proposal, path, policyVersion, check, subject, passed, issuer, issuedAt}.'),
+      statement: prose.describe(
+        'JSON: {proposal, path, policyVersion, check, subject, passed, issuer, issuedAt, url?, summary?}.',
+      ),
       signature: z.base64().length(88).describe('Ed25519, over the UTF-8 of `statement`.'),
     }),
     response: statementSchema,

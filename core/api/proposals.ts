@@ -23,6 +23,10 @@ const missingSchema = z.object({
   hint: z.string().describe('The command that supplies it.'),
   proposalId: z.int().optional().describe('The parent, or the proposal that was objected to or superseded a commit.'),
   reviewer: z.string().optional().describe('Who asked for changes.'),
+  train: z
+    .object({ name: z.string(), by: z.enum(['runner', 'issuer']) })
+    .optional()
+    .describe('For a check that has a train: which, and who gives its results.'),
   check: z
     .object({ name: z.string(), bind: z.enum(['candidate', 'head']), subject: z.string(), policyVersion: z.int() })
     .optional(),

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { TOKEN_NAME } from '../access';
-import type { RepoPath } from '../paths';
+import { NO_PATH_LIMITS, parseFilePath, type RepoPath } from '../paths';
 import { parsePublicKey } from './attestation';
 import { globProblem } from './glob';
 import { isGroup } from './people';
 
 const LONGEST_LIST = 1000;
+const DAY_SECONDS = 86_400;
 
 const name = z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -');
 const names = z.array(name).min(1).max(LONGEST_LIST);
@@ -27,6 +28,51 @@ const glob = z
   });
 const globs = z.array(glob).max(LONGEST_LIST);
 
+const input = z
+  .string()
+  .max(1024)
+  .refine((text) => text.startsWith('/'), 'takes a path from the root, such as /libs/log')
+  .refine((text) => !text.includes('*'), 'takes a file or a directory, not a pattern')
+  .refine((text) => typeof parseFilePath(text, NO_PATH_LIMITS) === 'string', 'is not a valid path');
+
+const requiredCheck = z.strictObject({
+  name,
+  issuers: names.optional(),
+  maxAgeSeconds: count.min(1).optional(),
+  bind: z.enum(['candidate', 'head']).optional(),
+  run: z
+    .string()
+    .max(10_000)
+    .regex(/^\s*[^\0\s][^\0]*$/, 'takes a shell command')
+    .optional(),
+  inputs: z.array(input).max(100).optional(),
+  network: z.boolean().optional(),
+  timeoutSeconds: count.min(1).max(DAY_SECONDS).optional(),
+  retries: count.max(10).optional(),
+  incremental: z.boolean().optional(),
+  train: z.boolean().optional(),
+  batch: count.min(1).max(64).optional(),
+  window: count.min(1).max(256).optional(),
+});
+
+export type RequiredCheck = z.output<typeof requiredCheck>;
+
+/** The fields of a check that contradict each other, or that would silently do nothing. */
+function faultsOf(check: RequiredCheck): [field: keyof RequiredCheck, message: string][] {
+  const { run, train, bind, inputs, batch = 1, window = batch } = check;
+  const faults: ReturnType<typeof faultsOf> = [];
+  const forbid = (message: string, ...fields: (keyof RequiredCheck)[]): void => {
+    for (const field of fields) if (check[field] !== undefined) faults.push([field, message]);
+  };
+  if (run === undefined) forbid('needs run', 'network', 'timeoutSeconds', 'retries', 'incremental');
+  else forbid('is for a check with no run', 'issuers');
+  if (run === undefined && !train) forbid('needs run, or train: true', 'batch', 'window');
+  if (run !== undefined && train === false) forbid('cannot be false, since a check with run always has one', 'train');
+  if (bind === 'head' && (run ?? (train || inputs?.length))) forbid('cannot be head with run, train or inputs', 'bind');
+  if (batch > window) forbid('is more than the window', 'batch');
+  return faults;
+}
+
 const fields = z.strictObject({
   integrators: people.optional(),
   allowedAuthors: people.optional(),
@@ -38,17 +84,7 @@ const fields = z.strictObject({
     .max(LONGEST_LIST)
     .optional(),
   deniedPaths: globs.optional(),
-  requiredChecks: z
-    .array(
-      z.strictObject({
-        name,
-        issuers: names.optional(),
-        maxAgeSeconds: count.min(1).optional(),
-        bind: z.enum(['candidate', 'head']).optional(),
-      }),
-    )
-    .max(LONGEST_LIST)
-    .optional(),
+  requiredChecks: z.array(requiredCheck).max(LONGEST_LIST).optional(),
   trustedIssuers: z
     .array(
       z.strictObject({
@@ -64,7 +100,6 @@ const fields = z.strictObject({
 });
 
 export type PolicyDocument = z.output<typeof fields>;
-export type RequiredCheck = NonNullable<PolicyDocument['requiredChecks']>[number];
 
 /** Also refuses rules that nothing could ever satisfy. */
 export const policySchema = fields.superRefine((policy, context) => {
@@ -83,7 +118,10 @@ export const policySchema = fields.superRefine((policy, context) => {
   requiredChecks.forEach((check, index) => {
     const stranger = check.issuers?.find((issuer) => !trusted.includes(issuer));
     if (stranger) complain(['requiredChecks', index, 'issuers'], `${stranger} is not in trustedIssuers`);
-    else if (trusted.length === 0) complain(['trustedIssuers'], `must name someone who can attest ${check.name}`);
+    else if (trusted.length === 0 && check.run === undefined) {
+      complain(['trustedIssuers'], `must name someone who can attest ${check.name}, unless that check has a run`);
+    }
+    for (const [field, message] of faultsOf(check)) complain(['requiredChecks', index, field], message);
     if (requiredChecks.findIndex((other) => other.name === check.name) < index) {
       complain(['requiredChecks', index, 'name'], `${check.name} is named twice`);
     }

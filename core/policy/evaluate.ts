@@ -1,9 +1,10 @@
 import { STAYS_IN_HISTORY, type Requester } from '../access';
 import type { Oid } from '../oid';
 import { childOf } from '../paths';
-import { PROPOSAL_REF } from '../proposals/rules';
 import { refusal, type Refusal } from '../refusal';
 import { printable, shellWord, type ByteString } from '../text';
+import { isPlain } from '../trains/checks';
+import { mendAdvice, quoteTail } from '../trains/runs';
 import type { ChangedFiles } from './changed-files';
 import type { Policy, RequiredCheck } from './document';
 import { entriesFor, type Person } from './people';
@@ -18,6 +19,8 @@ export interface Attested {
   subject: Oid;
   passed: boolean;
   ageSeconds: number;
+  url?: string | null;
+  summary?: string | null;
 }
 
 /** A change as one policy sees it. */
@@ -37,6 +40,7 @@ export interface Evidence {
   members?: Person[];
   attestations: Attested[];
   hasProvenance: boolean;
+  proposalId?: number;
 }
 
 export function evaluate(policy: Policy, evidence: Evidence): Ruling {
@@ -51,7 +55,7 @@ export function evaluate(policy: Policy, evidence: Evidence): Ruling {
   }
   return combine([
     { denials: denials(policy, evidence), missing },
-    ...requiredChecks.map((check) => judgeCheck(policy, check, evidence)),
+    ...requiredChecks.filter(isPlain).map((check) => judgeCheck(policy, check, evidence)),
   ]);
 }
 
@@ -72,12 +76,14 @@ function denied({ path }: Policy, reason: string): Refusal {
   );
 }
 
-function checkFailed({ path }: Policy, { check, issuer }: Attested): Refusal {
+export function checkFailed({ path }: Policy, { check, issuer, url, summary }: Attested, proposalId?: number): Refusal {
   return refusal(
     'CHECK_FAILED',
     `The policy of ${path} requires the check ${check}, which ${issuer} saw fail.`,
-    `Mend the change, and push again: git push origin HEAD:${PROPOSAL_REF}`,
-    `Or have ${issuer} run the check again, and then: trunkline integrate ID`,
+    ...quoteTail(summary ?? ''),
+    ...(url ? [`The whole log: ${url}`] : []),
+    mendAdvice(proposalId),
+    ...(proposalId ? [`Or have ${issuer} run the check again, and then: trunkline integrate ${proposalId}`] : []),
   );
 }
 
@@ -126,20 +132,31 @@ function missingApprovals({ path, document }: Policy, evidence: Evidence): Missi
   return [...shortfall(path, Math.max(min, byAgent(evidence) ? (minForAgents ?? 0) : 0), approvers), ...missing];
 }
 
-/** Each issuer's latest word counts, and of two at the same instant the failure. */
 function judgeCheck(policy: Policy, check: RequiredCheck, evidence: Evidence): Partial<Ruling> {
-  const { name, issuers, maxAgeSeconds = Infinity, bind = 'candidate' } = check;
-  const subject = bind === 'head' ? evidence.head : evidence.tree;
-  const oldestFirst = evidence.attestations
+  const subject = check.bind === 'head' ? evidence.head : evidence.tree;
+  const word = latestWord(check, subject, evidence.attestations);
+  if (word?.passed) return {};
+  // A failed check stays missing, since that is what tells its issuer how to run it again.
+  const missing = [missingPass(policy, check, subject)];
+  return { missing, denials: word ? [checkFailed(policy, word, evidence.proposalId)] : [] };
+}
+
+/** Each issuer's latest word counts, and of two at the same instant the failure. A failure outweighs any pass. */
+export function latestWord(check: RequiredCheck, subject: Oid, attestations: Attested[]): Attested | undefined {
+  const { name, issuers, maxAgeSeconds = Infinity } = check;
+  const oldestFirst = attestations
     .filter((one) => one.check === name && one.subject === subject && (issuers?.includes(one.issuer) ?? true))
     .filter(({ ageSeconds }) => ageSeconds <= maxAgeSeconds)
     .sort((a, b) => b.ageSeconds - a.ageSeconds || Number(b.passed) - Number(a.passed));
   const latest = [...new Map(oldestFirst.map((one) => [one.issuer, one])).values()];
-  const failure = latest.find(({ passed }) => !passed);
-  if (latest.length > 0 && !failure) return {};
-  const { path, version: policyVersion } = policy;
+  return latest.find(({ passed }) => !passed) ?? latest[0];
+}
+
+export function missingPass(
+  { path, version }: Policy,
+  { name, bind = 'candidate' }: RequiredCheck,
+  subject: Oid,
+): Missing {
   const message = `a pass of the check ${name} on ${bind === 'head' ? 'commit' : 'tree'} ${subject}, for ${path}`;
-  const missing: Missing[] = [{ kind: 'check', path, message, check: { name, bind, subject, policyVersion } }];
-  // A failed check stays missing, since that is what tells its issuer how to run it again.
-  return { missing, denials: failure ? [checkFailed(policy, failure)] : [] };
+  return { kind: 'check', path, message, check: { name, bind, subject, policyVersion: version } };
 }

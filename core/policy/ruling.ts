@@ -26,6 +26,10 @@ export interface Missing {
   reviewer?: string;
   /** The command that supplies it, where its kind does not tell. */
   hint?: string;
+  /** For a parent: it may still land, so a train can carry this proposal behind it. */
+  isAhead?: true;
+  /** For a check that has a train: which, and who gives its results. */
+  train?: { name: string; by: 'runner' | 'issuer'; policyVersion: number };
   /** For a check: all that its attestation has to name. */
   check?: { name: string; bind: 'candidate' | 'head'; subject: string; policyVersion: number };
 }

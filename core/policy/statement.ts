@@ -12,6 +12,12 @@ export const statementSchema = z.strictObject({
   passed: z.boolean(),
   issuer: z.string(),
   issuedAt: z.iso.datetime({ offset: true }),
+  /** Where to read the whole log, and its gist. A failure's refusal shows both. */
+  url: z
+    .url({ protocol: /^https?$/ })
+    .regex(/^\P{Cc}{1,2000}$/u, 'takes up to 2,000 characters on one line')
+    .optional(),
+  summary: z.string().max(4000).optional(),
 });
 
 export type Statement = z.output<typeof statementSchema>;

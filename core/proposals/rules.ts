@@ -167,6 +167,10 @@ export interface Candidate {
   commit: Oid;
   /** The required checks that are bound to this tree. */
   checks: string[];
+  /** Set if the tree is the root's, pruned to these paths. */
+  footprint?: RepoPath[];
+  /** It has the changes of the riders ahead too, and the planner keeps it up to date. */
+  isPredicted?: true;
 }
 
 export interface Provenance {

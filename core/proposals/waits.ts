@@ -56,7 +56,7 @@ export function missingParent({ id, path }: Waiting, base: Oid, parent: { id: nu
   const common = { kind: 'parent' as const, path, proposalId: parent.id };
   if (parent.stage === 'active') {
     const message = `the landing of proposal ${parent.id}, which it builds on`;
-    return { ...common, message, hint: `trunkline proposal show ${parent.id}` };
+    return { ...common, message, isAhead: true, hint: `trunkline proposal show ${parent.id}` };
   }
   return {
     ...common,

@@ -81,6 +81,7 @@ export function isPruned({ run, rule }: Check): boolean {
 export interface Result {
   state: 'queued' | 'running' | 'passed' | 'failed';
   before: Oid | null;
+  runId?: number;
 }
 
 /** Whether these steps of one check, landed in order and all together, end on a subject that has passed. */

@@ -19,6 +19,8 @@ export interface Stop {
   result?: Result['state'];
   /** For an incremental check: the stop that the result's run began from. */
   from?: Stop;
+  /** For an incremental check: the stops from which a run to this one has failed. */
+  failedFrom?: (Stop | undefined)[];
   /** It has passed and, for an incremental check, so has each step that leads to it from main. */
   isProven: boolean;
   /** It must get a result of its own, and cannot lie inside a batch. */
@@ -64,9 +66,12 @@ export class Line {
     const best =
       known.find(({ result, from }) => result === 'passed' && from?.isProven) ??
       known.find(({ result, from }) => result === 'failed' && from === stops.at(-1)) ??
-      (['passed', 'running', 'failed', 'queued'] as const).flatMap((state) => known.filter((one) => one.result === state))[0];
+      (['passed', 'running', 'failed', 'queued'] as const).flatMap((state) =>
+        known.filter((one) => one.result === state),
+      )[0];
     const isProven = best?.result === 'passed' && (best.from?.isProven ?? true);
-    return { rider, index: stops.length, subject: step.subject, ...best, isProven, isNeeded: false };
+    const failedFrom = known.filter(({ result }) => result === 'failed').map(({ from }) => from);
+    return { rider, index: stops.length, subject: step.subject, ...best, failedFrom, isProven, isNeeded: false };
   }
 
   add(stop: Stop): void {
@@ -106,7 +111,7 @@ export class Line {
       if (!stop.isNeeded) return [];
       const from = (stop.result === 'running' && stop.from) || last;
       last = stop;
-      if (stop.result === 'passed' || (stop.result === 'failed' && (stop.from ?? from) === from)) return [];
+      if (stop.result === 'passed' || stop.failedFrom?.includes(incremental ? from : undefined)) return [];
       const riders = this.stops.slice(from.index + 1, stop.index + 1).map(({ rider }) => rider);
       return [{ check, subject: stop.subject, before: incremental ? from.subject : null, riders }];
     });

@@ -8,8 +8,8 @@ export interface Rider {
   checks: LineRules[];
   /** The proposal that it is stacked on, until that has landed. */
   parent?: number | null;
-  /** A round could not land it inside a batch, so all that is ahead of it lands first. */
-  leads?: boolean;
+  /** A round could not land it inside a batch, so it is in none. */
+  alone?: boolean;
 }
 
 /** What would the root be, with this rider's change merged into `root`? */
@@ -151,7 +151,8 @@ class Train {
   wantedRuns(): WantedRun[] {
     const waiting = [...this.seats.values()].filter(({ isReady }) => !isReady);
     // Such a rider is decided only once those ahead have landed, so no batch may reach past it.
-    for (const seat of waiting) if (seat.isBlamed || seat.rider.leads) needPassFor(seat.ahead);
+    for (const seat of waiting) if (seat.isBlamed || seat.rider.alone) needPassFor(seat.ahead);
+    for (const seat of waiting) if (seat.rider.alone) needPassFor([seat]);
     const lines = [...this.lines.values()];
     // A batch lands only when all the checks of its members have passed on the same last tree.
     for (const id of lines.flatMap((line) => line.endsOfBatches())) {
@@ -195,6 +196,6 @@ function needPassFor(group: Seat[]): void {
 }
 
 function mayLand(group: Seat[]): boolean {
-  const isBarred = group.some(({ isBlamed, rider }, index) => isBlamed || (index > 0 && rider.leads));
+  const isBarred = group.some(({ isBlamed, rider }) => isBlamed || (rider.alone && group.length > 1));
   return !isBarred && lastStopsOf(group).every(([line, stop]) => line.isProvenUpTo(stop));
 }

@@ -41,13 +41,23 @@ export type RunProgress = Pick<Run, 'state' | 'retries' | 'failures' | 'losses' 
 export const START_A_RUNNER = 'trunkline runner --jobs 4';
 
 /** What becomes of a running run when its try ends. Only the command's own exit, or its timeout, is a failure. */
-export function afterTry(run: RunProgress, { outcome, exitCode = null, reason }: TryEnd, mostLosses: number): RunProgress {
+export function afterTry(
+  run: RunProgress,
+  { outcome, exitCode = null, reason }: TryEnd,
+  mostLosses: number,
+): RunProgress {
   if (outcome === 'released') return { ...run, state: 'queued', reason: 'its runner was stopped' };
   if (outcome === 'lost') {
     const losses = run.losses + 1;
     const why = oneLine(reason ?? 'its runner could not run it');
     if (losses < mostLosses) return { ...run, state: 'queued', losses, reason: why };
-    return { ...run, state: 'cancelled', losses, isHalted: true, reason: `${losses} tries were lost, the last as ${why}` };
+    return {
+      ...run,
+      state: 'cancelled',
+      losses,
+      isHalted: true,
+      reason: `${losses} tries were lost, the last as ${why}`,
+    };
   }
   if (outcome === 'exited' && exitCode === 0) return { ...run, state: 'passed', exitCode, reason: null };
   const why = outcome === 'timeout' ? 'it timed out' : `it exited with ${exitCode}`;

@@ -18,7 +18,7 @@ CREATE TABLE riders (
   parent_id    bigint,
   checks       text[] NOT NULL,
   place        bigint,
-  leads        boolean NOT NULL DEFAULT false,
+  alone        boolean NOT NULL DEFAULT false,
   -- Whether it is due its one early run, or has had it.
   early        text CHECK (early IN ('due', 'given')),
   -- What the planner last told it.
@@ -47,6 +47,8 @@ CREATE TRIGGER leave_train AFTER UPDATE OF verdict ON operations FOR EACH ROW
   WHEN (NEW.kind IN ('integration', 'batch') AND OLD.verdict IS NULL AND NEW.verdict IS NOT NULL)
   EXECUTE FUNCTION leave_train();
 
+ALTER TABLE queue DROP CONSTRAINT queue_kind_check,
+  ADD CONSTRAINT queue_kind_check CHECK (kind IN ('push', 'merge', 'attach', 'batch')) NOT VALID;
 CREATE UNIQUE INDEX operations_batch ON operations (kind) WHERE kind = 'batch' AND verdict IS NULL;
 
 CREATE TABLE runs (
@@ -87,9 +89,9 @@ CREATE TABLE runs (
   created_at  timestamptz NOT NULL DEFAULT now(),
   started_at  timestamptz,
   finished_at timestamptz,
-  UNIQUE NULLS NOT DISTINCT (subject, digest, before),
   CHECK ((finished_at IS NULL) = (state IN ('queued', 'running')))
 );
+CREATE UNIQUE INDEX runs_subject ON runs (subject, digest, coalesce(before, ''));
 CREATE INDEX runs_live ON runs (rank, id) WHERE finished_at IS NULL;
 CREATE INDEX runs_finished ON runs (finished_at) WHERE finished_at IS NOT NULL;
 CREATE INDEX runs_retryable ON runs (id) WHERE state = 'failed' OR is_halted;

@@ -3,6 +3,8 @@ import type { HEALTH_API } from '../../core/api/health';
 import { diagnose } from '../../monorepo/health/diagnose';
 import { checkTurns } from '../../monorepo/health/turns';
 import { verify } from '../../monorepo/health/verify';
+import { impatiently } from '../../monorepo/health/vitals';
+import { diagnoseRunners } from '../../monorepo/trains/report';
 import { reap } from '../../monorepo/upkeep/reap';
 import { VERSION } from '../../runtime/files';
 import { requireAdmin } from '../auth';
@@ -16,6 +18,7 @@ export const healthHandlers: Handlers<typeof HEALTH_API> = {
     version: VERSION,
     checks: [
       ...(await diagnose(repo)),
+      ...(await impatiently(diagnoseRunners(repo)).catch(() => [])),
       checkTurns([inFlight, largeBodies, repo.workflows.pace, ...Object.values(repo.store.lanes)]),
     ],
   }),

@@ -12,6 +12,7 @@ import type { Handlers } from './router';
 import { storageHandlers } from './storage';
 import { tagsHandlers } from './tags';
 import { tokensHandlers } from './tokens';
+import { trainsHandlers } from './trains';
 import { viewsHandlers } from './views';
 import { worktreesHandlers } from './worktrees';
 
@@ -29,6 +30,7 @@ export const HANDLERS: Handlers<Api> = {
   ...storageHandlers,
   ...tagsHandlers,
   ...tokensHandlers,
+  ...trainsHandlers,
   ...viewsHandlers,
   ...worktreesHandlers,
 };

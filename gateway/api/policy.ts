@@ -4,6 +4,7 @@ import type { POLICY_API } from '../../core/api/policy';
 import { peopleIn } from '../../core/policy/document';
 import { policyWarnings } from '../../core/policy/people';
 import { statementSchema, type Statement } from '../../core/policy/statement';
+import { inputsOf } from '../../core/trains/checks';
 import { findPoliciesAround, listPolicyVersions } from '../../db/policy';
 import { findStrangers } from '../../db/tokens';
 import { submitAttestation } from '../../monorepo/policy/attestations';
@@ -31,6 +32,8 @@ function parseStatement(statement: string, proposalId: number): Statement {
 export const policyHandlers: Handlers<typeof POLICY_API> = {
   async 'PUT /policies'({ repo, requester, query, body, path }) {
     const directory = path(query.path);
+    // An input puts a gate on its path, as a policy there would.
+    for (const input of body.requiredChecks?.flatMap(inputsOf) ?? []) requireAdmin(requester, input);
     const saved = orProblem(await setPolicy(repo, requireAdmin(requester, directory), directory, body));
     const isLifted = Object.keys(body).length === 0;
     return {

@@ -6,7 +6,7 @@ import { explain } from '../../core/proposals/waits';
 import type { Refusal } from '../../core/refusal';
 import { fromBytes } from '../../core/text';
 import { listAttestations } from '../../db/policy';
-import { findProposal, listProposals, readProposal, type ProposalStatus } from '../../db/proposals/proposals';
+import { findProposal, listProposals, type ProposalStatus } from '../../db/proposals/proposals';
 import { listReviews } from '../../db/proposals/reviews';
 import { pageOfRevisions } from '../../db/proposals/revisions';
 import { attachProvenance, closeProposal, denyStranger } from '../../monorepo/proposals/actions';
@@ -15,6 +15,7 @@ import { diffStart } from '../../monorepo/proposals/diff';
 import { preview } from '../../monorepo/proposals/preview';
 import { authorsOf, liftObjections, reviewProposal } from '../../monorepo/proposals/review';
 import { integrate, proposeFiles, proposeRevert, type Progress } from '../../monorepo/proposals/submit';
+import { withRunnerAdvice } from '../../monorepo/trains/report';
 import { orProblem, Problem } from '../problem';
 import { allowSilence, INERT, streamAnswer, verdictProblem } from './answers';
 import type { Call, Handlers, Reply } from './router';
@@ -40,7 +41,8 @@ function describe(proposal: ProposalStatus): Described {
 }
 
 export async function requireProposal({ repo, params }: Call & { params: { id: number } }): Promise<ProposalStatus> {
-  return orProblem((await findProposal(repo.db, params.id)) ?? noSuchProposal(params.id));
+  const found = orProblem((await findProposal(repo.db, params.id)) ?? noSuchProposal(params.id));
+  return (await withRunnerAdvice(repo, [found]))[0] ?? found;
 }
 
 /** 200 once the proposal has landed, 202 while it is blocked or a draft, and a problem if it was refused. */
@@ -51,7 +53,7 @@ async function answerLanding(call: Call, asking: Promise<Progress | Refusal>): P
     const { refusal, ...ids } = progress;
     throw verdictProblem(refusal, ids);
   }
-  const proposal = await readProposal(call.repo.db, progress.proposalId);
+  const proposal = await requireProposal({ ...call, params: { id: progress.proposalId } });
   call.ctx.status = proposal.state === 'integrated' ? 200 : 202;
   return { ...describe(proposal), rootCommit: progress.rootCommit ?? null, notes: progress.notes };
 }
@@ -60,7 +62,7 @@ export const proposalsHandlers: Handlers<typeof PROPOSALS_API> = {
   async 'GET /proposals'({ repo, path, query: { cursor, limit, ...query } }) {
     const filter = { ...query, path: path(query.path ?? '/'), before: cursor, limit: limit + 1 };
     const { items, next } = pageOf(await listProposals(repo.db, filter), limit, ({ id }) => id);
-    return { items: items.map(describe), next };
+    return { items: (await withRunnerAdvice(repo, items)).map(describe), next };
   },
   async 'GET /proposals/:id'(call) {
     const { db } = call.repo;

@@ -11,6 +11,7 @@ import { awaitIntegration } from '../../monorepo/proposals/request';
 import { recordPublication } from '../../monorepo/proposals/submit';
 import { judgeTip } from '../../monorepo/push/check';
 import { awaitOperation } from '../../monorepo/queue/await';
+import { withRunnerAdvice } from '../../monorepo/trains/report';
 import { follow, storePack, type IncomingPush } from './incoming';
 
 const LANDING_OPTIONS = ['draft', 'wait', 'fence'] as const;
@@ -96,7 +97,8 @@ async function followStack(
         ? await awaitOperation(repo, await readAttempt(repo.db, integration), { signal, onWaiting, isStarted: true })
         : await awaitIntegration(repo, integration, { signal, onWaiting, isStarted: true });
     if (found && !found.verdict) {
-      report.say(...blockedLines(id, (await readProposal(repo.db, id)).missing));
+      const [blocked] = await withRunnerAdvice(repo, [await readProposal(repo.db, id)]);
+      report.say(...blockedLines(id, blocked?.missing ?? []));
       waiting.push(offered);
       continue;
     }

@@ -4,6 +4,7 @@ import { namesOf, ROOT } from '../../core/paths';
 import { printable } from '../../core/text';
 import { takeSnapshot, type Snapshot } from '../../db/health';
 import { commitsOfDoneOperations } from '../../db/storage';
+import { findRunCommits } from '../../db/trains/runs';
 import { parseCommit } from '../../git/commit';
 import { findDamage, type Damage } from '../../git/fsck';
 import { targetOfTag, type ObjectReader } from '../../git/object';
@@ -47,10 +48,11 @@ async function onePass(repo: Monorepo, signal: AbortSignal): Promise<Verificatio
   return { ok: problems.length === 0, problems, checked };
 }
 
-/** What the rows name, and the commits of done operations, which stay retrievable (I4). */
+/** What the rows name, the commits of done operations, which stay retrievable (I4), and those of runs. */
 async function tipsOf({ db }: Monorepo, { views, tombstones, refs }: Snapshot): Promise<string[]> {
   const tips = new Set([...[...views, ...tombstones].map(({ commit }) => commit), ...refs.map(({ id }) => id)]);
   for await (const page of commitsOfDoneOperations(db)) for (const id of page) tips.add(id);
+  for (const id of await findRunCommits(db)) tips.add(id);
   return [...tips].filter(isOid);
 }
 

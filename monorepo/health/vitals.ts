@@ -7,6 +7,7 @@ import { findActiveRows, readControl, type QueueControl } from '../../db/queue';
 import { gauge } from '../../runtime/metrics';
 import { measureEventLag } from '../events/outbox';
 import type { Monorepo } from '../monorepo';
+import { measureTrains } from '../trains/report';
 
 /** How the shared state stands. Every process reads the same. */
 export interface Vitals extends QueueControl {
@@ -48,7 +49,9 @@ export async function readVitals({ db }: Monorepo): Promise<Vitals> {
 /** Call it before metrics are read. */
 export async function refreshGauges(repo: Monorepo): Promise<void> {
   freeDisk.set(repo.store.freeBytes());
-  const [vitals] = await impatiently(Promise.all([readVitals(repo), measureEventLag(repo)])).catch(() => []);
+  const [vitals] = await impatiently(Promise.all([readVitals(repo), measureEventLag(repo), measureTrains(repo)])).catch(
+    () => [],
+  );
   databaseUp.set(Number(vitals !== undefined));
   if (!vitals) return;
   depth.set(vitals.depth);

@@ -3,9 +3,10 @@ import { isSignedBy, type SignedStatement } from '../../core/policy/attestation'
 import type { Policy } from '../../core/policy/document';
 import type { Statement } from '../../core/policy/statement';
 import { refusal, type Refusal } from '../../core/refusal';
-import { oneLine, shellWord } from '../../core/text';
+import { oneLine, plainText, shellWord } from '../../core/text';
 import { findPolicy, insertAttestation } from '../../db/policy';
 import type { Proposal } from '../../db/proposals/proposals';
+import { pokeTrains } from '../../db/trains/riders';
 import type { Monorepo } from '../monorepo';
 import { newsOf } from '../operations/news';
 import { changeFact } from './facts';
@@ -23,10 +24,11 @@ export function submitAttestation(
   return changeFact(repo, async (tx) => {
     const refused = distrust(await findPolicy(tx, content.path), content, signed);
     if (refused) return refused;
-    await insertAttestation(tx, content, signed);
+    const shown = { ...content, summary: content.summary && plainText(content.summary) };
+    await Promise.all([insertAttestation(tx, shown, signed), pokeTrains(tx)]);
     return {
       result: content,
-      news: newsOf(proposal, 'proposal.attested', { requester: actor }, { attestation: content }),
+      news: newsOf(proposal, 'proposal.attested', { requester: actor }, { attestation: shown }),
     };
   });
 }
@@ -45,6 +47,7 @@ function distrust(policy: Policy | undefined, content: Statement, signed: Signed
   const { requiredChecks = [], trustedIssuers = [] } = policy.document;
   const check = requiredChecks.find(({ name }) => name === content.check);
   if (!check) return untrusted(`The policy requires no check named ${content.check}`);
+  if (check.run !== undefined) return untrusted(`Trunkline runs the check ${check.name} itself`);
   if (check.issuers?.includes(issuer) === false) return untrusted(`${issuer} is not an issuer of ${check.name}`);
   if (!trustedIssuers.some(({ name, publicKey }) => name === issuer && isSignedBy(signed, publicKey))) {
     return untrusted(`The signature is not that of a trusted issuer named ${issuer}`);

@@ -8,6 +8,7 @@ import { findPolicy, insertPolicy, type PolicyVersion } from '../../db/policy';
 import { transaction } from '../../db/pool';
 import { findBlocked, type Blocked } from '../../db/proposals/proposals';
 import type { Tx } from '../../db/sql';
+import { pokeTrains } from '../../db/trains/riders';
 import type { Monorepo } from '../monorepo';
 import { wakeWorkflows } from '../operations/conclude';
 import { asEvent, writeNews, type News } from '../operations/news';
@@ -39,7 +40,7 @@ export function setPolicy(
   return changeFact(repo, async (tx) => {
     const current = await findPolicy(tx, path);
     if (current && isDeepStrictEqual(current.document, document)) return { result: current };
-    const policy = await insertPolicy(tx, path, document, actor);
+    const [policy] = await Promise.all([insertPolicy(tx, path, document, actor), pokeTrains(tx)]);
     return { result: policy, news: { type: 'policy.changed', actor, path, data: { version: policy.version } } };
   });
 }
@@ -66,9 +67,13 @@ function concerns({ type, data }: Event, blocked: Blocked): boolean {
       return (
         blocked.isMerged ||
         blocked.commits.includes(data.requestedCommit) ||
-        blocked.candidates.some((candidate) => candidate.checks.length > 0 && overlaps(candidate.path))
+        blocked.candidates.some(
+          ({ path, checks, footprint = [path], isPredicted }) =>
+            checks.length > 0 && !isPredicted && footprint.some(overlaps),
+        )
       );
     case 'policy.changed':
+      return overlaps(blocked.path) || blocked.missing.some(({ path }) => path === data.path);
     case 'lease.released':
     case 'lease.renewed':
       return overlaps(blocked.path);
@@ -81,6 +86,9 @@ function concerns({ type, data }: Event, blocked: Blocked): boolean {
     case 'proposal.integrated':
       return isAwaited;
     case 'proposal.attested':
+      // The planner takes up what is attested of a predicted tree.
+      if (blocked.candidates.some(({ tree, isPredicted }) => isPredicted && tree === data.attestation.subject))
+        return false;
       return data.proposalId === blocked.id || blocked.candidates.some(({ tree }) => tree === data.attestation.subject);
     case 'proposal.provenance':
       return data.proposalId === blocked.id;

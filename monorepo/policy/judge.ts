@@ -8,6 +8,7 @@ import { judgeLeases, type Lease } from '../../core/policy/leases';
 import { isGroup } from '../../core/policy/people';
 import { combine, type Ruling } from '../../core/policy/ruling';
 import type { Candidate } from '../../core/proposals/rules';
+import { isPlain } from '../../core/trains/checks';
 import { findAttested, findLeasesAround, findPoliciesAround } from '../../db/policy';
 import type { Proposal } from '../../db/proposals/proposals';
 import { findPushers } from '../../db/proposals/reviews';
@@ -16,6 +17,7 @@ import { findGroups, findValidTokens } from '../../db/tokens';
 import { treeIdOf } from '../../git/tree';
 import { changesAt } from '../../git/tree-paths';
 import type { Fact, Landing } from '../queue/round';
+import { judgeChecks, type Ride } from './checks';
 import { changeOutside } from './scope';
 import { findingsOf, type Edit } from './study';
 
@@ -31,11 +33,14 @@ export interface Offer {
   fence?: number;
   /** Only a proposal can have approvals, provenance, or an integrator other than its owner. */
   proposal?: Proposal & { approvers: Requester[] };
+  ride?: Ride;
 }
 
 export interface Judgement extends Ruling {
   /** Each directory whose policy governs the change. */
   governed: Omit<Candidate, 'commit'>[];
+  /** The runs whose passes let it land. */
+  passes: number[];
 }
 
 type Trees = [before: Oid, after: Oid];
@@ -70,10 +75,25 @@ export async function judgeOffer(landing: Landing, offer: Offer): Promise<Judgem
     const [files, trees] = [findings.files[policy.path], changed.get(policy.path)];
     if (!files || !trees) continue;
     rulings.push(await judgeBy(landing, policy, offer, files, trees));
-    const checks = (policy.document.requiredChecks ?? []).filter(({ bind }) => bind !== 'head');
+    const checks = (policy.document.requiredChecks ?? []).filter((check) => check.bind !== 'head' && isPlain(check));
     governed.push({ path: policy.path, tree: trees[1], checks: checks.map(({ name }) => name) });
   }
-  return { ...combine(rulings), governed };
+  const { outlines, passes, ...checked } = await judgeChecks(landing, policies, {
+    ...offer,
+    proposalId: offer.proposal?.id,
+  });
+  return { ...combine([...rulings, checked]), governed: withOutlines(governed, outlines), passes };
+}
+
+/** Checks of one tree share a candidate. A directory's merge ref names the first of its candidates that a check needs. */
+function withOutlines(governed: Judgement['governed'], outlines: Judgement['governed']): Judgement['governed'] {
+  const all = governed.filter(({ path, checks }) => checks.length > 0 || !outlines.some((one) => one.path === path));
+  for (const outline of outlines) {
+    const same = all.find(({ path, tree }) => path === outline.path && tree === outline.tree);
+    if (same) same.checks.push(...outline.checks);
+    else all.push(outline);
+  }
+  return all;
 }
 
 /** Those of these paths that differ in the candidate root. A file counts as an empty tree. */
@@ -119,5 +139,6 @@ async function judgeBy(
     members,
     attestations,
     hasProvenance: Boolean(proposal?.provenance),
+    proposalId: proposal?.id,
   });
 }

@@ -61,13 +61,13 @@ export async function findingsOf(
   nearby: Policy[],
   edit: Edit,
 ): Promise<Findings | undefined> {
-  const policies = nearby.filter(({ path }) => covers(path, edit.path) || covers(edit.path, path));
+  const policies = overlapping(nearby, edit.path);
   return (await ifSmall(objects, (budget) => study(budget, policies, edit))) ?? findStudy(db, keyOf(policies, edit));
 }
 
 /** Studies a large edit with no lock held, and leaves the findings for whichever worker lands it. */
 export async function studyAhead(db: Db, objects: ObjectReader, edit: Edit, signal?: AbortSignal): Promise<void> {
-  await saveIfLarge(db, objects, await findPoliciesAround(db, [edit.path]), edit, signal);
+  await saveIfLarge(db, objects, overlapping(await findPoliciesAround(db, [edit.path]), edit.path), edit, signal);
 }
 
 /** The same for a change that replaces its directory's tree: a direct push, an import or a push to a mount. */
@@ -76,7 +76,7 @@ export async function studyReplacement(
   edit: Omit<Edit, 'before'>,
   signal?: AbortSignal,
 ): Promise<void> {
-  const policies = await findPoliciesAround(db, [edit.path]);
+  const policies = overlapping(await findPoliciesAround(db, [edit.path]), edit.path);
   if (policies.length === 0) return;
   const before = await subtreeAt(store, (await readRoot(db)).tree, namesOf(edit.path));
   await saveIfLarge(db, store, policies, { ...edit, before }, signal);
@@ -94,6 +94,11 @@ async function saveIfLarge(
   const key = keyOf(policies, edit);
   const findings = await findStudy<Findings>(db, key);
   await saveStudy(db, key, findings ?? (await study(new Budget(objects, Infinity, signal), policies, edit)));
+}
+
+/** Leaves out the policies that are there only for their checks' inputs, or for other rows of a round. */
+function overlapping(policies: Policy[], directory: RepoPath): Policy[] {
+  return policies.filter(({ path }) => covers(path, directory) || covers(directory, path));
 }
 
 function keyOf(policies: Policy[], { path, before, after, commits }: Edit): string {

@@ -9,6 +9,7 @@ import { findValidTokens } from '../../db/tokens';
 import { readCommit } from '../../git/commit';
 import { changesClash, mergeTrees } from '../../git/merge-trees';
 import { subtreeAt } from '../../git/tree-paths';
+import type { Ride } from '../policy/checks';
 import { guardMounts } from '../policy/gates';
 import { judgeOffer, type Judgement } from '../policy/judge';
 import { changeOutside } from '../policy/scope';
@@ -49,7 +50,11 @@ const anchors: Fact<Map<RepoPath, number>> = async (tx, rows) => {
 export const PROPOSAL_FACTS: Fact<unknown>[] = [nearbyReviews, supersededCommits, owners, anchors, landedSince];
 
 /** Decides what would become of a proposal, and writes nothing. A round and a preview both go by it. */
-export async function assess(landing: Landing<MergeChange>, proposal: Proposal): Promise<Assessment | Refusal> {
+export async function assess(
+  landing: Landing<MergeChange>,
+  proposal: Proposal,
+  ride?: Ride,
+): Promise<Assessment | Refusal> {
   const { row, drafts, ledger } = landing;
   const { head, fence } = row.change;
   const owner = (await landing.fact(owners)).find(({ name }) => name === proposal.owner);
@@ -82,7 +87,7 @@ export async function assess(landing: Landing<MergeChange>, proposal: Proposal):
     fence,
     proposal: { ...proposal, approvers: heard.approvers },
   };
-  const judgement = await judgeOffer(landing, offer);
+  const judgement = await judgeOffer(landing, { ...offer, ride });
   if (!judgement) return CLASH;
   const below = await missingBelow(landing, proposal, lineage, own);
   // The fault may lie in the commits below, and those may yet be mended.
@@ -105,7 +110,7 @@ async function mergedTree(landing: Landing<MergeChange>, lineage: Lineage): Prom
     return (await judgeCreation(landing, theirs)) ?? { tree: theirs, before: EMPTY_TREE, after: theirs };
   }
   const base = (await readCommit(drafts, lineage.base)).tree;
-  if (resolved && lineage.base === row.change.lineage.base) {
+  if (resolved && lineage.base === (resolved.base ?? row.change.lineage.base)) {
     // The full merge holds for as long as nobody has touched a file that it read or wrote.
     const holds = !(await changesClash(drafts, [resolved.onto, ours], [base, theirs]));
     const tree = holds && (await mergeTrees(drafts, { base: resolved.onto, ours, theirs: resolved.tree }));

@@ -3,12 +3,14 @@ import { ZERO, type Oid } from '../../core/oid';
 import type { Done } from '../../core/operations';
 import { ROOT } from '../../core/paths';
 import { notCurrent } from '../../core/proposals/rules';
-import { mergeRollUpWording, mergeWording, type Chain } from '../../core/provenance';
+import { markTestedWith, mergeRollUpWording, mergeWording, type Chain } from '../../core/provenance';
 import type { MergeChange, RowOutcome } from '../../core/queue';
 import { failed, isRefusal, type Refusal } from '../../core/refusal';
 import { endProposal, lockProposals, type Proposal } from '../../db/proposals/proposals';
+import { markLanded } from '../../db/trains/runs';
 import { readBrief, readCommit } from '../../git/commit';
 import { asEvent, newsOf } from '../operations/news';
+import type { Ride } from '../policy/checks';
 import { advanceByChain } from '../push/land';
 import { noteMerged } from '../push/merged';
 import { advance } from '../queue/advance';
@@ -16,21 +18,24 @@ import { rowsOf, type Fact, type Landing } from '../queue/round';
 import { assess, PROPOSAL_FACTS, type Mergeable } from './assess';
 import { block, serveCandidates } from './block';
 
-const proposals: Fact<Proposal[]> = (tx, rows) =>
+export const lockedProposals: Fact<Proposal[]> = (tx, rows) =>
   lockProposals(
     tx,
     rowsOf('merge', rows).map(({ change }) => change.proposalId),
   );
 
 /** Lands a proposal, blocks it or rejects it. */
-export async function landProposal(landing: Landing<MergeChange>): Promise<RowOutcome | Refusal> {
+export async function landProposal(landing: Landing<MergeChange>, ride?: Ride): Promise<RowOutcome | Refusal> {
   const { row, ledger, tx } = landing;
   const { proposalId, head } = row.change;
-  const [locked] = await Promise.all([landing.fact(proposals), ...PROPOSAL_FACTS.map((read) => landing.fact(read))]);
+  const [locked] = await Promise.all([
+    landing.fact(lockedProposals),
+    ...PROPOSAL_FACTS.map((read) => landing.fact(read)),
+  ]);
   const proposal = locked.find(({ id }) => id === proposalId) as Proposal;
   const gone = notCurrent(proposal, head);
   if (gone) return { state: 'cancelled', refusal: gone };
-  const assessed = await assess(landing, proposal);
+  const assessed = await assess(landing, proposal, ride);
   const found = ('denials' in assessed && assessed.denials[0]) || assessed;
   if (isRefusal(found)) {
     // Whoever runs a failed check again needs its candidate.
@@ -40,20 +45,22 @@ export async function landProposal(landing: Landing<MergeChange>): Promise<RowOu
   if (found.state === 'clash') return found;
   if (found.state === 'mergeable' && found.missing.length > 0) return block(landing, proposal, found);
 
+  const testedWith = ride?.testedWith;
   const done: Done =
     found.state === 'mergeable'
-      ? await integrate(landing, found)
+      ? await integrate(landing, found, testedWith)
       : { state: 'done', landedCommit: found.via ?? head, rootCommit: ledger.root.commit, notes: [ALREADY_THERE] };
   proposal.stage = 'integrated';
+  landing.undo.push(() => (proposal.stage = 'active'));
   landing.writes.push(() => endProposal(tx, proposal, done.landedCommit));
   const { landedCommit, rootCommit } = done;
-  landing.events.push(asEvent(newsOf(proposal, 'proposal.integrated', row, { landedCommit, rootCommit })));
+  landing.events.push(asEvent(newsOf(proposal, 'proposal.integrated', row, { landedCommit, rootCommit, testedWith })));
   return { ...done, result: { proposalId } };
 }
 
 const ALREADY_THERE = 'main had this commit already, so nothing was written.';
 
-async function integrate(landing: Landing<MergeChange>, found: Mergeable): Promise<Done> {
+async function integrate(landing: Landing<MergeChange>, found: Mergeable, testedWith?: number): Promise<Done> {
   const { row, ledger, drafts } = landing;
   const { path, change } = row;
   const oldId = ledger.view(path)?.commit ?? ZERO;
@@ -62,19 +69,26 @@ async function integrate(landing: Landing<MergeChange>, found: Mergeable): Promi
   for (const id of found.commits) commits.push(await readBrief(drafts, id));
   const chain = { path, oldId, commits, tip };
 
-  const isOneOnTip = path !== ROOT && tip.parents.length === 1 && tip.parents[0] === oldId;
+  if (found.passes.length > 0) landing.writes.push(() => markLanded(landing.tx, found.passes));
+  // The author's own commit could not say that it was tested only in a batch.
+  const isOneOnTip = path !== ROOT && !testedWith && tip.parents.length === 1 && tip.parents[0] === oldId;
   const done =
     oldId === ZERO || isOneOnTip
       ? await advanceByChain(landing, chain, found.rootTree)
-      : await advanceByMerge(landing, chain, found);
+      : await advanceByMerge(landing, chain, found, testedWith);
   return { ...done, notes: [...found.warnings, ...(done.notes ?? [])] };
 }
 
 /** The head becomes a parent, so its author's next pull fast-forwards, and its author can go on without one. */
-async function advanceByMerge(landing: Landing<MergeChange>, chain: Chain, found: Mergeable): Promise<Done> {
+async function advanceByMerge(
+  landing: Landing<MergeChange>,
+  chain: Chain,
+  found: Mergeable,
+  testedWith?: number,
+): Promise<Done> {
   const { proposalId, head } = landing.row.change;
   const { tree, rootTree } = found;
-  const wording = mergeWording(chain, proposalId);
+  const wording = markTestedWith(mergeWording(chain, proposalId), testedWith);
   const committer = { ...wording.committer, seconds: await mergeDate(landing, chain.oldId) };
   const parents = [chain.oldId, head];
   const commit = await landing.repo.signer.addSigned(landing.drafts, { ...wording, committer, tree, parents });
@@ -83,7 +97,7 @@ async function advanceByMerge(landing: Landing<MergeChange>, chain: Chain, found
     rootTree,
     tip: { commit, tree },
     requested: head,
-    rollUp: (view) => mergeRollUpWording(chain, proposalId, view, commit),
+    rollUp: (view) => markTestedWith(mergeRollUpWording(chain, proposalId, view, commit), testedWith),
   });
 }
 

@@ -22,5 +22,6 @@ export async function noteMerged(landing: Landing, commits: Oid[], via: Oid): Pr
   const { path } = landing.row;
   const landed = await landing.fact(landedSince);
   for (const commit of commits) landed.set(keyOf(path, commit), via);
+  landing.undo.push(() => commits.forEach((commit) => landed.delete(keyOf(path, commit))));
   landing.writes.push(() => insertMerged(landing.tx, path, commits, via));
 }

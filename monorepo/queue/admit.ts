@@ -7,7 +7,13 @@ import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
 import { deadlinePassed, refuse } from '../operations/conclude';
 
-const ROW_KINDS: Record<Change['type'], RowKind> = { push: 'push', merge: 'merge', import: 'attach', mount: 'attach' };
+const ROW_KINDS: Record<Change['type'], RowKind> = {
+  push: 'push',
+  merge: 'merge',
+  import: 'attach',
+  mount: 'attach',
+  batch: 'batch',
+};
 
 /** Gives the attempt a row in the queue (B1), or finds the one it has. */
 export async function admit(repo: Monorepo, attempt: Attempt, change: Change): Promise<Step<Ticket>> {

@@ -1,6 +1,7 @@
 import { tokenRevoked, type Requester } from '../../core/access';
 import type { Changes, RowOutcome } from '../../core/queue';
 import { failed, isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { SERVER_ACTOR } from '../../db/journal';
 import { takeWriteLock } from '../../db/locks';
 import { transaction } from '../../db/pool';
 import { findRoundRows, putRoundBack, readControl, type Row } from '../../db/queue';
@@ -22,6 +23,9 @@ const waitTime = histogram('queue_wait_seconds', 'From admission to claim');
 const roundTime = histogram('round_seconds', 'From claim to commit');
 const lockTime = histogram('lock_hold_seconds', 'How long a round held the write lock');
 const roundSize = histogram('round_rows', 'Rows in a round', [1, 2, 4, 8, 16, 32, 64, 128, 256]);
+
+/** Asks for batches. It may do nothing itself: each member is judged by its own token. */
+const SERVER: Requester = { name: SERVER_ACTOR, kind: 'service', paths: [], roles: [], groups: [] };
 
 const TRIES_FOR_A_ROW = 3;
 const SYSTEM_ERROR = refusal(
@@ -94,7 +98,8 @@ async function landRows(repo: Monorepo, landers: Landers, tx: Tx, roundId: strin
   if (control.hardStopped) return putRoundBack(tx, roundId).then(() => () => undefined);
 
   const rows = faults.shared ? claimed.slice(0, 1) : claimed;
-  const [round, tokens] = await Promise.all([openRound(repo, tx, rows, landers.commonFacts), readTokens(tx, rows)]);
+  const parts = rows.flatMap((row) => landers.partsOf(row));
+  const [round, tokens] = await Promise.all([openRound(repo, tx, parts, landers.commonFacts), readTokens(tx, rows)]);
   const { ledger } = round;
   const oldRoot = ledger.root;
   const expected = expectedRoot(oldRoot, mark, rows);
@@ -133,7 +138,7 @@ async function landRows(repo: Monorepo, landers: Landers, tx: Tx, roundId: strin
 
 async function readTokens(tx: Tx, rows: Row[]): Promise<Map<string, Requester>> {
   const tokens = await findValidTokens(tx, [...new Set(rows.map(({ requester }) => requester))]);
-  return new Map(tokens.map((token) => [token.name, token]));
+  return new Map([SERVER, ...tokens].map((token) => [token.name, token]));
 }
 
 async function decide(

@@ -1,5 +1,6 @@
 import type { Requester } from '../../core/access';
 import type { OutboxEvent } from '../../core/events';
+import type { Verdict } from '../../core/operations';
 import type { Change, Changes, RowOutcome } from '../../core/queue';
 import type { Refusal } from '../../core/refusal';
 import type { AuditEntry } from '../../db/journal';
@@ -22,6 +23,12 @@ export interface Round {
   events: OutboxEvent[];
   /** Statements that no later row needs to see. They are sent with the round's last, so they cost no round trip. */
   writes: (() => Promise<unknown>)[];
+  /** Operations with no row of their own in this round, which a row has ended. Each is given as the row that it would have. */
+  ended: { row: Row; verdict: Verdict }[];
+  /** Operations whose workflows are to look again once the round has committed. */
+  wakes: string[];
+  /** For `checkpoint`: how to take back each change that a row has made to a fact. */
+  undo: (() => unknown)[];
   /** Reads a fact the first time a row asks. A row that changes the fact updates the value too. */
   fact<T>(read: Fact<T>): Promise<T>;
 }
@@ -43,6 +50,8 @@ export interface Landers {
   byType: { [Type in keyof Changes]: Lander<Changes[Type]> };
   /** Facts that nearly every row needs. They are read with the round's views, so they cost no further round trip. */
   commonFacts: Fact<unknown>[];
+  /** The rows to read views and facts for: a row itself, or those that it stands for. */
+  partsOf(row: Row): Row[];
 }
 
 export function rowsOf<Type extends keyof Changes>(type: Type, rows: Row[]): Row<Changes[Type]>[] {
@@ -57,5 +66,16 @@ export async function openRound(repo: Monorepo, tx: Tx, rows: Row[], readAhead: 
   };
   const paths = rows.map(({ path }) => path);
   const [ledger] = await Promise.all([Ledger.load(tx, paths), ...readAhead.map(fact)]);
-  return { repo, tx, ledger, audit: [], events: [], writes: [], fact };
+  return { repo, tx, ledger, audit: [], events: [], writes: [], ended: [], wakes: [], undo: [], fact };
+}
+
+/** Gives a function that takes back all that the round does from now on. Until it ends, a round writes only to memory. */
+export function checkpoint({ ledger, audit, events, writes, ended, wakes, undo }: Round): () => void {
+  const lists = [audit, events, writes, ended, wakes].map((list) => ({ list, length: list.length }));
+  const [moves, undone] = [ledger.moves.length, undo.length];
+  return () => {
+    for (const step of undo.splice(undone).reverse()) step();
+    for (const { list, length } of lists) list.length = length;
+    ledger.rewind(moves);
+  };
 }

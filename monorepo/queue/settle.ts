@@ -1,7 +1,6 @@
-import type { OutboxEvent } from '../../core/events';
 import type { Verdict } from '../../core/operations';
 import type { RowOutcome } from '../../core/queue';
-import { appendAudit, appendEvents, type AuditEntry } from '../../db/journal';
+import { appendAudit, appendEvents } from '../../db/journal';
 import { TOPICS } from '../../db/notifier';
 import { saveVerdicts } from '../../db/operations';
 import { closeRows, findParkedHead, type Row } from '../../db/queue';
@@ -9,6 +8,7 @@ import type { Tx } from '../../db/sql';
 import type { Monorepo } from '../monorepo';
 import { auditOf, reportVerdict, wakeWorkflows } from '../operations/conclude';
 import { asEvent, newsOfRefused } from '../operations/news';
+import type { Round } from './round';
 
 export interface Decided {
   row: Row;
@@ -27,9 +27,13 @@ export async function settleRows(
   repo: Monorepo,
   tx: Tx,
   decided: Decided[],
-  { audit = [], events: told = [] }: { audit?: AuditEntry[]; events?: OutboxEvent[] } = {},
+  { audit = [], events: told = [], ended: members = [], wakes = [] }: Partial<Round> = {},
 ): Promise<Announce> {
-  const ended = decided.flatMap(({ row, outcome }) => (isVerdict(outcome) ? [{ row, verdict: outcome }] : []));
+  const ended = [
+    ...decided.flatMap(({ row, outcome }) => (isVerdict(outcome) ? [{ row, verdict: outcome }] : [])),
+    ...members,
+  ];
+  const memberIds = members.map(({ row }) => row.operationId);
   // A proposal's row can be refused before its lander sees it, as by a revoked token or a hard stop.
   const refused = ended.flatMap(
     ({ row, verdict }) => (row.change.type === 'merge' && newsOfRefused(row, row.change, verdict, row.requester)) || [],
@@ -53,10 +57,11 @@ export async function settleRows(
     appendAudit(tx, [...ended.map(({ row, verdict }) => auditOf(row, verdict)), ...audit]),
     appendEvents(tx, events),
     repo.notifier.tellOthers(tx, topics),
+    memberIds.length > 0 && repo.notifier.tellOthers(tx, memberIds),
   ]);
   return () => {
-    repo.notifier.tellHere(topics);
-    wakeWorkflows(repo, [...head, ...asleep]);
+    repo.notifier.tellHere([...topics, ...memberIds]);
+    wakeWorkflows(repo, [...head, ...asleep, ...wakes, ...memberIds]);
     for (const { row, verdict } of ended) reportVerdict(repo, row, verdict);
   };
 }

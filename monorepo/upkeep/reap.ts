@@ -4,6 +4,7 @@ import { counter } from '../../runtime/metrics';
 import type { Monorepo } from '../monorepo';
 import { expire } from '../operations/conclude';
 import { takeOverDeadRound } from '../queue/writer';
+import { reapRuns } from '../trains/runs';
 
 export interface Reaped {
   /** Whether a dead round's rows were put back. */
@@ -40,6 +41,7 @@ export async function reap(repo: Monorepo): Promise<Reaped> {
     }
     page = await pageOfUnfinished(repo.db, page.at(-1)?.operationId ?? '', OPERATIONS_PER_PAGE);
   }
+  await reapRuns(repo);
   return reaped;
 }
 

@@ -5,6 +5,8 @@ import { findTombstones, findViewsAround, type Tip, type Tombstone, type ViewMov
 /** The views that a round can touch, as they stand after its rows so far. Nothing is written until the round ends. */
 export class Ledger {
   readonly moves: ViewMove[] = [];
+  /** For each move, the tombstone that its path had before. */
+  private readonly buried: (Tombstone | undefined)[] = [];
 
   private constructor(
     private readonly views: Map<RepoPath, Tip>,
@@ -47,12 +49,24 @@ export class Ledger {
     const { path, to, reason } = move;
     const from = this.views.get(path);
     this.moves.push({ ...move, from });
+    this.buried.push(this.tombstones.get(path));
     if (to) {
       this.views.set(path, to);
       this.tombstones.delete(path);
     } else if (from) {
       this.views.delete(path);
       this.tombstones.set(path, { ...from, path, reason: reason as Tombstone['reason'] });
+    }
+  }
+
+  /** Takes back all but the first `count` moves. */
+  rewind(count: number): void {
+    for (const { path, from } of this.moves.splice(count).reverse()) {
+      const tombstone = this.buried.pop();
+      if (from) this.views.set(path, from);
+      else this.views.delete(path);
+      if (tombstone) this.tombstones.set(path, tombstone);
+      else this.tombstones.delete(path);
     }
   }
 }

@@ -105,6 +105,12 @@ const views = z.strictObject({
   idleSeconds: seconds(30 * DAY_SECONDS),
 });
 
+const runs = z.strictObject({
+  silenceSeconds: seconds(30),
+  lostTries: count(5),
+  retentionSeconds: seconds(14 * DAY_SECONDS),
+});
+
 export const settingsSchema = z.strictObject({
   data: z
     .string()
@@ -135,6 +141,7 @@ export const settingsSchema = z.strictObject({
   limits: limits.prefault({}),
   queue: queue.prefault({}),
   views: views.prefault({}),
+  runs: runs.prefault({}),
   ...worktreeSettings,
   ...storageSettings,
   ...eventSettings,

@@ -55,6 +55,17 @@ export const RULES: Record<string, Rule> = {
   'POST /verify': ADMIN,
   'POST /recover': ADMIN,
 
+  'GET /trains': READ,
+  'GET /runs': READ,
+  'GET /runs/:id': READ,
+  'GET /runs/:id/log': READ,
+  'POST /runs/:id/retry': { needs: ['push', 'review'] },
+  'POST /runs/:id/cancel': { needs: ['push', 'review'] },
+  'POST /runs/claim': { needs: ['runner'], body: { runner: 'one', name: 'one', jobs: 1 } },
+  'POST /runs/:id/heartbeat': { needs: ['runner'], body: { try: 1, began: true } },
+  'POST /runs/:id/log': { needs: ['runner'], body: { try: 1, part: 0, text: 'hello' } },
+  'POST /runs/:id/result': { needs: ['runner'], body: { try: 1, outcome: 'released' } },
+
   'POST /commits': { ...PUSH, body: COMMIT },
   'POST /operations/:id/revert': PUSH,
   'GET /proposals': READ,

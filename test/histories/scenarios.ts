@@ -5,6 +5,7 @@ import { allReadyToPush, holdPush, queuePush, withTemporal } from '../crash/supp
 import { Receiver } from '../events/support';
 import { commitAndPropose, commitByApi, review, setPolicy, TEN_LINES, untilState } from '../proposals/support';
 import { Clone, until } from '../support';
+import { checked, offerAll } from '../trains/support';
 import { useWorktrees } from '../worktrees/support';
 
 const receiver = new Receiver();
@@ -17,7 +18,7 @@ afterAll(() => receiver.down());
 
 const { server, checkout, create } = useWorktrees({
   env,
-  tokens: { lead: { roles: ['review'] } },
+  tokens: { dev: {}, lead: { roles: ['review'] } },
   settings: { webhooks: [{ name: 'ci', url: '${env:RECEIVER_URL}', secret: '${env:RECEIVER_SECRET}' }] },
 });
 
@@ -66,6 +67,14 @@ test('a blocked proposal goes on once approved, and ends once closed', async () 
   const { id } = await commitAndPropose(clone, { c: 'x' });
 
   expect(await server.api('POST', `/proposals/${id}/close`)).toMatchObject({ status: 200 });
+});
+
+test('a batch lands, and a run that fails is tried again', async () => {
+  const runner = await checked(server, '/checked', { batch: 2, retries: 1 }, { jobs: 1 });
+  const ids = await offerAll(server, '/checked', 'a', 'b');
+  await runner.end(await runner.take(), 1);
+
+  expect(await runner.settle(ids)).toEqual(['integrated', 'integrated']);
 });
 
 test('a worktree is created, inspected, updated, merged and archived', async () => {

@@ -113,7 +113,8 @@ async function findJobs(api: Api, proposal: Item<'GET /proposals'>, key: KeyObje
     const issuer = trustedIssuers.find(
       (one) => (allowed?.includes(one.name) ?? true) && parsePublicKey(one.publicKey)?.equals(ours),
     )?.name;
-    const commit = bind === 'head' ? subject : proposal.candidates.find((one) => one.path === path)?.commit;
+    const candidate = proposal.candidates.find((one) => one.path === path && one.tree === subject);
+    const commit = bind === 'head' ? subject : candidate?.commit;
     if (!issuer || !commit) return [];
     const statement = { proposal: proposal.id, path, policyVersion, check: name, subject, issuer };
     return [{ directory: (bind === 'head' ? proposal.path : path) as RepoPath, commit, subject, statement }];
