@@ -37,6 +37,7 @@ steps:
   # Ordinary activities, which send heartbeats: imports, upkeep, worktrees and webhooks.
   long:
     startToCloseTimeout: 12h
+    # How long a killed worker's activity waits for another. With an address of Temporal Cloud the default is 1m.
     heartbeatTimeout: 5s
     retry: { initialInterval: 200ms, maximumInterval: 10s }
 

@@ -13,6 +13,7 @@ import { addStorageCommands } from './commands/storage';
 import { addTagCommands } from './commands/tags';
 import { addTokenCommands } from './commands/tokens';
 import { addViewCommands } from './commands/views';
+import { addWebhookCommands } from './commands/webhooks';
 import { addWorktreeCommands } from './commands/worktrees';
 
 export function createProgram(): Command {
@@ -37,6 +38,7 @@ export function createProgram(): Command {
   addQueueCommands(program);
   addOperationCommands(program);
   addTokenCommands(program);
+  addWebhookCommands(program);
   addHealthCommands(program);
   return program;
 }

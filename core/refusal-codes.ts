@@ -23,6 +23,7 @@ const CATALOGUE = {
   TOKEN_BUSY: { status: 429, retry: true },
   SERVER_BUSY: { status: 503, retry: true },
   INTERNAL_ERROR: { status: 500, retry: true, exit: EXIT.error },
+  DATABASE_UNAVAILABLE: { status: 503, retry: true, exit: EXIT.error },
   SHUTTING_DOWN: { status: 503, retry: true },
   DISK_FULL: { status: 507, retry: true },
 

@@ -74,6 +74,10 @@ export interface WebhookState {
   failures: number;
   lastError: string | null;
   lastErrorAt: Date | null;
+  /** It answered 410 Gone, and gets nothing until it is resumed. */
+  stopped: boolean;
+  /** What is left of the pause that it asked for with `Retry-After`. */
+  retryAfterSeconds: number;
 }
 
 export interface Progress {
@@ -81,7 +85,13 @@ export interface Progress {
   to: number;
   missed: number;
   /** Why the event after `to` was not delivered. */
-  error?: string;
+  failure?: Failure;
+}
+
+export interface Failure {
+  reason: string;
+  isGone?: boolean;
+  retryAfterMs?: number;
 }
 
 /** A new receiver gets the events from now on. A known one keeps its position. */
@@ -96,17 +106,20 @@ export async function registerWebhooks(db: Db, names: string[]): Promise<void> {
 export function findWebhook(db: Db, name: string): Promise<WebhookState | undefined> {
   return maybe(
     db,
-    sql`SELECT position, numbered - position AS behind, missed, failures, last_error, last_error_at
+    sql`SELECT position, numbered - position AS behind, missed, failures, last_error, last_error_at, stopped,
+               greatest(extract(epoch FROM retry_at - now()), 0)::float8 AS retry_after_seconds
         FROM webhooks, event_marks WHERE name = ${name}`,
   );
 }
 
 /** Gives the failures in a row. It changes nothing, and gives 0, if someone else has moved the position. */
-export async function saveProgress(db: Db, name: string, { from, to, missed, error }: Progress): Promise<number> {
+export async function saveProgress(db: Db, name: string, { from, to, missed, failure }: Progress): Promise<number> {
+  const { reason: error, isGone = false, retryAfterMs = 0 } = failure ?? {};
   const saved = await maybe<{ failures: number }>(
     db,
     sql`UPDATE webhooks
-        SET position = ${to}, missed = missed + ${missed},
+        SET position = ${to}, missed = missed + ${missed}, stopped = stopped OR ${isGone},
+            retry_at = now() + make_interval(secs => nullif(${retryAfterMs / 1000}::float8, 0)),
             failures = CASE WHEN position = ${to} THEN failures ELSE 0 END + (${error}::text IS NOT NULL)::integer,
             last_error = coalesce(${error}, last_error),
             last_error_at = CASE WHEN ${error}::text IS NULL THEN last_error_at ELSE now() END
@@ -115,6 +128,11 @@ export async function saveProgress(db: Db, name: string, { from, to, missed, err
   return saved?.failures ?? 0;
 }
 
-export async function setPosition(db: Db, name: string, position: number): Promise<void> {
-  await run(db, sql`UPDATE webhooks SET position = ${position}, failures = 0 WHERE name = ${name}`);
+/** Ends a stop, or a pause that the receiver asked for. With no position, the receiver stays where it is. */
+export async function setPosition(db: Db, name: string, position: number | undefined): Promise<void> {
+  await run(
+    db,
+    sql`UPDATE webhooks SET position = coalesce(${position}, position), failures = 0, stopped = false, retry_at = NULL
+        WHERE name = ${name}`,
+  );
 }

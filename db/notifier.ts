@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import { EventEmitter } from 'node:events';
-import { Client, type ClientConfig } from 'pg';
-import type { Logger } from '../runtime/log';
+import { EventEmitter, once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Database } from './database';
 import { run, sql, type Db } from './sql';
 
 const CHANNEL = 'trunkline';
@@ -53,15 +53,10 @@ export class Watch {
 export class Notifier {
   private readonly origin = randomBytes(6).toString('hex');
   private readonly watches = new EventEmitter().setMaxListeners(0);
-  private listener?: Client;
-  private retry?: NodeJS.Timeout;
   private closed = false;
 
-  constructor(
-    private readonly config: ClientConfig,
-    private readonly log: Logger,
-  ) {
-    void this.listen();
+  constructor(private readonly database: Database) {
+    void this.keepListening();
   }
 
   watch(topic: string): Watch {
@@ -85,31 +80,33 @@ export class Notifier {
     await run(db, sql`SELECT pg_notify(${CHANNEL}, ${['*', ...topics].join(' ')})`);
   }
 
-  async close(): Promise<void> {
+  /** Closing the database then ends its connection. */
+  stop(): void {
     this.closed = true;
-    clearTimeout(this.retry);
-    await this.listener?.end();
   }
 
+  private async keepListening(): Promise<void> {
+    while (!this.closed) {
+      await this.listen().catch((error: unknown) =>
+        this.database.log.debug({ err: error }, 'lost the connection that listens for notifications'),
+      );
+      await sleep(RECONNECT_MS, undefined, { ref: false });
+    }
+  }
+
+  /** Listens until the connection breaks. */
   private async listen(): Promise<void> {
-    const listener = (this.listener = new Client(this.config));
-    const again = (error: unknown): void => {
-      if (this.closed || this.listener !== listener) return;
-      this.log.debug({ err: error }, 'lost the connection that listens for notifications');
-      this.listener = undefined;
-      listener.end().catch(() => undefined);
-      this.retry = setTimeout(() => void this.listen(), RECONNECT_MS);
-    };
-    listener.on('error', again);
+    const listener = await this.database.connect();
     listener.on('notification', ({ payload = '' }) => {
       const [origin, ...topics] = payload.split(' ');
       if (origin !== this.origin) this.tellHere(topics);
     });
+    // Whatever was announced while nobody listened is lost, so every waiter looks again.
+    const wakeAll = (): void => this.tellHere(this.watches.eventNames().map(String));
     try {
-      await listener.connect();
-      await listener.query(`LISTEN ${CHANNEL}`);
-    } catch (error) {
-      again(error);
+      await Promise.all([once(listener, 'end'), listener.query(`LISTEN ${CHANNEL}`).then(wakeAll)]);
+    } finally {
+      listener.cut('it no longer listens');
     }
   }
 }

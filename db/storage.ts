@@ -1,6 +1,8 @@
 import type { ClientBase } from 'pg';
 import { ZERO, type Oid } from '../core/oid';
+import { APPLICATION_NAME } from './connection';
 import { GC_LOCK, LOCK_SPACE, takeWriteLock } from './locks';
+import { PING } from './silence';
 import { all, maybe, one, run, sql, type Db, type Tx } from './sql';
 
 /** Whatever removes files from the store, or copies them all, holds this. It comes before every other lock. */
@@ -15,7 +17,7 @@ export async function tryUpkeepLock(db: ClientBase): Promise<boolean> {
 export async function releaseUpkeepLock(db: ClientBase): Promise<void> {
   await Promise.all([
     run(db, sql`SELECT pg_advisory_unlock(${LOCK_SPACE}, ${UPKEEP_LOCK})`),
-    db.query('RESET application_name'),
+    showUpkeep(db, APPLICATION_NAME),
   ]);
 }
 
@@ -40,7 +42,8 @@ export async function isGcHeldOff(db: Db, forMs: number): Promise<boolean> {
     db,
     sql`SELECT FROM pg_locks JOIN pg_stat_activity USING (pid)
         WHERE locktype = 'advisory' AND classid = ${LOCK_SPACE} AND objid = ${GC_LOCK} AND granted
-          AND datname = current_database() AND query_start < clock_timestamp() - make_interval(secs => ${forMs / 1000})
+          AND datname = current_database()
+          AND (query = ${PING} OR query_start < clock_timestamp() - make_interval(secs => ${forMs / 1000}))
         LIMIT 1`,
   );
   return holder !== undefined;

@@ -14,10 +14,10 @@ import { createRequestTurns, trackCallers } from './turns';
 
 const SHUTTING_DOWN = refusal('SHUTTING_DOWN', 'This server is shutting down.', 'Try again in a moment.');
 
-export async function createGateway(repo: Monorepo, stopping: AbortSignal): Promise<RequestListener> {
+export async function createGateway(repo: Monorepo, url: string, stopping: AbortSignal): Promise<RequestListener> {
   const gateway = {
     repo,
-    auth: await Authenticator.create(repo),
+    auth: await Authenticator.create(repo, url, stopping),
     turns: createRequestTurns(repo.settings.limits),
     stopping,
   };

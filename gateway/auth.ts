@@ -6,7 +6,7 @@ import { ROOT } from '../core/paths';
 import { refusal } from '../core/refusal';
 import { findTokenByHash } from '../db/tokens';
 import type { Monorepo } from '../monorepo/monorepo';
-import { mirrorSettingsTokens } from '../monorepo/tokens/tokens';
+import { mirrorSettingsTokens } from '../monorepo/tokens/mirror';
 import { nameCaller } from '../runtime/caller';
 import type { Settings } from '../runtime/settings';
 import { orProblem, Problem } from './problem';
@@ -37,11 +37,11 @@ export class Authenticator {
     private readonly fromSettings: { hash: Buffer; requester: Requester }[],
   ) {}
 
-  static async create(repo: Monorepo): Promise<Authenticator> {
+  static async create(repo: Monorepo, url: string, stopping: AbortSignal): Promise<Authenticator> {
     const { mode, tokens } = repo.settings.auth;
     const known = tokens.map(({ secret, ...requester }) => ({ hash: hashSecret(secret), requester }));
     const requesters = mode === 'none' ? [ANYONE] : known.map(({ requester }) => requester);
-    await mirrorSettingsTokens(repo, requesters);
+    await mirrorSettingsTokens(repo, requesters, url, stopping);
     return new Authenticator(repo, known);
   }
 

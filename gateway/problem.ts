@@ -2,8 +2,9 @@ import { STATUS_CODES } from 'node:http';
 import type { Context, Middleware } from 'koa';
 import { invalidRequest, isRefusal, refusal, refusalLines, type Refusal } from '../core/refusal';
 import { REFUSALS } from '../core/refusal-codes';
+import { isDatabaseUnavailable } from '../db/connection';
 import { errorPacket } from '../git/pkt-line';
-import { hasCode } from '../runtime/files';
+import { hasCode, messageOf } from '../runtime/files';
 import type { Logger } from '../runtime/log';
 
 /** A refusal on its way out as an HTTP error. `more` adds fields to the problem document. */
@@ -45,6 +46,14 @@ export const INTERNAL_ERROR = refusal(
   "Try again. If it happens again, the server's log has the cause.",
 );
 
+/** A write that was under way may have committed, so this does not say that nothing has changed. */
+export const DATABASE_UNAVAILABLE = refusal(
+  'DATABASE_UNAVAILABLE',
+  'The server cannot use its database just now.',
+  'Try again in a moment. If it lasts, run: trunkline doctor',
+);
+const DATABASE_RETRY_SECONDS = 2;
+
 /** PostgreSQL's errors for a NUL or half a surrogate pair. Outside JSON, 22P02 is a failed cast: the server's fault. */
 export function isUnstorableText(error: unknown): boolean {
   if (hasCode(error, '22P02')) return (error as { routine: string }).routine.startsWith('json');
@@ -59,7 +68,9 @@ export function answerProblems(log: Logger): Middleware {
     } catch (error) {
       const hungUp = ctx.req.socket.destroyed;
       const unstorable = isUnstorableText(error) && badRequest('Text must be valid Unicode, with no NUL.');
-      const problem = error instanceof Problem ? error : unstorable;
+      const unavailable = isDatabaseUnavailable(error) && new Problem(DATABASE_UNAVAILABLE);
+      const problem = error instanceof Problem ? error : unstorable || unavailable;
+      if (unavailable) log.warn({ reason: messageOf(error), path: ctx.path }, 'a request could not use the database');
       const facts = { err: error, method: ctx.method, path: ctx.path };
       if (unstorable) log.warn(facts, 'a request had text that cannot be stored');
       if (!problem) log[hungUp ? 'debug' : 'error'](facts, 'a request failed');
@@ -73,6 +84,7 @@ function send(ctx: Context, { status, refusal: reason, more }: Problem): void {
   ctx.respond = true;
   ctx.status = status;
   if (status === 401) ctx.set('WWW-Authenticate', 'Basic realm="Trunkline"');
+  if (reason === DATABASE_UNAVAILABLE) ctx.set('Retry-After', String(DATABASE_RETRY_SECONDS));
   if (ctx.state.isFetching && status >= 500) {
     // Git drops the body of an HTTP error once the first request is behind it.
     ctx.status = 200;

@@ -3,11 +3,14 @@ import { EMPTY_TREE } from '../core/oid';
 import { ROOT } from '../core/paths';
 import { inOwnName } from '../core/provenance';
 import { UserError } from '../core/user-error';
+import { explained } from '../db/connection';
+import { Database } from '../db/database';
 import { findInstallation, insertInstallation, setPushPolicy, type Installation } from '../db/installation';
 import { takeWriteLock } from '../db/locks';
+import { migrate } from '../db/migrate';
 import { findMountOutside } from '../db/mounts';
 import { Notifier } from '../db/notifier';
-import { connectionConfig, migrate, openPool, transaction } from '../db/pool';
+import { transaction } from '../db/pool';
 import { countActive, lockControl } from '../db/queue';
 import type { Tx } from '../db/sql';
 import { insertRoot, readRootMark, saveMoves } from '../db/views';
@@ -40,16 +43,18 @@ export async function openMonorepo(
   databaseUrl: string,
   workflows: Workflows,
   log: Logger,
+  stopping: AbortSignal,
 ): Promise<Monorepo> {
-  await migrate(databaseUrl, log);
+  const database = new Database(databaseUrl, settings.database, log);
+  await migrate(database, stopping);
   const store = await ObjectStore.open(settings);
-  const config = connectionConfig(databaseUrl, settings);
-  const db = openPool(config, settings.database.connections, log);
-  const uploadDb = openPool(config, 3 * settings.limits.gitProcesses, log);
-  const notifier = new Notifier(config, log);
+  const db = database.pool(settings.database.connections);
+  const uploadDb = database.pool(3 * settings.limits.gitProcesses);
+  const notifier = new Notifier(database);
   const close = async (): Promise<void> => {
     store.close();
-    await Promise.all([notifier.close(), db.end(), uploadDb.end()]);
+    notifier.stop();
+    await database.close();
   };
   try {
     const { id, signingKey } = await transaction(db, (tx) => openInstallation(tx, store));
@@ -57,7 +62,7 @@ export async function openMonorepo(
     return { installationId: id, settings, log, databaseUrl, db, uploadDb, notifier, store, signer, workflows, close };
   } catch (error) {
     await close();
-    throw error;
+    throw explained(error);
   }
 }
 

@@ -4,7 +4,8 @@ import { startFollowers } from '../activities/events';
 import { hostActivities } from '../activities/worktrees';
 import { hostQueue } from '../core/worktrees';
 import { announceHost } from '../monorepo/worktrees/hosts';
-import { ensureSchedules, ensureSearchAttributes } from './schedules';
+import { checkNamespace, ensureSearchAttributes } from './namespace';
+import { keepSchedules } from './schedules';
 import { runWorker, startWorker, type RunningWorker } from './worker';
 
 export { connectWorker } from './connection';
@@ -15,11 +16,12 @@ export async function startWorkers(
   connection: NativeConnection,
   own: (worker: RunningWorker) => void,
 ): Promise<void> {
+  await checkNamespace(repo.workflows);
   own(await startWorker(repo, connection));
   await ensureSearchAttributes(repo.workflows);
   own(await startHostWorker(repo, connection));
   own(await startOutbox(repo));
-  await ensureSchedules(repo.workflows);
+  own(await keepSchedules(repo.workflows, repo.log));
 }
 
 /** Keeps events, webhooks and the file index up with landings. It outlasts any fault, so it never fails the process. */

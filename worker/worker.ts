@@ -7,6 +7,10 @@ import { messageOf, PACKAGE_ROOT } from '../runtime/files';
 /** Made by the build, so that no start has to bundle. */
 export const WORKFLOW_BUNDLE = join(PACKAGE_ROOT, 'dist/workflow-bundle.js');
 
+const SHORTEST_HEARTBEAT_MS = 1000;
+/** How late a busy worker's heartbeat may be before its activity is given to another. */
+const HEARTBEAT_SLACK_MS = 4000;
+
 export interface RunningWorker {
   /** Rejects if the worker fails for good. */
   running: Promise<void>;
@@ -33,12 +37,13 @@ export async function runWorker(
   connection: NativeConnection,
   options: WorkerOptions,
 ): Promise<RunningWorker> {
-  const { namespace, worker: tuning } = repo.workflows.settings;
+  const { namespace, worker: tuning, steps } = repo.workflows.settings;
   const worker = await Worker.create({
     connection,
     namespace,
     maxConcurrentActivityTaskExecutions: tuning.activitySlots,
-    maxHeartbeatThrottleInterval: '1s',
+    // Temporal Cloud bills each heartbeat, so no more are sent than the timeout needs.
+    maxHeartbeatThrottleInterval: Math.max(SHORTEST_HEARTBEAT_MS, steps.long.heartbeatTimeout - HEARTBEAT_SLACK_MS),
     shutdownGraceTime: tuning.shutdownGrace,
     shutdownForceTime: 2 * tuning.shutdownGrace,
     ...options,

@@ -1,16 +1,18 @@
 import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { scratch, Trunkline, until, urlOf, type ServerProcess } from '../support';
+import { onCleanUp, scratch, Trunkline, until, urlOf, type ServerProcess } from '../support';
+import { DatabaseProxy } from '../support/database-proxy';
 
 /** Short, so that faults outlast them and pushes really are refused, taken over and cut off. */
 export const WAIT_SECONDS = 3;
 export const IDLE_TRANSACTION_SECONDS = 6;
+export const SILENCE_SECONDS = 4;
 
 const SETTINGS = {
   logLevel: 'warn',
   limits: { waitSeconds: WAIT_SECONDS },
   queue: { graceSeconds: 0.5 },
-  database: { idleTransactionSeconds: IDLE_TRANSACTION_SECONDS },
+  database: { idleTransactionSeconds: IDLE_TRANSACTION_SECONDS, silenceSeconds: SILENCE_SECONDS },
 };
 const TEMPORAL = { schedules: { reap: '5s', audit: '10s' } };
 
@@ -20,6 +22,8 @@ export class Cluster {
   workers: ServerProcess[] = [];
   /** Those that are up, each with its URL. */
   readonly gateways = new Map<ServerProcess, string>();
+  /** Every process reaches PostgreSQL through this. */
+  readonly network = new DatabaseProxy();
   private readonly failpoints = scratch('failpoints');
 
   constructor(packageRoot: string | undefined) {
@@ -28,7 +32,9 @@ export class Cluster {
   }
 
   async start(): Promise<void> {
-    await this.trunkline.shareServices();
+    const { databaseUrl } = await this.trunkline.shareServices();
+    this.trunkline.useDatabase(await this.network.start(databaseUrl));
+    onCleanUp(() => this.network.stop());
     // The first founds the installation alone, since a build without the lock could found two.
     await this.addGateway();
     await Promise.all([this.addGateway(), this.addWorker(), this.addWorker()]);

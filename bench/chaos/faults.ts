@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Random } from '../support';
-import { IDLE_TRANSACTION_SECONDS, WAIT_SECONDS, type Cluster } from './cluster';
+import { IDLE_TRANSACTION_SECONDS, SILENCE_SECONDS, WAIT_SECONDS, type Cluster } from './cluster';
 
 /** Strikes, and resolves once the cluster has all its processes again. Gives what it chose, if anything. */
 type Fault = (cluster: Cluster, random: Random) => Promise<string | void>;
@@ -65,6 +65,15 @@ export const FAULTS = {
   'freeze-all-in-round': (cluster) => freezeAll(cluster, 'land.objectsStored'),
   'kill-gateway': (cluster, random) => cluster.killGateway(random.pick([...cluster.gateways.keys()])),
   'kill-postgres': (cluster) => cluster.killService('postgres'),
+  // No connection is closed. Afterwards the old ones carry on late, or stay dead for good, as after a failover.
+  'silence-postgres': async ({ network }, random) => {
+    const seconds = random.pick([2, SILENCE_SECONDS + 2]);
+    const ending = random.pick(['resume', 'abandon'] as const);
+    network.silence();
+    await sleep(seconds * 1000);
+    network[ending]();
+    return `for ${seconds} s, then ${ending}`;
+  },
   'kill-temporal': (cluster) => cluster.killService('temporal'),
 } satisfies Record<string, Fault>;
 

@@ -58,6 +58,11 @@ export class Trunkline {
     return { databaseUrl: url, temporalAddress: address };
   }
 
+  /** Makes every later process reach PostgreSQL at this address instead. */
+  useDatabase(url: string): void {
+    this.env.DATABASE_URL = url;
+  }
+
   /** Resolves once the process is ready. Port 0 is a free one. `gateway` and `worker` need `shareServices` first. */
   async start(
     role: ProcessRole,

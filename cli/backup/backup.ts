@@ -3,7 +3,6 @@ import { chmod, mkdir, readdir, stat } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { refusal, RefusedError } from '../../core/refusal';
 import { UserError } from '../../core/user-error';
-import { isDatabaseEmpty } from '../../db/storage';
 import { readRootMark } from '../../db/views';
 import { takeInventory } from '../../git/storage/inventory';
 import { ObjectStore } from '../../git/store';
@@ -14,7 +13,8 @@ import type { Settings } from '../../runtime/settings';
 import { inUnits } from '../client/format';
 import { adminTokenFile } from '../data-dir';
 import { lockDataDir } from '../embedded/lock';
-import { withDatabase, type Database } from './database';
+import { withDatabase, type OpenDatabase } from './database';
+import { dumpDatabase } from './dump';
 import { contentsOf, copyFiles, emptyAgain, sumOfFile } from './files';
 import { DUMP, writeManifest, type Manifest } from './manifest';
 
@@ -35,7 +35,7 @@ export async function backUp(settings: Settings, target: string, show: Show): Pr
   const store = await ObjectStore.open(settings);
   try {
     return await withDatabase(settings, lock !== undefined, async (db) => {
-      if ((await isDatabaseEmpty(db.pool)) || !(await store.info([(await readRootMark(db.pool)).commit]))[0]) {
+      if (!db.facts.isInstalled || !(await store.info([(await readRootMark(db.pool)).commit]))[0]) {
         throw new UserError(`The database does not belong with ${data}. Give the server's --config or DATABASE_URL.`);
       }
       const onWaiting = (other: string): void => show(`waiting for ${other}`);
@@ -70,11 +70,11 @@ async function intoEmpty<T>(target: string, work: () => Promise<T>): Promise<T> 
 }
 
 /** The database comes first. Whatever it names was stored before, and nothing is removed while the lock is held. */
-async function write(store: ObjectStore, db: Database, target: string, upkeep: Upkeep): Promise<Manifest> {
+async function write(store: ObjectStore, db: OpenDatabase, target: string, upkeep: Upkeep): Promise<Manifest> {
   const startedAt = new Date();
   const dump = join(target, DUMP);
   upkeep.progress('dumping the database');
-  await db.tool('pg_dump', ['--format=custom', '--compress=1', `--file=${dump}`], upkeep.signal);
+  await dumpDatabase(db, dump, upkeep.signal);
   await failpoint('backup.dumped');
 
   const names = (await filesOf(store)).map((path) => relative(store.settings.data, path));

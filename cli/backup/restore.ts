@@ -1,6 +1,7 @@
 import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { refusal, RefusedError } from '../../core/refusal';
+import { requireMigratable } from '../../db/fitness';
 import { isDatabaseEmpty } from '../../db/storage';
 import { ObjectStore } from '../../git/store';
 import { failpoint } from '../../runtime/failpoints';
@@ -9,7 +10,8 @@ import type { Settings } from '../../runtime/settings';
 import { inUnits } from '../client/format';
 import { lockDataDir } from '../embedded/lock';
 import type { Show } from './backup';
-import { withDatabase, type Database } from './database';
+import { withDatabase } from './database';
+import { loadDatabase } from './dump';
 import { contentsOf, copyFiles, emptyAgain } from './files';
 import { damaged, DUMP, readManifest, type Manifest, type Sums } from './manifest';
 
@@ -28,11 +30,13 @@ export async function restore(settings: Settings, source: string, show: Show): P
     await writeFile(join(data, '.gitignore'), '*\n');
     await withDatabase(settings, true, async (db) => {
       if (!(await isDatabaseEmpty(db.pool))) throw DATABASE_NOT_EMPTY;
+      requireMigratable(db.facts);
       const staging = join(data, 'restoring');
       (await ObjectStore.open({ ...settings, data: staging })).close();
       await stage(source, staging, sums, (done) => show(`copied ${inUnits(done)} of ${inUnits(manifest.bytes)}`));
       show('loading the database');
-      await load(db, join(staging, DUMP));
+      await loadDatabase(db, join(staging, DUMP));
+      await rm(join(staging, DUMP));
       await failpoint('restore.loaded');
       await publish(staging, data);
     });
@@ -67,12 +71,6 @@ async function stage(source: string, staging: string, sums: Sums, onBytes: (tota
   );
   const changed = names.find((name, index) => found[index] !== sums.get(name));
   if (changed) throw damaged(source, `${changed} does not match its checksum`);
-}
-
-async function load(db: Database, dump: string): Promise<void> {
-  await db.tool('pg_restore', ['--single-transaction', '--no-owner', '--no-privileges', dump]);
-  await db.pool.query('ANALYZE');
-  await rm(dump);
 }
 
 /** The store goes last. A server refuses a database whose objects it lacks, so it never serves half a restore. */

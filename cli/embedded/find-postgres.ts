@@ -2,10 +2,10 @@ import { existsSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { Logger } from 'pino';
 import { UserError } from '../../core/user-error';
+import { OLDEST_MAJOR } from '../../db/fitness';
 import { cachedBinDir, installFromCondaForge } from './conda';
 import { findOnPath, isExecutable, run } from './programs';
 
-const OLDEST_MAJOR = 14;
 const PROGRAMS = ['postgres', 'initdb', 'pg_dump'];
 
 /** Where Debian, Red Hat and Homebrew keep each version, off the PATH. */
@@ -46,7 +46,7 @@ function clusterMajor(dataDir: string): number | undefined {
   return existsSync(file) ? Number.parseInt(readFileSync(file, 'utf8')) : undefined;
 }
 
-function machineBinDirs(): string[] {
+export function machineBinDirs(): string[] {
   // The PATH often holds links to only a few of the programs; the rest are beside their targets.
   const onPath = findOnPath('postgres').map((file) => dirname(realpathSync(file)));
   const versioned = VERSIONED_HOMES.filter(([parent]) => existsSync(parent)).flatMap(([parent, pattern]) =>

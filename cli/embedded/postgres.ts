@@ -13,7 +13,7 @@ import { complaint, run } from './programs';
 import { supervise, type EmbeddedOptions, type Service } from './supervise';
 
 const DATABASE = 'trunkline';
-const SUPERUSER = 'trunkline';
+export const SUPERUSER = 'trunkline';
 const DRAFT_PREFIX = 'postgres.draft-';
 /** With no TCP, the port only names the socket. */
 const PORT = 5432;
@@ -134,7 +134,7 @@ async function ensurePrivateDir(directory: string, { owner }: Account): Promise<
 }
 
 /** Makes the cluster if there is none, and sees that the account owns it. */
-async function ensureCluster(clusterDir: string, account: Account): Promise<void> {
+export async function ensureCluster(clusterDir: string, account: Account): Promise<void> {
   if (!existsSync(join(clusterDir, 'PG_VERSION'))) await createCluster(clusterDir, account);
   const { owner } = account;
   if (owner && (await stat(clusterDir)).uid !== owner.uid) {

@@ -53,7 +53,7 @@ export async function runServer(role: ProcessRole, given: Settings): Promise<voi
       return console.log(workerBanner(listener?.url));
     }
 
-    listener.serve(await createGateway(repo, lifetime.stopping));
+    listener.serve(await createGateway(repo, listener.url, lifetime.stopping));
     // Pushes under way get their answers before the worker stops.
     lifetime.onStop(() => listener.close(temporal.worker.shutdownGrace));
     await writeFile(urlFile(settings.data), `${listener.url}\n`);
@@ -93,7 +93,7 @@ async function openForGateway(
   const connection = Connection.lazy({ ...connectionOptions(temporal), channelArgs });
   lifetime.onStop(() => connection.close());
   const workflows = new Workflows(new Client({ connection, namespace: temporal.namespace }), temporal, false);
-  const repo = await openMonorepo(settings, databaseUrl, workflows, log);
+  const repo = await openMonorepo(settings, databaseUrl, workflows, log, lifetime.stopping);
   lifetime.onStop(() => repo.close());
   return repo;
 }
@@ -109,7 +109,7 @@ async function openWithWorker(
   const connection = await connectWorker(temporal, log);
   lifetime.onStop(() => connection.close());
   const workflows = new Workflows(new Client({ connection, namespace: temporal.namespace }), temporal, true);
-  const repo = await openMonorepo(settings, databaseUrl, workflows, log);
+  const repo = await openMonorepo(settings, databaseUrl, workflows, log, lifetime.stopping);
   lifetime.onStop(() => repo.close());
   await startWorkers(repo, connection, (worker) => {
     lifetime.dependOn(worker.running);

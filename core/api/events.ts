@@ -18,6 +18,8 @@ const webhook = z.object({
   failures: z.int().describe('Failed tries at the event after the position.'),
   lastError: z.string().nullable(),
   lastErrorAt: timestamp.nullable(),
+  stopped: z.boolean().describe('It answered 410 Gone, and gets nothing until it is resumed or moved.'),
+  retryAfterSeconds: z.number().describe('What is left of the pause that it asked for with Retry-After.'),
 });
 
 export const EVENTS_API = {
@@ -44,6 +46,11 @@ export const EVENTS_API = {
     summary: 'Move a receiver past an event that it refuses, or back to get events again',
     access: ['admin'],
     body: z.strictObject({ position: z.int().min(0).describe('Delivery goes on with the event after this one.') }),
+    response: webhook,
+  },
+  'POST /webhooks/:name/resume': {
+    summary: 'Deliver again to a receiver that answered 410, or asked for a pause',
+    access: ['admin'],
     response: webhook,
   },
 } satisfies Contracts;

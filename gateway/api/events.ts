@@ -6,7 +6,7 @@ import { matches, type EventFilter, type NumberedEvent } from '../../core/events
 import { EVENTS_TOPIC, findEventsAfter, readEventMarks } from '../../db/events';
 import type { Watch } from '../../db/notifier';
 import type { Db } from '../../db/sql';
-import { describeWebhook, judgePosition, moveWebhook } from '../../monorepo/events/positions';
+import { describeWebhook, judgePosition, moveWebhook, resumeWebhook } from '../../monorepo/events/positions';
 import { requireAdmin } from '../auth';
 import { badRequest, orProblem } from '../problem';
 import type { Call, CallTo, Handlers } from './router';
@@ -21,6 +21,8 @@ export const eventsHandlers: Handlers<typeof EVENTS_API> = {
   },
   'PUT /webhooks/:name/position': async ({ repo, requester, params, body }) =>
     orProblem(await moveWebhook(repo, requireAdmin(requester), params.name, body.position)),
+  'POST /webhooks/:name/resume': async ({ repo, requester, params }) =>
+    orProblem(await resumeWebhook(repo, requireAdmin(requester), params.name)),
 };
 
 async function stream(call: CallTo<'GET /events'>): Promise<void> {

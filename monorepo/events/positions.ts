@@ -10,7 +10,7 @@ import {
 } from '../../db/events';
 import { appendAudit } from '../../db/journal';
 import { transaction } from '../../db/pool';
-import type { Db } from '../../db/sql';
+import type { Db, Tx } from '../../db/sql';
 import type { Receiver } from '../../runtime/settings/events';
 import type { Monorepo } from '../monorepo';
 
@@ -36,21 +36,41 @@ export async function describeWebhook(db: Db, { name, url, types, paths }: Recei
 }
 
 /** Has a receiver's deliveries go on with the event after `position`. */
-export async function moveWebhook(
+export function moveWebhook(
   repo: Monorepo,
   actor: string,
   name: string,
   position: number,
 ): Promise<WebhookReport | Refusal> {
-  const receiver = repo.settings.webhooks.find((webhook) => webhook.name === name);
-  if (!receiver)
-    return refusal('NOT_FOUND', 'The settings have no webhook of that name.', 'List them: GET /api/v1/webhooks');
-  const refused = judgePosition(position, await readEventMarks(repo.db), (at) => `The nearest position is ${at}.`);
-  if (refused) return refused;
-  return transaction(repo.db, async (tx) => {
-    const { position: from } = await describeWebhook(tx, receiver);
+  return changeWebhook(repo, name, async (tx, { position: from }) => {
+    const refused = judgePosition(position, await readEventMarks(tx), (at) => `The nearest position is ${at}.`);
+    if (refused) return refused;
     await setPosition(tx, name, position);
     await appendAudit(tx, [{ actor, action: 'webhook.moved', detail: { name, from, position } }]);
+    return undefined;
+  });
+}
+
+/** Has a receiver's deliveries go on from where they are, though it answered 410 or asked for a pause. */
+export function resumeWebhook(repo: Monorepo, actor: string, name: string): Promise<WebhookReport | Refusal> {
+  return changeWebhook(repo, name, async (tx, { position }) => {
+    await setPosition(tx, name, undefined);
+    await appendAudit(tx, [{ actor, action: 'webhook.resumed', detail: { name, position } }]);
+    return undefined;
+  });
+}
+
+async function changeWebhook(
+  repo: Monorepo,
+  name: string,
+  change: (tx: Tx, before: WebhookReport) => Promise<Refusal | undefined>,
+): Promise<WebhookReport | Refusal> {
+  const receiver = repo.settings.webhooks.find((webhook) => webhook.name === name);
+  if (!receiver)
+    return refusal('NOT_FOUND', 'The settings have no webhook of that name.', 'List them: trunkline webhook list');
+  return transaction(repo.db, async (tx) => {
+    const refused = await change(tx, await describeWebhook(tx, receiver));
+    if (refused) return refused;
     await repo.notifier.tellAll(tx, [EVENTS_TOPIC]);
     return describeWebhook(tx, receiver);
   });

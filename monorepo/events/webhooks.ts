@@ -1,8 +1,9 @@
-import { request as httpRequest } from 'node:http';
+import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { matches, type NumberedEvent } from '../../core/events';
 import { oneLine } from '../../core/text';
-import { EVENTS_TOPIC, findEventsAfter, findWebhook, saveProgress, type Progress } from '../../db/events';
+import { backOffMs, retryAfterMs } from '../../core/webhooks';
+import { EVENTS_TOPIC, findEventsAfter, findWebhook, saveProgress, type Failure, type Progress } from '../../db/events';
 import { failpoint } from '../../runtime/failpoints';
 import { VERSION } from '../../runtime/files';
 import { counter } from '../../runtime/metrics';
@@ -13,7 +14,6 @@ import type { Follower, Pass } from './follower';
 const BATCH = 200;
 /** The position is saved at least this often, which bounds what a crash sends twice. */
 const SAVE_EVERY_MS = 1000;
-const FIRST_RETRY_MS = 1000;
 
 const deliveries = counter('webhook_deliveries_total', 'Tries at delivering an event', ['outcome']);
 
@@ -24,7 +24,10 @@ export function webhookFollower(repo: Monorepo, receiver: Receiver): Follower {
     name: receiver.name,
     topic: EVENTS_TOPIC,
     restMs: 0,
-    isBehind: async () => Boolean((await findWebhook(repo.db, receiver.name))?.behind),
+    async isBehind() {
+      const state = await findWebhook(repo.db, receiver.name);
+      return Boolean(state?.behind && !state.stopped);
+    },
     pass: (signal) => deliverBatch(repo, receiver, signal),
   };
 }
@@ -33,8 +36,12 @@ async function deliverBatch(repo: Monorepo, receiver: Receiver, signal: AbortSig
   const { db, log, settings } = repo;
   const { name } = receiver;
   const state = await findWebhook(db, name);
-  const events = state?.behind ? await findEventsAfter(db, state.position, BATCH) : [];
-  if (!state || !events[0]) return 'nothing';
+  if (!state?.behind || state.stopped) return 'nothing';
+  const longestMs = settings.events.longestRetrySeconds * 1000;
+  // A long pause is slept in parts, so that an operator can end it.
+  if (state.retryAfterSeconds > 0) return { pauseMs: Math.ceil(Math.min(state.retryAfterSeconds * 1000, longestMs)) };
+  const events = await findEventsAfter(db, state.position, BATCH);
+  if (!events[0]) return 'nothing';
   const start = events[0].number - 1;
   const progress: Progress = { from: state.position, to: start, missed: start - state.position };
   if (progress.missed > 0)
@@ -44,11 +51,11 @@ async function deliverBatch(repo: Monorepo, receiver: Receiver, signal: AbortSig
   const saveAt = Date.now() + SAVE_EVERY_MS;
   for (const event of events) {
     if (matches(receiver, event)) {
-      const error = await post(receiver, event, settings.events.webhookTimeoutSeconds, signal);
-      if (error !== undefined && signal.aborted) break;
-      deliveries.inc({ outcome: error === undefined ? 'delivered' : 'failed' });
-      progress.error = error;
-      if (error !== undefined) break;
+      const failure = await post(receiver, event, settings.events.webhookTimeoutSeconds, signal);
+      if (failure && signal.aborted) break;
+      deliveries.inc({ outcome: failure ? 'failed' : 'delivered' });
+      progress.failure = failure;
+      if (failure) break;
     }
     progress.to = event.number;
     if (Date.now() >= saveAt) break;
@@ -58,19 +65,22 @@ async function deliverBatch(repo: Monorepo, receiver: Receiver, signal: AbortSig
   await failpoint('webhook.after');
 
   if (failures === 0) return progress.to < state.position + state.behind ? 'more' : 'finished';
-  log.warn({ webhook: name, event: progress.to + 1, failures, reason: progress.error }, 'a delivery failed');
-  return {
-    pauseMs: Math.ceil(Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), settings.events.longestRetrySeconds * 1000)),
-  };
+  const detail = { webhook: name, event: progress.to + 1, failures, reason: progress.failure?.reason };
+  if (progress.failure?.isGone) {
+    log.error(detail, 'a receiver is gone, and gets nothing until it is resumed');
+    return 'finished';
+  }
+  log.warn(detail, 'a delivery failed');
+  return { pauseMs: backOffMs(failures, longestMs, Math.random()) };
 }
 
 /** Gives what went wrong, if anything, in words that hold neither the address's path nor the receiver's own text. */
 function post(
-  { url, secret }: Receiver,
+  { url, secret, previousSecret }: Receiver,
   event: NumberedEvent,
   timeoutSeconds: number,
   signal: AbortSignal,
-): Promise<string | undefined> {
+): Promise<Failure | undefined> {
   const body = JSON.stringify(event);
   const now = new Date();
   const headers = {
@@ -78,10 +88,10 @@ function post(
     'User-Agent': `Trunkline/${VERSION}`,
     'webhook-id': event.id,
     'webhook-timestamp': Math.floor(now.getTime() / 1000),
-    'webhook-signature': secret.sign(event.id, now, body),
+    'webhook-signature': [secret, previousSecret].flatMap((key) => key?.sign(event.id, now, body) ?? []).join(' '),
   };
   return new Promise((resolve) => {
-    let problem: string | undefined = 'the connection closed with no answer';
+    let failure: Failure | undefined = { reason: 'the connection closed with no answer' };
     let answered = false;
     const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, { method: 'POST', headers, signal });
     const timer = setTimeout(
@@ -90,20 +100,24 @@ function post(
     );
     request.on('response', (response) => {
       answered = true;
-      problem = problemWith(response.resume().statusCode ?? 0);
+      failure = failureOf(response.resume());
     });
     request.on('error', ({ message, code }: NodeJS.ErrnoException) => {
-      if (!answered) problem = oneLine(message || String(code));
+      if (!answered) failure = { reason: oneLine(message || String(code)) };
     });
     request.on('close', () => {
       clearTimeout(timer);
-      resolve(problem);
+      resolve(failure);
     });
     request.end(body);
   });
 }
 
-function problemWith(status: number): string | undefined {
+function failureOf({ statusCode: status = 0, headers }: IncomingMessage): Failure | undefined {
   if (status >= 200 && status < 300) return undefined;
-  return `answered ${status}${status >= 300 && status < 400 ? ', and redirects are not followed' : ''}`;
+  return {
+    reason: `answered ${status}${status >= 300 && status < 400 ? ', and redirects are not followed' : ''}`,
+    isGone: status === 410,
+    retryAfterMs: retryAfterMs(headers['retry-after'], Date.now()),
+  };
 }

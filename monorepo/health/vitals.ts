@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { findLiveWorkers, forgetWorker, noteWorker } from '../../db/health';
 import { findLockHolder, type LockHolder } from '../../db/locks';
 import { findActiveRows, readControl, type QueueControl } from '../../db/queue';
 import { gauge } from '../../runtime/metrics';
+import { repeat } from '../../runtime/repeat';
 import { measureEventLag } from '../events/outbox';
 import type { Monorepo } from '../monorepo';
 import { measureTrains } from '../trains/report';
@@ -70,16 +70,13 @@ export async function announceWorker({ db, log }: Monorepo): Promise<{ stop(): P
   const note = (): Promise<void> => noteWorker(db, id, `${process.pid}@${hostname()}`);
   const stopping = new AbortController();
   await note();
-  const beating = (async () => {
-    while (await sleep(BEAT_MS, true, { signal: stopping.signal }).catch(() => false)) {
-      await note().catch((error: unknown) => log.debug({ err: error }, 'cannot show that this worker is alive'));
-    }
-  })();
+  const beating = repeat(BEAT_MS, stopping.signal, note, (err) =>
+    log.debug({ err }, 'cannot show that this worker is alive'),
+  );
   return {
     async stop() {
       stopping.abort();
-      await beating;
-      await forgetWorker(db, id);
+      await impatiently(beating.then(() => forgetWorker(db, id)));
     },
   };
 }

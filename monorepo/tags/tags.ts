@@ -6,7 +6,7 @@ import { SERVER_EMAIL } from '../../core/provenance';
 import { refusal, type Refusal } from '../../core/refusal';
 import { fromBytes, oneLine, shellWord, toBytes } from '../../core/text';
 import { holdingOffGc, takeWriteLock } from '../../db/locks';
-import { transaction } from '../../db/pool';
+import { transaction, transactionOn } from '../../db/pool';
 import { findRefInTheWay, setRef, takeRef, type StoredRef } from '../../db/refs';
 import type { Tx } from '../../db/sql';
 import { Drafts, readBody, type ObjectReader } from '../../git/object';
@@ -76,7 +76,7 @@ export async function createTag(
   if (!view)
     return refusal('NOT_FOUND', `There is no directory ${path}.`, 'Push to it first, or choose another --path.');
   const commit = wanted.commit ?? view.commit;
-  return holdingOffGc(repo.uploadDb, async () => {
+  return holdingOffGc(repo.uploadDb, async (db) => {
     if (!(await isInHistory(repo, commit, view.commit))) {
       return refusal(
         'COMMIT_NOT_LANDED',
@@ -87,7 +87,7 @@ export async function createTag(
     const ref = await storeTag(repo, requester, { ...wanted, commit });
     const tag = await describeTag(repo.store, path, ref);
     await failpoint('tag.stored');
-    const other = await transaction(repo.db, async (tx) => {
+    const other = await transactionOn(db, async (tx) => {
       const [, inTheWay] = await Promise.all([takeWriteLock(tx), findRefInTheWay(tx, path, ref.name)]);
       if (!inTheWay) await Promise.all([setRef(tx, path, ref), record(tx, requester, 'tag.created', tag)]);
       return inTheWay;

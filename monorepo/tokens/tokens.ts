@@ -2,36 +2,16 @@ import { deny, type Requester } from '../../core/access';
 import { hashSecret, newSecret } from '../../core/ids';
 import { ROOT } from '../../core/paths';
 import { refusal, type Refusal } from '../../core/refusal';
-import { UserError } from '../../core/user-error';
 import { appendAudit, SERVER_ACTOR } from '../../db/journal';
 import { takeWriteLock } from '../../db/locks';
 import { transaction } from '../../db/pool';
-import {
-  closeExpiredTokens,
-  findMintedNames,
-  findToken,
-  insertToken,
-  markRevoked,
-  mirrorTokens,
-  type TokenRecord,
-} from '../../db/tokens';
+import { closeExpiredTokens, findToken, insertToken, markRevoked, type TokenRecord } from '../../db/tokens';
 import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
 import { wakeBlocked } from '../policy/facts';
 
 /** A later start may need these for itself. */
 const RESERVED_NAMES = ['admin', 'anonymous'];
-
-/** Copies the settings' tokens, less their secrets, to the database: workers check a token again as they land its row. */
-export function mirrorSettingsTokens({ db }: Monorepo, tokens: Requester[]): Promise<void> {
-  const names = tokens.map(({ name }) => name);
-  return transaction(db, async (tx) => {
-    await takeWriteLock(tx);
-    const [taken] = await findMintedNames(tx, names);
-    if (taken) throw new UserError(`Wrong setting: auth.tokens: a token named ${taken} was already made at run time`);
-    await mirrorTokens(tx, tokens);
-  });
-}
 
 /** Only an admin of all its paths may mint or revoke a token. */
 function denyAdmin(admin: Requester, { paths }: Pick<Requester, 'paths'>): Refusal | undefined {

@@ -3,7 +3,7 @@ import { ancestorsOf, namesOf, type RepoPath } from '../../core/paths';
 import { inOwnName, unchanged } from '../../core/provenance';
 import { fromBytes } from '../../core/text';
 import { holdingOffGc, takeWriteLock } from '../../db/locks';
-import { transaction } from '../../db/pool';
+import { transactionOn } from '../../db/pool';
 import type { Db, Tx } from '../../db/sql';
 import {
   findHistorySource,
@@ -45,11 +45,11 @@ export async function openView(repo: Monorepo, path: RepoPath): Promise<View | u
   const source = tombstone ? undefined : await findHistorySource(repo.db, ancestorsOf(path));
   // A push waits for the GC lock while it holds a git process, so nothing may wait for the two the other way round.
   const commits = source ? await commitsChanging(repo.store, source, path) : [];
-  return holdingOffGc(repo.uploadDb, async () => {
+  return holdingOffGc(repo.uploadDb, async (db) => {
     // The slow part, outside the lock. Two requests that race make the very same commits.
     const past = source && { source, tip: await carry(repo.store, commits, namesOf(path, source.path), undefined) };
     await failpoint('view.prepared');
-    return transaction(repo.db, (tx) => insertView(repo, tx, path, past));
+    return transactionOn(db, (tx) => insertView(repo, tx, path, past));
   });
 }
 

@@ -28,6 +28,8 @@ const webhook = z.strictObject({
   name: z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -'),
   url,
   secret: signer,
+  // While a secret is being replaced, each delivery is signed with both.
+  previousSecret: signer.optional(),
   types: z.array(z.string().regex(TYPE_PATTERN, TYPE_PATTERN_HELP)).min(1).optional(),
   paths: z.array(repoPath).min(1).optional(),
 });

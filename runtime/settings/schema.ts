@@ -134,6 +134,7 @@ export const settingsSchema = z.strictObject({
         .optional(),
       connections: count(10),
       idleTransactionSeconds: seconds(30),
+      silenceSeconds: seconds(15),
     })
     .prefault({}),
   programs: z.strictObject({ postgres: z.string().optional(), temporal: z.string().optional() }).prefault({}),

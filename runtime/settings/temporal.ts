@@ -65,6 +65,10 @@ const schema = z.strictObject({
 
 export type TemporalSettings = z.output<typeof schema>;
 
+const CLOUD_ADDRESS = /\.(tmprl\.cloud|api\.temporal\.io)(:\d+)?$/;
+/** Temporal Cloud bills each heartbeat, and a longer timeout needs fewer. */
+const CLOUD_DEFAULTS: Tree = { steps: { long: { heartbeatTimeout: '1m' } } };
+
 /** The packaged temporal.yaml, then the operator's own, then the variables that Temporal's tools read. */
 export function loadTemporalSettings(file: string | undefined, env = process.env): TemporalSettings {
   const read = (name: string): string | undefined => env[`TEMPORAL_${name}`]?.trim() || undefined;
@@ -82,7 +86,9 @@ export function loadTemporalSettings(file: string | undefined, env = process.env
     },
   };
   const packaged = readYaml(join(PACKAGE_ROOT, 'temporal.yaml'));
-  return validate(schema, overlay(packaged, file ? readYaml(file) : {}, fromVariables), 'Temporal setting');
+  const given = overlay(file ? readYaml(file) : {}, fromVariables);
+  const isCloud = typeof given.address === 'string' && CLOUD_ADDRESS.test(given.address);
+  return validate(schema, overlay(packaged, isCloud ? CLOUD_DEFAULTS : {}, given), 'Temporal setting');
 }
 
 export interface ConnectionOptions {

@@ -105,6 +105,7 @@ export const RULES: Record<string, Rule> = {
   'GET /events': READ,
   'GET /webhooks': ADMIN,
   'PUT /webhooks/:name/position': { ...ADMIN, body: { position: 0 } },
+  'POST /webhooks/:name/resume': ADMIN,
 
   'GET /storage': ADMIN,
   'GET /storage/progress': ADMIN,

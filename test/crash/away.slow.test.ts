@@ -1,3 +1,5 @@
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { startPostgres } from '../../cli/embedded/postgres';
 import { startTemporal } from '../../cli/embedded/temporal';
 import { createLog } from '../../runtime/log';
@@ -68,4 +70,29 @@ test('with PostgreSQL away, a push is told that its outcome is unknown, and its 
   await until(async () => (await stateOf(server, push.operationId)) === 'done');
   expect(await server.tip('/unknown')).toBe(await clone.head());
   await expectWhole(server);
+});
+
+test('with PostgreSQL stopped, and then recovering, requests are told to try again', async () => {
+  const inCluster = (name: string) => join(options.dataDir, 'postgres', name);
+  await restartGateway(60);
+  const clone = await readyToPush(server, '/recovered');
+  const tryAgain = { status: 503, body: { code: 'DATABASE_UNAVAILABLE' } };
+  await postgres.stop();
+  expect(await server.api('GET', '/queue')).toMatchObject(tryAgain);
+
+  // A standby that takes no queries stays in recovery until it is promoted.
+  writeFileSync(inCluster('standby.signal'), '');
+  appendFileSync(inCluster('postgresql.auto.conf'), 'hot_standby = off\n');
+  const starting = startPostgres(options);
+  try {
+    await until(() => server.sql('SELECT').catch(({ code }) => code === '57P03'));
+    expect(await server.api('GET', '/queue')).toMatchObject(tryAgain);
+    await expect(clone.push()).rejects.toThrow(/DATABASE_UNAVAILABLE[^]*Try again/);
+  } finally {
+    writeFileSync(inCluster('promote'), '');
+    process.kill(Number.parseInt(readFileSync(inCluster('postmaster.pid'), 'utf8')), 'SIGUSR1');
+    postgres = await starting;
+  }
+
+  expect(await clone.tryPush()).toMatchObject({ ok: true });
 });

@@ -17,14 +17,19 @@ export class Receiver {
   readonly taken = [];
   readonly requests: string[] = [];
   answer: number | 'never' | ((event) => number) = 204;
+  answerHeaders = {};
+  /** Each request as it came, with the time. */
+  readonly deliveries = [];
   port = 0;
   private readonly server = createServer(async (request, response) => {
     this.requests.push(request.url);
-    const event = new Webhook(this.secret).verify(await text(request), request.headers as Record<string, string>);
+    const body = await text(request);
+    this.deliveries.push({ body, headers: request.headers, at: Date.now() });
+    const event = new Webhook(this.secret).verify(body, request.headers as Record<string, string>);
     if (this.answer === 'never') return;
     const status = typeof this.answer === 'function' ? this.answer(event) : this.answer;
     if (status < 300) this.taken.push({ ...(event as object), headerId: request.headers['webhook-id'] });
-    response.writeHead(status, { Location: '/moved' }).end();
+    response.writeHead(status, { Location: '/moved', ...this.answerHeaders }).end();
   });
 
   async up() {

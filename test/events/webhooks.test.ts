@@ -1,3 +1,4 @@
+import { Webhook } from 'standardwebhooks';
 import { TestServer, until } from '../support';
 import { counting, drained, emit, QUICK_TAKEOVER, Receiver, withTemporal } from './support';
 
@@ -19,7 +20,7 @@ beforeAll(async () => {
       logLevel: 'debug',
       events: { longestRetrySeconds: 0.2, webhookTimeoutSeconds: 600 },
       webhooks: [
-        { name: 'ci', url: '${env:CI_URL}', secret: '${env:CI_SECRET}' },
+        { name: 'ci', url: '${env:CI_URL}', secret: '${env:CI_SECRET}', previousSecret: '${env:DOCS_SECRET}' },
         {
           name: 'docs',
           url: `http://127.0.0.1:${docs.port}`,
@@ -33,7 +34,7 @@ beforeAll(async () => {
   });
 });
 afterAll(() => Promise.all([server.stop(), ci.down(), docs.down(), steady.down()]));
-afterEach(() => void (ci.answer = 204));
+afterEach(() => void Object.assign(ci, { answer: 204, answerHeaders: {} }));
 
 const status = async (name = 'ci') =>
   (await server.api('GET', '/webhooks')).body.items.find((one) => one.name === name);
@@ -133,6 +134,53 @@ test('an admin can skip an event that is always refused, and send events again',
   await move(position);
   await caughtUp();
   expect(ci.at('/poison').map(({ data }) => data.n)).toEqual([1, 3, 1, 2, 3]);
+});
+
+test('during a rotation either secret verifies a delivery, and no other does', async () => {
+  await emit(server, '/rotating');
+  await caughtUp();
+  const { body, headers } = ci.deliveries.at(-1);
+  const verify = ({ secret }) => new Webhook(secret).verify(body, headers);
+
+  for (const holder of [ci, docs]) expect(verify(holder)).toMatchObject({ data: { path: '/rotating' } });
+  expect(() => verify(steady)).toThrow('No matching signature');
+});
+
+test('the next try is no sooner than Retry-After asks, unless an admin resumes the receiver', async () => {
+  await caughtUp();
+  const before = ci.deliveries.length;
+  Object.assign(ci, { answer: 429, answerHeaders: { 'Retry-After': '2' } });
+  await emit(server, '/throttled');
+  await until(async () => (await status()).failures > 0);
+  ci.answerHeaders = { 'Retry-After': new Date(Date.now() + 1_800_000).toUTCString() };
+  await until(async () => (await status()).retryAfterSeconds > 1000);
+  const [first, second] = ci.deliveries.slice(before);
+  expect(second.at - first.at).toBeGreaterThanOrEqual(2000);
+
+  ci.answer = 204;
+  expect((await server.api('POST', '/webhooks/ci/resume')).status).toBe(200);
+  await until(() => ci.at('/throttled').length === 1);
+});
+
+test('a receiver that answers 410 gets nothing more until it is resumed, and then misses nothing', async () => {
+  await caughtUp();
+  const before = ci.requests.length;
+  ci.answer = 410;
+  await emit(server, '/gone');
+  await until(async () => (await status()).stopped);
+  ci.answer = 204;
+  for (const count of [2, 3, 4]) {
+    await emit(server, '/gone');
+    await until(() => steady.at('/gone').length === count);
+  }
+  expect(await status()).toMatchObject({ stopped: true, behind: 4, failures: 1, lastError: 'answered 410' });
+  expect(ci.requests).toHaveLength(before + 1);
+
+  expect((await server.api('POST', '/webhooks/ci/resume', undefined, { as: 'agent' })).status).toBe(403);
+  expect(await server.cli(['webhook', 'list'])).toMatchObject({ stdout: expect.stringMatching(/ci +stopped +4/) });
+  expect(await server.cli(['webhook', 'resume', 'ci'])).toMatchObject({ code: 0 });
+  await caughtUp();
+  expect(ci.at('/gone')).toEqual(steady.at('/gone'));
 });
 
 test('delivery goes on when Temporal forgets the workflows', async () => {

@@ -2,32 +2,16 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, createSecureServer, type Http2SecureServer } from 'node:http2';
 import type { AddressInfo } from 'node:net';
-import { join } from 'node:path';
-import { run, scratch, TestServer, until } from '../support';
 import { probe } from '../operations/support';
+import { TestServer, until } from '../support';
+import { certificates } from '../support/certificates';
 
 const API_KEY = 'key-for-this-test';
 const NAME = 'temporal.test';
-const keys = scratch('tls');
-const file = (name) => join(keys, name);
+const { file, certify } = certificates();
 const server = new TestServer({ role: 'gateway' });
 let proxy: Http2SecureServer;
 let upstream;
-
-async function certify(name: string, ...flags: string[]) {
-  const key = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-keyout', file(`${name}.key`)];
-  const made = await run('openssl', [
-    'req',
-    '-x509',
-    ...key,
-    '-out',
-    file(`${name}.pem`),
-    '-subj',
-    `/CN=${name}`,
-    ...flags,
-  ]);
-  if (!made.ok) throw new Error(made.stderr);
-}
 
 /** Stands before the real Temporal as a cluster's front end would: it wants a client certificate and the API key. */
 function startProxy() {
@@ -57,9 +41,8 @@ function startProxy() {
 beforeAll(async () => {
   await certify('ca');
   await certify('stranger');
-  const signed = ['-CA', file('ca.pem'), '-CAkey', file('ca.key'), '-addext', 'basicConstraints=CA:FALSE'];
-  await certify('server', ...signed, '-addext', `subjectAltName=DNS:${NAME}`);
-  await certify('client', ...signed);
+  await certify('server', 'ca', `DNS:${NAME}`);
+  await certify('client', 'ca');
   await startProxy();
   server.options.env = {
     TEMPORAL_ADDRESS: `127.0.0.1:${(proxy.address() as AddressInfo).port}`,

@@ -1,8 +1,6 @@
 import { createHash } from 'node:crypto';
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
-import { splitPassword } from '../../cli/backup/database';
 import {
   expectWhole,
   MAIN_JS,
@@ -152,22 +150,4 @@ test('neither command overwrites anything, or mixes one server with another', as
   expect(await local('restore', backup, usedDatabase)).toMatchObject(refused(/already has tables.*TARGET_NOT_EMPTY/));
   expect((await local('backup', scratch(), otherDatabase)).stderr).toContain('does not belong with');
   await expectWhole(server);
-});
-
-test("a database's password is taken out of the address that goes on a command line", () => {
-  fc.assert(
-    fc.property(fc.string({ minLength: 1, unit: 'grapheme' }), (password) => {
-      const encoded = encodeURIComponent(password);
-      expect(splitPassword(`postgres://me:${encoded}@db:5/app?sslmode=disable`)).toEqual({
-        address: 'postgres://me@db:5/app?sslmode=disable',
-        password,
-      });
-      expect(splitPassword(`postgresql://me@db:5/app?password=${encoded}&host=%2Frun`)).toEqual({
-        address: 'postgresql://me@db:5/app?host=%2Frun',
-        password,
-      });
-    }),
-    { seed: 1 },
-  );
-  expect(splitPassword('postgres://me:p@ss@db/app')).toEqual({ address: 'postgres://me@db/app', password: 'p@ss' });
 });
