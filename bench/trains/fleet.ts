@@ -1,5 +1,5 @@
 import { percentile } from '../measure/samples';
-import { Simulation } from './simulation';
+import { Simulation, type Conditions } from './simulation';
 
 export interface Fleet {
   agents: number;
@@ -31,7 +31,10 @@ export function simulateFleet(fleet: Fleet, random: () => number): FleetFigures 
   const checks = Array.from({ length: directories }, (_, area) => {
     return { id: `test/${area}`, areas: [area], batch, window, jobs, incremental: false, retries: 0 };
   });
-  const nextTry = () => ({ seconds: fleet.suiteMinutes * 60 * (0.9 + 0.2 * random()), fate: 'honest' as const });
+  const nextTry: Conditions['nextTry'] = () => ({
+    seconds: fleet.suiteMinutes * 60 * (0.9 + 0.2 * random()),
+    fate: 'honest',
+  });
   const train = new Simulation({ areas: directories, checks, jobs, nextTry, roundSeconds: 0.1 });
   let waits: number[] = [];
   let changes = 0;

@@ -1,14 +1,13 @@
-// Replaces the saved histories with those of a fresh run of test/histories/scenarios.ts. Build first.
-// With --keep the earlier ones stay too, to prove that a changed workflow still replays them.
+// Saves histories of the workflows that are named as arguments, from a fresh run of test/histories/scenarios.ts.
+// Build first. The earlier ones stay, to prove that a changed workflow still replays them.
 import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { parseArgs } from 'node:util';
 import jestConfig from '../../jest.config.mjs';
 import setUp from './global-setup.mjs';
 import tearDown from './global-teardown.mjs';
@@ -21,7 +20,8 @@ const ROOT = join(fileURLToPath(import.meta.url), '../../..');
 const SAVED = join(ROOT, 'test/histories/saved');
 const MOST_SHAPES_OF_A_TYPE = 5;
 
-const { keep } = parseArgs({ options: { keep: { type: 'boolean' } } }).values;
+const wanted = process.argv.slice(2);
+if (wanted.length === 0) throw new Error('Name the workflows to record, such as: push integration');
 await setUp();
 try {
   await runScenarios();
@@ -44,6 +44,7 @@ async function shortestOfEachShape() {
   const { workflow } = new Client({ connection });
   const shortest = new Map();
   for await (const { type, workflowId, runId } of workflow.list({ query: 'ExecutionStatus != "Running"' })) {
+    if (!wanted.includes(type)) continue;
     const { events } = await workflow.getHandle(workflowId, runId).fetchHistory();
     const steps = stepsOf(events);
     if (!shortest.has(type)) shortest.set(type, new Map());
@@ -55,7 +56,6 @@ async function shortestOfEachShape() {
 }
 
 function save(shortest) {
-  if (!keep) rmSync(SAVED, { recursive: true, force: true });
   for (const [type, shapes] of shortest) {
     mkdirSync(join(SAVED, type), { recursive: true });
     for (const { events } of mostVaried([...shapes.values()])) {
