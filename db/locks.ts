@@ -2,7 +2,7 @@ import type { ClientBase, Pool } from 'pg';
 import { withConnection } from './pool';
 import { maybe, one, run, sql, type Db, type Tx } from './sql';
 
-// Lock order: GC lock, write lock, control row, queue rows, proposals.
+// Lock order: a pack's turn, GC lock, write lock, control row, queue rows, proposals.
 
 /** The first half of each advisory lock's key: "trnk". */
 export const LOCK_SPACE = 0x74726e6b;

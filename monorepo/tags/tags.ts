@@ -76,14 +76,10 @@ export async function createTag(
   if (!view)
     return refusal('NOT_FOUND', `There is no directory ${path}.`, 'Push to it first, or choose another --path.');
   const commit = wanted.commit ?? view.commit;
+  // This waits for a git process, which a push holds while it waits for the GC lock. So it comes before that lock.
+  if (!(await isInHistory(repo, commit, view.commit))) return notLanded(path, commit);
   return holdingOffGc(repo.uploadDb, async (db) => {
-    if (!(await isInHistory(repo, commit, view.commit))) {
-      return refusal(
-        'COMMIT_NOT_LANDED',
-        `${commit} is not in the history of ${path}. A commit that was squashed or merged has landed under another id.`,
-        'Find the landed commit: git fetch && git log origin/main',
-      );
-    }
+    if (!(await isCommit(repo, commit))) return notLanded(path, commit);
     const ref = await storeTag(repo, requester, { ...wanted, commit });
     const tag = await describeTag(repo.store, path, ref);
     await failpoint('tag.stored');
@@ -117,6 +113,14 @@ export async function deleteTag(repo: Monorepo, requester: Requester, { path, na
       await record(tx, requester, 'tag.deleted', tag);
       return tag;
     })
+  );
+}
+
+function notLanded(path: RepoPath, commit: Oid): Refusal {
+  return refusal(
+    'COMMIT_NOT_LANDED',
+    `${commit} is not in the history of ${path}. A commit that was squashed or merged has landed under another id.`,
+    'Find the landed commit: git fetch && git log origin/main',
   );
 }
 

@@ -1,7 +1,11 @@
+import { Client } from 'pg';
 import { GC_LOCK, LOCK_SPACE } from '../../db/locks';
-import { until, useServer } from '../support';
+import { noise, until, useServer } from '../support';
 
-const server = useServer({ tokens: { web: { paths: ['/web'] }, reviewer: { roles: ['review'] } } });
+const server = useServer({
+  tokens: { web: { paths: ['/web'] }, reviewer: { roles: ['review'] } },
+  settings: { limits: { gitProcesses: 1 } },
+});
 const create = (tag: object, as?: string) => server.api('POST', '/tags', tag, { as });
 const names = async (path: string) =>
   (await server.api('GET', `/tags?path=${path}`)).body.items.map(({ name }) => name);
@@ -105,4 +109,32 @@ test('GC is held off from before a tag is stored until its ref exists', async ()
   const [{ taken }] = await server.sql('SELECT pg_try_advisory_lock($1, $2) AS taken', [LOCK_SPACE, GC_LOCK]);
   server.failpoints.release('tag.stored');
   expect([taken, (await making).status]).toEqual([false, 201]);
+});
+
+test('a tag, GC and a large push never wait for each other in a circle', async () => {
+  const clone = await server.seed('/circle', { a: '1' });
+  const commit = await clone.head();
+  await clone.commitAndPush({ a: '2' });
+  await clone.commit({ large: noise(3_000_000) });
+  const [first, second] = [new Client(server.databaseUrl), new Client(server.databaseUrl)];
+  await Promise.all([first.connect(), second.connect()]);
+  const lockAsGc = (client: Client) => client.query('SELECT pg_advisory_lock($1, $2)', [LOCK_SPACE, GC_LOCK]);
+  const waiters = `SELECT FROM pg_locks JOIN pg_database ON database = oid
+                   WHERE datname = current_database() AND objid = ${GC_LOCK} AND NOT granted`;
+  const untilWaiting = (count: number) => until(async () => (await server.sql(waiters)).length === count);
+
+  // The lock goes to the tag, then to GC, then to the push, which waits for it with the only git process in hand.
+  await lockAsGc(first);
+  let status: number;
+  const tagging = create({ path: '/circle', name: 'v1', commit }).then((answer) => (status = answer.status));
+  await untilWaiting(1);
+  const collecting = lockAsGc(second).catch(() => undefined);
+  await untilWaiting(2);
+  const pushing = clone.tryPush();
+  await untilWaiting(3);
+  await first.end();
+
+  await until(() => status, 20_000).finally(() => second.end());
+  await Promise.all([tagging, collecting]);
+  expect([status, (await pushing).ok]).toEqual([201, true]);
 });
