@@ -39,6 +39,8 @@ export interface PushRequest {
 
 export interface PushChange extends PushRequest {
   type: 'push';
+  /** What the check found, to be said if it lands. */
+  warnings?: string[];
   /** How many commits lie between the old id and the new. */
   count: number;
 }
@@ -51,6 +53,7 @@ export interface ImportRequest {
 
 export interface ImportChange extends ImportRequest {
   type: 'import';
+  warnings?: string[];
   /** The source commit of the last import here, if the tip descends from it. */
   continues?: Oid;
 }
@@ -58,6 +61,7 @@ export interface ImportChange extends ImportRequest {
 /** The refs stay in the operation's record: a mirror can have more than a workflow's payload holds. */
 export interface MountChange {
   type: 'mount';
+  warnings?: string[];
   /** Whether it moves the default branch, and so the root. */
   needsQueue: boolean;
 }
@@ -76,7 +80,13 @@ export interface MergeChange extends IntegrationRequest {
   seconds: number;
   lineage: Lineage;
   /** Git's full merge of the head into the tree `onto`, from `base` if that is not the lineage's. */
-  resolved?: { base?: Oid; onto: Oid; tree: Oid };
+  resolved?: {
+    base?: Oid;
+    onto: Oid;
+    tree: Oid;
+    /** A digest of the .gitattributes files above the directory that it went by, if there were any. */
+    attributes?: string;
+  };
   weighed?: Weighed;
 }
 

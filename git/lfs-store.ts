@@ -2,23 +2,18 @@ import { createHash } from 'node:crypto';
 import { createReadStream, type ReadStream } from 'node:fs';
 import { mkdir, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { LfsObject } from '../core/lfs';
 import { refusal, type Refusal } from '../core/refusal';
 import { hasCode, isDiskFull, syncToDisk } from '../runtime/files';
 import { install } from './durable';
 import { DISK_FULL } from './ingest';
 import type { ObjectStore } from './store';
 
-/** What a pointer file says. `oid` is a SHA-256. */
-export interface LfsObject {
-  oid: string;
-  size: number;
-}
-
 export const LFS_OID = /^[0-9a-f]{64}$/;
 
 /** Large files, each stored once for the whole monorepo and never changed. */
 export class LfsStore {
-  private readonly directory: string;
+  readonly directory: string;
 
   constructor(private readonly store: ObjectStore) {
     this.directory = join(store.settings.data, 'lfs');

@@ -1,3 +1,4 @@
+import { ATTRIBUTES_FILE } from '../core/files/rule-files';
 import { EMPTY_TREE, type Oid } from '../core/oid';
 import type { ByteString } from '../core/text';
 import { ifSmall, type Budget } from './budget';
@@ -52,7 +53,8 @@ async function merge(budget: Budget, drafts: Drafts, { base, ours, theirs }: Sid
 
 /**
  * Whether two changes, each from one tree to another, would clash, or are too large to compare under the write lock.
- * They need not start from the same tree.
+ * They need not start from the same tree. It counts as a clash if `one` changes a .gitattributes that bears on `other`,
+ * since that can change how a file merges.
  */
 export async function changesClash(objects: ObjectReader, one: [Oid, Oid], other: [Oid, Oid]): Promise<boolean> {
   return (await ifSmall(objects, (budget) => clash(budget, one, other))) ?? true;
@@ -62,6 +64,7 @@ async function clash(budget: Budget, one: [Oid, Oid], other: [Oid, Oid]): Promis
   if (one[0] === one[1] || other[0] === other[1]) return false;
   const changes = await changesByName(budget, ...one);
   const below = ({ before, after }: EntryChange): [Oid, Oid] => [treeIdOf(before), treeIdOf(after)];
+  if (changes.has(ATTRIBUTES_FILE)) return true;
   for (const rival of await diffTrees(budget, ...other, (name) => changes.has(name))) {
     const change = changes.get(rival.name) as EntryChange;
     if (!isWithin(change) || !isWithin(rival) || (await clash(budget, below(change), below(rival)))) return true;

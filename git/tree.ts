@@ -95,6 +95,16 @@ export function findEntry(tree: Tree, name: ByteString): TreeEntry | undefined {
   return place && parseEntry(tree.slice(...place));
 }
 
+/** The id of a plain file. Git follows no symlink to a .gitattributes or a .gitignore. */
+export function findFile(tree: Tree, name: ByteString): Oid | undefined {
+  const entry = tree.includes(` ${name}\0`) ? findEntry(tree, name) : undefined;
+  return entry && kindOf(entry) === 'file' ? entry.id : undefined;
+}
+
+export function namesIn(tree: Tree): ByteString[] {
+  return rawEntries(tree).map((raw) => raw.slice(raw.indexOf(' ') + 1, -ID_BYTES - 1));
+}
+
 /** The sort key of the entry that starts here, without parsing its id. */
 function keyAt(tree: Tree, start: number, end: number): ByteString {
   const space = tree.indexOf(' ', start);

@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import type { LfsObject } from '../../core/lfs';
 import { urlPathOf } from '../../core/paths';
 import { refusal, type Refusal } from '../../core/refusal';
 import { REFUSALS } from '../../core/refusal-codes';
-import { LFS_OID, LfsStore, wrongSize, type LfsObject } from '../../git/lfs-store';
+import { LFS_OID, LfsStore, wrongSize } from '../../git/lfs-store';
 import { Problem } from '../problem';
 import { readJson } from '../request';
 import { messageFor, parsedLfs, requireWriter, type LfsCall } from './call';

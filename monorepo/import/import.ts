@@ -13,6 +13,7 @@ import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
 import { passGates } from '../policy/gates';
 import { studyReplacement } from '../policy/study';
+import { inspectHistory } from '../push/inspect';
 import { checkConnected, missingObject, surveyChange } from '../push/survey';
 import { addLandingCommit, advance, candidateRoot, repairIfStale } from '../queue/advance';
 import type { Landing } from '../queue/round';
@@ -35,7 +36,7 @@ export async function checkImport(
     (await checkConnected(store, [tip], continues ? [continues] : [], signal));
   if (refused) return refused;
   await studyReplacement(repo, { path, after, commits: [] }, signal);
-  return { type: 'import', tip, fence, continues };
+  return { type: 'import', tip, fence, continues, warnings: await inspectHistory(repo, { path, before, after }) };
 }
 
 /** Lands an import. The history keeps its ids, and whatever the directory had before stays an ancestor (I1). */
@@ -69,7 +70,7 @@ export async function landImport(landing: Landing<ImportChange>): Promise<Done |
   await setImportSource(tx, path, source.id);
   const tip = { commit, tree: source.tree };
   const done = await advance(landing, { rootTree, tip, requested: source.id, rollUp: wording, reason: 'imported' });
-  return { ...done, notes: gated.warnings };
+  return { ...done, notes: [...(change.warnings ?? []), ...gated.warnings] };
 }
 
 function notEmpty(path: RepoPath): Refusal {

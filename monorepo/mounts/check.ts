@@ -11,6 +11,7 @@ import { readBody, targetOfTag } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
 import type { Monorepo } from '../monorepo';
 import { studyReplacement } from '../policy/study';
+import { inspectHistory } from '../push/inspect';
 import { checkConnected, missingObject, surveyChange } from '../push/survey';
 import type { MountPush } from './refs';
 
@@ -41,7 +42,7 @@ export async function checkMount(repo: Monorepo, push: MountPush, signal: AbortS
   const refused = await surveyChange(store, { path, before, after, anySymlink: true });
   if (refused) return refused;
   await studyReplacement(repo, { path, after, commits: [] }, signal);
-  return { type: 'mount', needsQueue: true };
+  return { type: 'mount', needsQueue: true, warnings: await inspectHistory(repo, { path, before, after }) };
 }
 
 /** Checks that each new id is stored and suits its ref, and finds what each annotated tag points at. */

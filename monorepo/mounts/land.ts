@@ -43,7 +43,11 @@ export async function landMount(landing: Landing<MountChange>): Promise<Done | R
   return outcome;
 }
 
-async function attach(landing: Landing, { ref, oldId, newId }: RefUpdate, fence?: number): Promise<Done | Refusal> {
+async function attach(
+  landing: Landing<MountChange>,
+  { ref, oldId, newId }: RefUpdate,
+  fence?: number,
+): Promise<Done | Refusal> {
   const { row, ledger, drafts } = landing;
   const { path } = row;
   const tip = await readCommit(drafts, newId);
@@ -69,7 +73,7 @@ async function attach(landing: Landing, { ref, oldId, newId }: RefUpdate, fence?
     rollUp,
     ownRef,
   });
-  return { ...done, notes: gated.warnings };
+  return { ...done, notes: [...(row.change.warnings ?? []), ...gated.warnings] };
 }
 
 function occupied(path: RepoPath): Refusal {

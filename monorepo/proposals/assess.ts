@@ -7,6 +7,7 @@ import { findAnchors } from '../../db/proposals/lineage';
 import type { Proposal } from '../../db/proposals/proposals';
 import { findValidTokens } from '../../db/tokens';
 import { readCommit } from '../../git/commit';
+import { attributesAbove, digestOfAttributes } from '../../git/merge-attributes';
 import { changesClash, mergeTrees } from '../../git/merge-trees';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Ride } from '../policy/checks';
@@ -112,7 +113,10 @@ async function mergedTree(landing: Landing<MergeChange>, lineage: Lineage): Prom
   const base = (await readCommit(drafts, lineage.base)).tree;
   if (resolved && lineage.base === (resolved.base ?? row.change.lineage.base)) {
     // The full merge holds for as long as nobody has touched a file that it read or wrote.
-    const holds = !(await changesClash(drafts, [resolved.onto, ours], [base, theirs]));
+    const above = await attributesAbove(drafts, ledger.root.tree, namesOf(row.path));
+    const holds =
+      resolved.attributes === digestOfAttributes(above) &&
+      !(await changesClash(drafts, [resolved.onto, ours], [base, theirs]));
     const tree = holds && (await mergeTrees(drafts, { base: resolved.onto, ours, theirs: resolved.tree }));
     if (tree) return { tree, before: resolved.onto, after: resolved.tree };
   }

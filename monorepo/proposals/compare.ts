@@ -4,7 +4,7 @@ import { digestOfLines, type Edit, type Span, type Subject } from '../../core/pr
 import { isRefusal, type Refusal } from '../../core/refusal';
 import { toBytes, type ByteString } from '../../core/text';
 import { readCommit } from '../../git/commit';
-import { fullMerge, type Merged } from '../../git/full-merge';
+import { fullMerge, type Merged, type MergeRequest } from '../../git/full-merge';
 import { changesClash, mergeTrees, type Sides } from '../../git/merge-trees';
 import { Drafts, type ObjectReader } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
@@ -56,20 +56,24 @@ export async function sidesOfReplay(objects: ObjectReader, earlier: Span, onto: 
   return { base, ours, theirs } as Sides;
 }
 
-/** Git's full merge, unless a side is over the limit on files: git lists every path of a directory that one removed. */
+/**
+ * Git's full merge, unless a side is over the limit on files: git lists every path of a directory that one removed.
+ * With no `place`, it merges as a clone of the directory would, where an author rebases.
+ */
 export async function mergeWithinLimits(
   store: ObjectStore,
   drafts: Drafts,
   path: RepoPath,
   sides: Sides,
   signal?: AbortSignal,
+  place: Omit<MergeRequest, 'sides'> = { names: [], above: [] },
 ): Promise<Merged | Refusal> {
   // The base may be a commit that never was a tip, so nothing has measured it against either side.
   for (const after of [sides.theirs, sides.ours]) {
     const refused = await surveyChange(store, { path, before: sides.base, after, anySymlink: true });
     if (refused?.code === 'TOO_MANY_FILES') return refused;
   }
-  return fullMerge(store, drafts, sides, signal);
+  return fullMerge(store, drafts, { sides, ...place }, signal);
 }
 
 /** Whether merging the approved change onto the present base gives the present tree. Undefined if only git can tell. */

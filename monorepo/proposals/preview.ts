@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { tokenRevoked } from '../../core/access';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
-import type { RepoPath } from '../../core/paths';
+import { namesOf, type RepoPath } from '../../core/paths';
 import { conflict, keptClashing, MOST_FULL_MERGES } from '../../core/proposals/rules';
 import { conflictsAsSuperseded, lastSuperseded } from '../../core/proposals/waits';
 import type { MergeChange } from '../../core/queue';
@@ -15,9 +15,11 @@ import { findSuperseded } from '../../db/proposals/revisions';
 import type { Row } from '../../db/queue';
 import { run, sql, type Db } from '../../db/sql';
 import { findValidTokens } from '../../db/tokens';
+import { readRoot } from '../../db/views';
 import { ByteReader } from '../../git/byte-reader';
 import { readCommit } from '../../git/commit';
 import { receivePack } from '../../git/ingest';
+import { attributesAbove, digestOfAttributes, type AttributesFile } from '../../git/merge-attributes';
 import { mergeTrees } from '../../git/merge-trees';
 import { Drafts } from '../../git/object';
 import { encodePack } from '../../git/pack';
@@ -50,15 +52,19 @@ export async function planFirstChange(repo: Monorepo, proposal: Proposal, asked:
   return { type: 'merge', proposalId, head, owner, fence: fence ?? undefined, seconds, lineage };
 }
 
-/** Does what is too slow for the write lock: git's full merge onto the tree `onto`, and the study of a large change. */
+/**
+ * Does what is too slow for the write lock: git's full merge onto the tree `onto`, and the study of a large change.
+ * `attributes` are those above `path`, if they are not main's.
+ */
 export async function resolve(
   repo: Monorepo,
   path: RepoPath,
   change: MergeChange,
   onto: Oid | undefined,
   signal?: AbortSignal,
+  attributes?: AttributesFile[],
 ): Promise<Resolution | Refusal> {
-  const resolution = await mergeIfClashing(repo, path, change, onto, signal);
+  const resolution = await mergeIfClashing(repo, path, change, onto, signal, attributes);
   if (!('change' in resolution)) return resolution;
   const { drafts } = resolution;
   const { resolved, head, lineage } = resolution.change;
@@ -69,13 +75,17 @@ export async function resolve(
   return resolution;
 }
 
-/** Adds git's full merge to a change, if it clashes with the tree `onto`. What the merge makes stays in drafts. */
+/**
+ * Adds git's full merge to a change, if it clashes with the tree `onto`. What the merge makes stays in drafts.
+ * `attributes` are those above `path`, if they are not main's.
+ */
 async function mergeIfClashing(
   { db, store }: Monorepo,
   path: RepoPath,
   change: MergeChange,
   onto: Oid | undefined,
   signal?: AbortSignal,
+  attributes?: AttributesFile[],
 ): Promise<Resolution | Refusal> {
   const drafts = new Drafts(store);
   const { base, commits } = change.lineage;
@@ -84,11 +94,15 @@ async function mergeIfClashing(
   const sides = { base: before, ours: onto, theirs };
   if (await mergeTrees(new Drafts(store), sides)) return { change, drafts };
 
-  const merged = await mergeWithinLimits(store, drafts, path, sides, signal);
+  const names = namesOf(path);
+  const above = attributes ?? (await attributesAbove(store, (await readRoot(db)).tree, names));
+  const merged = await mergeWithinLimits(store, drafts, path, sides, signal, { names, above });
   if (isRefusal(merged)) return merged;
   const superseded = 'conflicts' in merged && lastSuperseded(commits, await findSuperseded(db, commits));
   if (superseded) return conflictsAsSuperseded({ id: change.proposalId, path, head: change.head }, superseded);
-  return 'conflicts' in merged ? merged : { change: { ...change, resolved: { onto, tree: merged.tree } }, drafts };
+  if ('conflicts' in merged) return merged;
+  const resolved = { onto, tree: merged.tree, attributes: digestOfAttributes(above) };
+  return { change: { ...change, resolved }, drafts };
 }
 
 /** Stores objects made from users' input, under the checks that a push gets. What `record` writes keeps them from GC. */

@@ -22,8 +22,9 @@ import type { Monorepo } from '../monorepo';
 import { reportVerdict } from '../operations/conclude';
 import { changeOutside, commitOutside } from '../policy/scope';
 import { landingStands } from '../push/check';
+import { inspectChange } from '../push/inspect';
 import { surveyChange } from '../push/survey';
-import { firstChanges } from './compare';
+import { firstChanges, treeOf } from './compare';
 import { traceLineage } from './lineage';
 import { register, type Registered } from './register';
 import { abortIntegration } from './request';
@@ -59,6 +60,9 @@ async function tryPublishing(
   const verified = await verifyHead(repo, path, requester, request.head);
   if (isRefusal(verified)) return verified;
   const { head: whole, owner } = verified;
+  const [before, after] = [await treeOf(repo.store, whole.base), await treeOf(repo.store, whole.head)];
+  const cautions = await inspectChange(repo, { path, before, after });
+  if (isRefusal(cautions)) return cautions;
   await failpoint('publish.verified');
 
   return transaction(repo.db, async (tx) => {
@@ -69,6 +73,7 @@ async function tryPublishing(
     if (earlier || isRefusal(targets)) return earlier ?? (targets as Refusal);
     const registered = await register({ repo, tx, operation, whole, owner }, targets);
     if (!registered) return undefined;
+    registered.verdict.notes?.unshift(...cautions);
     await Promise.all([
       saveVerdicts(tx, [{ operationId, attempt, verdict: registered.verdict }]),
       repo.notifier.tellOthers(tx, [operationId]),

@@ -12,6 +12,7 @@ import { findBorrowed, findKin, findSuperseded, type Kin } from '../../db/propos
 import type { Db } from '../../db/sql';
 import { readCommit } from '../../git/commit';
 import type { ObjectStore } from '../../git/store';
+import { inspectChange } from '../push/inspect';
 import { surveyChange } from '../push/survey';
 import { firstChanges, isAnyLost, treeOf } from './compare';
 
@@ -63,7 +64,7 @@ export async function findTargets(
     const target = own.find(({ id }) => id === relative?.id);
     const base = members.at(-1)?.head.head ?? whole.commits[below.count - 1] ?? whole.base;
     const isWhole = !plan.stacked || (whole.commits.length === 1 && !target);
-    const head = isWhole ? whole : await headOfPart(store, path, { base, commits }, target);
+    const head = isWhole ? whole : await headOfPart(store, db, path, { base, commits }, target);
     if (isRefusal(head)) return head;
     const held = new Set(head.commits);
     const stamps = stampsOf(sketches.filter(({ id }) => held.has(id)));
@@ -146,21 +147,19 @@ async function sketchAll(
   return sketches;
 }
 
-/** Part of a stack lands without the rest, so it has to be within the limits by itself. */
+/** Part of a stack lands without the rest, so it has to be within the limits, and keep to LFS rules, by itself. */
 async function headOfPart(
   store: ObjectStore,
+  db: Db,
   path: RepoPath,
   { base, commits }: Pick<Head, 'base' | 'commits'>,
   target?: Kin,
 ): Promise<Head | Refusal> {
   const head = commits.at(-1) as Oid;
   if (target?.head === head && target.base === base) return target;
-  const refused = await surveyChange(store, {
-    path,
-    before: await treeOf(store, base),
-    after: await treeOf(store, head),
-  });
-  if (refused) return refused;
+  const change = { path, before: await treeOf(store, base), after: await treeOf(store, head) };
+  const found = (await surveyChange(store, change)) ?? (await inspectChange({ db, store }, change));
+  if (isRefusal(found)) return found;
   const files = (await firstChanges(store, path, { base, head })).map((change) => change.path);
   return { head, base, commits, files, title: titleOf(await readCommit(store, commits[0] as Oid)) };
 }

@@ -13,6 +13,7 @@ import { MissingObjectError, type ObjectReader } from '../../git/object';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
 import { studyReplacement } from '../policy/study';
+import { inspectChange } from './inspect';
 import { missingObject, surveyChange } from './survey';
 
 /** Refuses a pushed id that names something else than a commit, without reading it: it may be a large file. */
@@ -55,10 +56,11 @@ export async function checkPush(
     const chain = await readChain(store, path, request, settings.limits.pushCommits);
     if (isRefusal(chain)) return (await descends(store, request)) ? chain : notFastForward(path);
     const before = request.oldId === ZERO ? EMPTY_TREE : (await readCommit(store, request.oldId)).tree;
-    const refused = await surveyChange(store, { path, before, after: chain.tip.tree, commits: chain.commits });
-    if (refused) return refused;
+    const change = { path, before, after: chain.tip.tree, commits: chain.commits };
+    const warnings = (await surveyChange(store, change)) ?? (await inspectChange(repo, change));
+    if (isRefusal(warnings)) return warnings;
     await studyReplacement(repo, { path, after: chain.tip.tree, commits: chain.commits.map(({ id }) => id) }, signal);
-    return { type: 'push', ...request, count: chain.commits.length };
+    return { type: 'push', ...request, count: chain.commits.length, warnings };
   } catch (error) {
     if (error instanceof MissingObjectError) return missingObject(error.message);
     throw error;

@@ -34,7 +34,7 @@ export async function landPush(landing: Landing<PushChange>): Promise<Done | Ref
   const gated = await passGates(landing, { rootTree, head: change.newId, commits: idsOf(chain), fence: change.fence });
   if (gated.refusal) return gated.refusal;
   const done = await advanceByChain(landing, chain, rootTree);
-  return { ...done, notes: [...gated.warnings, ...(done.notes ?? [])] };
+  return { ...done, notes: [...(change.warnings ?? []), ...gated.warnings, ...(done.notes ?? [])] };
 }
 
 /** One commit becomes the tip, byte for byte (I2). Several become one squash that lists them all (I4). */

@@ -1,9 +1,10 @@
 import type { StoredCommit } from '../../core/commit';
+import { LONGEST_NAME_BYTES, LONGEST_PATH_BYTES, nameTooLong } from '../../core/files/findings';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import { namesOf, nestedTooDeep, ROOT, type RepoPath } from '../../core/paths';
 import { climbOf } from '../../core/push';
 import { overLimit, refusal, type Refusal } from '../../core/refusal';
-import { oneLine, printable, type ByteString } from '../../core/text';
+import { oneLine, printable, toBytes, type ByteString } from '../../core/text';
 import { readBrief } from '../../git/commit';
 import { MissingObjectError, readBody, type ObjectReader, type ObjectType } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
@@ -18,10 +19,12 @@ interface Measure {
   depth: number;
   /** The new symlink that climbs furthest above these trees. */
   link?: { climb: number; path: ByteString };
+  /** The longest new path. */
+  longest?: ByteString;
+  /** A new entry that Linux cannot hold, wherever it lies. */
+  unfit?: { path: ByteString; what: 'name' | 'target' };
 }
 
-/** PATH_MAX: no system follows a longer one. */
-const LONGEST_LINK_BYTES = 4096;
 const OBJECTS_PER_LOOK_UP = 1000;
 
 class TooDeep extends Error {}
@@ -34,7 +37,7 @@ class Survey {
 
   constructor(
     private readonly objects: ObjectReader,
-    private readonly readLink?: (id: Oid) => Promise<ByteString>,
+    private readonly readLink: (id: Oid) => Promise<ByteString | undefined>,
   ) {}
 
   /** `room` is the nesting that is left, and `budget` the files. It stops as soon as either is spent. */
@@ -65,7 +68,12 @@ class Survey {
       // An empty directory counts as a file, or billions of those would count as nothing.
       if (isFile(change.before) || isFile(entry) || old === fresh) total.files++;
       if (entry && ['file', 'symlink'].includes(kindOf(entry))) this.needed.set(entry.id, 'blob');
-      if (entry && kindOf(entry) === 'symlink' && this.readLink) noteLink(climbOf(await this.readLink(entry.id)), name);
+      if (entry && !change.before) noteNew(total, name, name.length > LONGEST_NAME_BYTES ? 'name' : undefined);
+      if (entry && kindOf(entry) === 'symlink') {
+        const target = await this.readLink(entry.id);
+        noteLink(climbOf(target ?? '/'), name);
+        if (!target) noteNew(total, name, 'target');
+      }
       if (old === fresh) continue;
       // Removing what is too deep is always allowed, as when the limit was lowered.
       if (room <= 0 && fresh !== EMPTY_TREE) throw new TooDeep();
@@ -73,9 +81,28 @@ class Survey {
       total.files += below.files;
       if (fresh !== EMPTY_TREE) total.depth = Math.max(total.depth, below.depth + 1);
       if (below.link) noteLink(below.link.climb - 1, `${name}/${below.link.path}`);
+      if (below.longest) noteNew(total, `${name}/${below.longest}`);
+      if (below.unfit) noteNew(total, `${name}/${below.unfit.path}`, below.unfit.what);
     }
     return total;
   }
+}
+
+function noteNew(total: Measure, path: ByteString, fault?: 'name' | 'target'): void {
+  if (fault) total.unfit ??= { path, what: fault };
+  // One path that is too long is enough, and keeping it short bounds what each tree's measure holds.
+  if (path.length > (total.longest?.length ?? 0)) total.longest = path.slice(0, LONGEST_PATH_BYTES + 1);
+}
+
+/** One name that Linux cannot hold would stop every checkout of the directories above it. */
+function refuseUnfit({ path, before }: TreeChange, { longest, unfit }: Measure): Refusal | undefined {
+  if (longest === undefined) return undefined;
+  const names = namesOf(path);
+  const fromRoot = (inside: ByteString): ByteString => [...names, inside].join('/');
+  if (unfit) return nameTooLong(`/${fromRoot(unfit.path)}`, unfit.what);
+  const isNewAndLong = before === EMPTY_TREE && names.some((name) => name.length > LONGEST_NAME_BYTES);
+  if (isNewAndLong) return nameTooLong(toBytes(path), 'name');
+  return fromRoot(longest).length > LONGEST_PATH_BYTES ? nameTooLong(`/${fromRoot(longest)}`, 'path') : undefined;
 }
 
 export interface TreeChange {
@@ -89,14 +116,17 @@ export interface TreeChange {
   anySymlink?: boolean;
 }
 
-/** Checks that a change is within the limits, that its symlinks stay inside, and that all it needs is stored. */
+/** Checks that a change is within the limits and Linux's, that its symlinks stay inside, and that it is all stored. */
 export async function surveyChange(store: ObjectStore, change: TreeChange): Promise<Refusal | undefined> {
   const { limits } = store.settings;
   const depth = namesOf(change.path).length;
-  const survey = new Survey(store, change.anySymlink ? undefined : (id) => readLink(store, id));
+  const survey = new Survey(store, (id) => readLink(store, id));
   try {
-    const { link } = await survey.measure(change.before, change.after, limits.nesting - depth, limits.changedFiles);
-    if (link && link.climb > depth) return symlinkEscapes(change.path, link.path);
+    const measure = await survey.measure(change.before, change.after, limits.nesting - depth, limits.changedFiles);
+    const { link } = measure;
+    if (link && link.climb > depth && !change.anySymlink) return symlinkEscapes(change.path, link.path);
+    const unfit = refuseUnfit(change, measure);
+    if (unfit) return unfit;
     for (const { id, tree, parents } of change.commits ?? []) {
       survey.needed.set(id, 'commit');
       const base = parents[0] === undefined ? EMPTY_TREE : (await readBrief(store, parents[0])).tree;
@@ -112,9 +142,10 @@ export async function surveyChange(store: ObjectStore, change: TreeChange): Prom
   }
 }
 
-async function readLink(store: ObjectStore, id: Oid): Promise<ByteString> {
+/** Undefined if no system could follow a target of that length. */
+async function readLink(store: ObjectStore, id: Oid): Promise<ByteString | undefined> {
   const [info] = await store.info([id]);
-  if (info && info.size > LONGEST_LINK_BYTES) return '/';
+  if (info && info.size > LONGEST_PATH_BYTES) return undefined;
   return (await readBody(store, id, 'blob')).toString('latin1');
 }
 

@@ -10,6 +10,7 @@ import { readProposal, type Proposal } from '../../db/proposals/proposals';
 import type { RiderRow } from '../../db/trains/riders';
 import { findOutcomes, type Outcome } from '../../db/trains/runs';
 import { readCommit } from '../../git/commit';
+import { attributesAbove, digestOfAttributes, type AttributesFile } from '../../git/merge-attributes';
 import { mergeTrees } from '../../git/merge-trees';
 import { Drafts } from '../../git/object';
 import { entriesOf, readTree } from '../../git/tree';
@@ -110,9 +111,10 @@ export class Predictor {
     let resolved: MergeChange['resolved'];
     if (base) tree = await mergeTrees(drafts, { base: (await readCommit(drafts, base)).tree, ours, theirs });
     if (base && !tree) {
-      const full = await this.fullMerge(proposal, { ...change, lineage: { ...change.lineage, base } }, ours);
+      const above = await attributesAbove(drafts, root, names);
+      const full = await this.fullMerge(proposal, { ...change, lineage: { ...change.lineage, base } }, ours, above);
       if ('conflicts' in full) return full;
-      [tree, resolved] = [full.tree, { base, onto: ours, tree: full.tree }];
+      [tree, resolved] = [full.tree, { base, onto: ours, tree: full.tree, attributes: digestOfAttributes(above) }];
     }
     const merged = tree && (await graft(drafts, root, names, tree));
     return merged ? { root: merged, resolved } : UNMERGEABLE;
@@ -146,18 +148,29 @@ export class Predictor {
     return { base: last ?? base, isPresent: commits.length === 0 || last === head };
   }
 
-  private async fullMerge({ path }: Proposal, change: MergeChange, onto: Oid): Promise<FullMerge> {
-    const key = [path, change.head, change.lineage.base, onto].join(' ');
-    const merged = this.merges.get(key) ?? this.earlier.merges.get(key) ?? (await this.askGit(path, change, onto));
+  private async fullMerge(
+    { path }: Proposal,
+    change: MergeChange,
+    onto: Oid,
+    above: AttributesFile[],
+  ): Promise<FullMerge> {
+    const key = [path, change.head, change.lineage.base, onto, digestOfAttributes(above)].join(' ');
+    const merged =
+      this.merges.get(key) ?? this.earlier.merges.get(key) ?? (await this.askGit(path, change, onto, above));
     this.merges.set(key, merged);
     if ('drafts' in merged) this.drafts.adopt(merged.drafts);
     return merged;
   }
 
-  private async askGit(path: Proposal['path'], change: MergeChange, onto: Oid): Promise<FullMerge> {
+  private async askGit(
+    path: Proposal['path'],
+    change: MergeChange,
+    onto: Oid,
+    above: AttributesFile[],
+  ): Promise<FullMerge> {
     const { repo } = this;
     await repo.store.write(await this.draftsIn([onto]));
-    const resolution = await resolve(repo, path, change, onto, this.signal);
+    const resolution = await resolve(repo, path, change, onto, this.signal, above);
     if (isRefusal(resolution)) return UNMERGEABLE;
     if ('conflicts' in resolution) return resolution;
     const { drafts } = resolution;

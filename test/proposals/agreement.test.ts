@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { mergeTrees } from '../../git/merge-trees';
 import { Drafts } from '../../git/object';
 import { Clone, useServer } from '../support';
-import { commitAndPropose, pair, read, TEN_LINES } from './support';
+import { TEN_LINES } from './support';
 
 const server = useServer({ tokens: { other: {} } });
 
@@ -123,13 +123,3 @@ test('random pairs of changes land as the tree that git merges them to, or confl
   expect(expected.filter(({ tree }) => tree).length).toBeGreaterThan(10);
   expect(expected.filter(({ conflicts }) => conflicts).length).toBeGreaterThan(10);
 }, 300_000);
-
-test('merge attributes are not applied, so a union conflicts and a file marked binary is merged as text', async () => {
-  const files = { '.gitattributes': 'list merge=union\nlock -merge\n', list: 'a\n', lock: TEN_LINES };
-  const [first, second] = await pair(server, '/attributes', files);
-  await first.commitAndPush({ list: 'a\ntheirs\n', lock: TEN_LINES.replace('line 0', 'theirs') });
-
-  await commitAndPropose(second, { lock: TEN_LINES.replace('line 9', 'mine') });
-  expect(await read(server, '/attributes/lock')).toMatch(/^theirs[^]*mine/);
-  expect((await commitAndPropose(second, { list: 'a\nmine\n' })).refusal).toBe('CONFLICT');
-});

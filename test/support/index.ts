@@ -3,3 +3,4 @@ export * from './clone';
 export * from './crash';
 export * from './process';
 export * from './server';
+export * from './gits';

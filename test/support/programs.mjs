@@ -15,6 +15,10 @@ export async function providePrograms(log) {
     if (directory) process.env.PATH += `${delimiter}${directory}`;
     else log.warn(`The tests that run ${program} will fail. Install it, or micromamba, mamba or conda to fetch it.`);
   }
+  // The newest git that conda-forge had at the first run. Tests that run on both put it before the machine's own.
+  const newest = await binDirOf('git', 'git', log);
+  if (newest) process.env.TEST_NEWEST_GIT_DIR = newest;
+  else log.warn('The tests of the newest git will fail. Install micromamba, mamba or conda to fetch it.');
 }
 
 /** Installs a package such as `gnupg` or `git=2.54` once. Undefined if the machine has no installer. */
