@@ -1,9 +1,10 @@
 import { copyFileSync, existsSync, lstatSync, readdirSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Oid } from '../../core/oid';
-import type { ByteString } from '../../core/text';
+import { fromBytes, type ByteString } from '../../core/text';
 import type { PinnedGit } from './pinned-git';
 import type { Checkout } from './pins';
+import { NO_LFS_FILTER } from './programs';
 import { holds, pathIn } from './state';
 
 /** A checkout's index and files, as trees. */
@@ -45,19 +46,20 @@ export class Surveyor {
     return marked.map(({ name }) => name).filter((name) => changed.has(name));
   }
 
-  /** Submodules in use, and repositories made inside this one. A tree could hold only their commit ids. */
-  async nestedRepositories(withIgnored: boolean): Promise<ByteString[]> {
-    const { workTree, gitDir } = this.checkout;
+  /** Submodules whose directories are not empty. */
+  filledSubmodules(): ByteString[] {
+    const { workTree } = this.checkout;
     const isFilled = (name: ByteString): boolean =>
       holds(workTree, name) &&
       lstatSync(pathIn(workTree, name)).isDirectory() &&
       readdirSync(pathIn(workTree, name)).length > 0;
+    return this.entries.filter(({ mode, name }) => mode === GITLINK && isFilled(name)).map(({ name }) => name);
+  }
+
+  /** Repositories made inside this one that are not its submodules. A tree could hold only their commit ids. */
+  async nestedRepositories(withIgnored: boolean): Promise<ByteString[]> {
     const others = await this.git.records('ls-files', '-z', '--others', ...(withIgnored ? [] : ['--exclude-standard']));
-    return [
-      ...this.entries.filter(({ mode, name }) => mode === GITLINK && isFilled(name)).map(({ name }) => name),
-      ...others.filter((name) => name.endsWith('/')),
-      ...(holds(gitDir, 'modules') ? [`${gitDir.path}/modules`] : []),
-    ];
+    return others.filter((name) => name.endsWith('/'));
   }
 
   async snapshot(conflicted: ByteString[], withIgnored: boolean): Promise<Snapshot> {
@@ -68,17 +70,35 @@ export class Surveyor {
       copyFileSync(index, join(this.scratch, 'staged'));
       utimesSync(join(this.scratch, 'staged'), atime, mtime);
     }
-    if (conflicted.length > 0) {
-      // A tree cannot hold a conflict. The file itself, markers and all, is saved with the others.
-      const names = join(this.scratch, 'conflicted');
-      writeFileSync(names, conflicted.join('\0'), 'latin1');
-      await staging.run('reset', '--quiet', `--pathspec-from-file=${names}`, '--pathspec-file-nul');
-    }
+    // A tree cannot hold a conflict. The file itself, markers and all, is saved with the others.
+    await this.runOn(staging, conflicted, 'reset', '--quiet');
     const staged = await staging.run('write-tree');
     const adding = this.withIndex('files');
     await adding.run('read-tree', staged);
+    const submodules = this.filledSubmodules().map(fromBytes);
+    if (submodules.length > 0) {
+      // Otherwise `git add` would run `git status` in each, with the filters that the submodule's settings name.
+      await adding.run('update-index', '--add', '--', ...submodules);
+      await adding.run('update-index', '--assume-unchanged', '--', ...submodules);
+    }
     await adding.run('add', '--all', ...(withIgnored ? ['--force'] : []));
+    if (adding.filtersLfs) await this.addLfsContent(adding, staged);
     return { staged, files: await adding.run('write-tree') };
+  }
+
+  /** A changed LFS file is saved whole: no store has its content, and `git lfs prune` would not keep it in one. */
+  private async addLfsContent(git: PinnedGit, staged: Oid): Promise<void> {
+    const changed = await git
+      .with({ env: { GIT_LITERAL_PATHSPECS: '0' } })
+      .records('diff-index', '--cached', '-z', '--name-only', '--diff-filter=d', staged, '--', ':(attr:filter=lfs)');
+    await this.runOn(git.with({ config: NO_LFS_FILTER }), changed, 'add', '--renormalize');
+  }
+
+  private async runOn(git: PinnedGit, names: ByteString[], ...command: string[]): Promise<void> {
+    if (names.length === 0) return;
+    const list = join(this.scratch, 'names');
+    writeFileSync(list, names.join('\0'), 'latin1');
+    await git.run(...command, `--pathspec-from-file=${list}`, '--pathspec-file-nul');
   }
 
   private withIndex(name: string): PinnedGit {

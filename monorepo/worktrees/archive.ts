@@ -109,6 +109,9 @@ async function remove(turn: Archiving, managed: Pin, tombstone: WorktreeTombston
   const notes = holds(managed, branch) ? [`What is now at ${directory} is not this worktree, and was left.`] : [];
   if (!(await deleteBranch(turn.git, branch, tombstone.branchTip))) {
     notes.push(`The branch ${branch} has moved or is in use, and was kept.`);
+  } else if (worktree.path) {
+    const section = `branch.${branch}`;
+    await turn.git.writing(section).try('config', '--remove-section', section);
   }
   for (const parent of [managed, commonDir]) {
     await rm(`${parent.via}/${trash}`, { recursive: true, force: true }).catch((error: unknown) => {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, realpathSync } from 'node:fs';
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { isAbsolute, join } from 'node:path';
+import { CHECKOUT_HELPER, helperKey } from '../../core/credentials';
 import type { Oid } from '../../core/oid';
 import { urlPathOf, type RepoPath } from '../../core/paths';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
@@ -9,7 +10,7 @@ import { fromBytes } from '../../core/text';
 import { GitError, runGit } from '../../git/process';
 import { withRefs, type RefList } from '../../git/refs';
 import type { PinnedGit } from '../../git/worktrees/pinned-git';
-import { readNote, type Pin, type Pins } from '../../git/worktrees/pins';
+import type { Pin, Pins } from '../../git/worktrees/pins';
 import { hasCode } from '../../runtime/files';
 import type { Monorepo } from '../monorepo';
 import { refsOf } from '../views/refs';
@@ -64,13 +65,32 @@ async function initClone(managed: Pin): Promise<void> {
   }
 }
 
-/** Points `origin` at the server, with no credential, so that a plain `git push` makes a proposal. */
-export async function setOrigin(git: PinnedGit, clone: Pin, serverUrl: string, path: RepoPath): Promise<void> {
+/** Makes a plain `git push` a proposal and a plain `git pull` a rebase, each with the token of whoever runs it. */
+export async function setOrigin(git: PinnedGit, serverUrl: string, path: RepoPath): Promise<void> {
   const url = serverUrl + urlPathOf(path);
-  if (readNote(`${clone.via}/config`)?.includes(url)) return;
-  for (const [key, value] of Object.entries({ fetch: REFSPEC, push: 'HEAD:refs/for/main', url })) {
-    await git.run('config', '--replace-all', `remote.origin.${key}`, value);
-  }
+  const helper = helperKey(serverUrl);
+  const present = await git.settings();
+  if (present.get('remote.origin.url') === url && present.get(helper) === CHECKOUT_HELPER) return;
+  const wanted = {
+    'remote.origin.fetch': REFSPEC,
+    'remote.origin.push': 'HEAD:refs/for/main',
+    'remote.origin.url': url,
+    'pull.rebase': 'true',
+    // An empty helper sets aside those of the account.
+    [helper]: '',
+  };
+  for (const [key, value] of Object.entries(wanted)) await git.writing(key).run('config', '--replace-all', key, value);
+  await git.writing(helper).run('config', '--add', helper, CHECKOUT_HELPER);
+}
+
+/** Tells `git pull` and `git status` which of the server's branches a worktree follows: its base, or else main. */
+export async function setUpstream(git: PinnedGit, branch: string, base: string): Promise<void> {
+  await git.try(
+    'branch',
+    '--quiet',
+    `--set-upstream-to=${base.startsWith(TRACKING) ? base : `${TRACKING}main`}`,
+    branch,
+  );
 }
 
 /** Fetches straight from the object store, which needs no credential. Gives the ref of the default branch. */
@@ -92,8 +112,9 @@ export async function refreshClone(repo: Monorepo, git: PinnedGit, path: RepoPat
 
 export async function fetchFrom(git: PinnedGit, remote: string, refspec: string): Promise<void> {
   const flags = ['--quiet', '--no-tags', '--no-prune', '--no-recurse-submodules', '--no-write-fetch-head', '--refmap='];
+  // A partial clone fetches what it lacks with the `uploadpack` that its settings name, which `file` would let run.
   await git
-    .with({ env: { GIT_ALLOW_PROTOCOL: 'file:http:https' } })
+    .with({ env: { GIT_ALLOW_PROTOCOL: 'file:http:https', GIT_NO_LAZY_FETCH: '1' } })
     .run('fetch', ...flags, '--no-auto-gc', '--upload-pack=git-upload-pack', '--', remote, refspec);
 }
 

@@ -16,7 +16,7 @@ import type { Pin } from '../../git/worktrees/pins';
 import { holds, listWorktrees, readDirt } from '../../git/worktrees/state';
 import { failpoint } from '../../runtime/failpoints';
 import { createOnce } from '../../runtime/files';
-import { CLONE, openClone, resolveBase, setOrigin } from './clone';
+import { CLONE, openClone, resolveBase, setOrigin, setUpstream } from './clone';
 import { deleteBranch, findEntry, ID_FILE, openWorkTree } from './entry';
 import type { GatedChange, Site, Turn } from './gate';
 import { claimManagedRoot, managedRootIn, openCheckout, rootOf } from './roots';
@@ -66,7 +66,7 @@ async function begin(turn: Creating, managed: Pin): Promise<{ worktree: Worktree
   const { repo, git, site, operation } = turn;
   const { name, host, serverUrl } = operation.request;
   const path = operation.request.repo ? null : operation.path;
-  if (path) await setOrigin(git, site.commonDir, serverUrl, path);
+  if (path) await setOrigin(git, serverUrl, path);
   const [base, taken] = await Promise.all([
     resolveBase(repo, site.gitDir ? git.inGitDir(site.gitDir) : git, path, operation.request.base),
     whatTakes(turn, managed, name),
@@ -130,6 +130,7 @@ async function finish(turn: Creating, worktree: Worktree): Promise<Refusal | und
     }
     const differing = worktree.state === 'prepared' ? await checkOut(inside, gitDir, workTree) : [];
     if (differing.length > 0) return unproven(worktree, `these files differ from the commit: ${someOf(differing)}`);
+    if (worktree.path) await setUpstream(git, branch, worktree.base);
     await createOnce(`${gitDir.via}/${ID_FILE}`, `${id}\n`);
     await failpoint('worktree.create.verified');
     await moveState(repo.db, id, 'prepared', 'added');

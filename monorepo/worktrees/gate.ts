@@ -7,6 +7,7 @@ import type { ChangeRequest } from '../../core/worktrees';
 import { extendDeadline, readAttempt, type Operation } from '../../db/operations';
 import { findValidTokens } from '../../db/tokens';
 import { enterGate, findNextAtGate, findTicket, insertTicket, type GateTicket } from '../../db/worktrees';
+import { LfsStore } from '../../git/lfs-store';
 import { GitError } from '../../git/process';
 import { PinnedGit } from '../../git/worktrees/pinned-git';
 import { lockFamily, withPins, type Pin, type Pins } from '../../git/worktrees/pins';
@@ -155,7 +156,8 @@ async function takeTurn<Request, At extends Site>(
     GIT_AUTHOR_EMAIL: SERVER_EMAIL,
     GIT_COMMITTER_EMAIL: SERVER_EMAIL,
   };
-  const git = PinnedGit.inFamily(family, repo.settings.worktrees.gitSeconds).with({ env });
+  const options = { timeoutSeconds: repo.settings.worktrees.gitSeconds, lfsDir: new LfsStore(repo.store).directory };
+  const git = PinnedGit.inFamily(family, options).with({ env });
   return change.make({ ...found, git });
 }
 

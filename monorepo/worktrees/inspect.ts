@@ -3,6 +3,7 @@ import { isRefusal, type Refusal } from '../../core/refusal';
 import { oneLine } from '../../core/text';
 import type { Inspected, WorktreeStatus } from '../../core/worktrees';
 import { findPushedCommits, readWorktree, type Worktree } from '../../db/worktrees';
+import { LfsStore } from '../../git/lfs-store';
 import { PinnedGit } from '../../git/worktrees/pinned-git';
 import { withPins, type Pins } from '../../git/worktrees/pins';
 import { currentBranch, readDirt, unfinishedCommand } from '../../git/worktrees/state';
@@ -34,10 +35,8 @@ async function inspect(repo: Monorepo, pins: Pins, id: string): Promise<Worktree
   if (isRefusal(found)) return found;
   const { worktree, commonDir, gitDir, workTree } = found;
   if (!gitDir || !workTree) return worktreeMissing(worktree);
-  const inside = await PinnedGit.inFamily(commonDir, GIT_SECONDS).inWorkTree({
-    gitDir,
-    workTree,
-  });
+  const options = { timeoutSeconds: GIT_SECONDS, lfsDir: new LfsStore(repo.store).directory };
+  const inside = await PinnedGit.inFamily(commonDir, options).inWorkTree({ gitDir, workTree });
   const { git, tips } = await seeingServer(repo, inside, worktree);
   const head = await git.run('rev-parse', '--verify', 'HEAD');
   const base = tips.get(worktree.base) ?? (await git.commitAt(worktree.base));

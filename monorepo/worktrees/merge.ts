@@ -2,7 +2,7 @@ import { dirname } from 'node:path';
 import type { Oid } from '../../core/oid';
 import type { Done } from '../../core/operations';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
-import { shellWord } from '../../core/text';
+import { shellWord, toBytes } from '../../core/text';
 import { denyWorktree, someOf, worktreeHeld, worktreeRetiring, type UseRequest } from '../../core/worktrees';
 import { findWorktreeAt, type Worktree } from '../../db/worktrees';
 import { GitError } from '../../git/process';
@@ -127,13 +127,7 @@ async function mergeInto(
   }
   const dirt = await readDirt(git);
   const inTheWay = [...dirt.modified, ...(await wouldOverwrite(git, checkout.workTree, dirt, commit))];
-  if (inTheWay.length > 0) {
-    return refusal(
-      'UNSAVED_WORK',
-      `Merging could overwrite files in ${where} that are not committed: ${someOf(inTheWay)}. Nothing was changed.`,
-      `Commit them or move them away: ${inPlace} status --ignored`,
-    );
-  }
+  if (inTheWay.length > 0) return unsavedWork(where, inTheWay);
   const result = await git.try(
     'merge',
     ...MERGE_FLAGS,
@@ -143,6 +137,9 @@ async function mergeInto(
   await failpoint('worktree.merge.merged');
   if (result.exitCode === 0)
     return { result: { merged: commit, head: await git.run('rev-parse', '--verify', 'HEAD') } };
+  // Only the merge itself finds out that a file follows a renamed directory, to where an untracked one lies.
+  const [, listed] = /untracked working tree files would be .*\n((?:\t.*\n)+)/.exec(result.stderr) ?? [];
+  if (listed) return unsavedWork(where, toBytes(listed).trim().split('\n\t'));
   if (!unfinishedCommand(checkout.gitDir)) throw new GitError('merge', result);
   return refusal(
     'MERGE_CONFLICT',
@@ -153,22 +150,28 @@ async function mergeInto(
   );
 }
 
-/** Git protects an untracked file from a merge, but not an ignored one. */
-async function wouldOverwrite(git: PinnedGit, workTree: Pin, { ignored }: Dirt, commit: Oid): Promise<string[]> {
-  if (ignored.length === 0) return [];
-  const names = new Set(ignored);
-  const added = await git.records(
-    'diff',
-    '-z',
-    '--name-only',
-    '--no-renames',
-    '--diff-filter=A',
-    `HEAD...${commit}`,
-    '--',
-  );
-  return added.filter((name) => {
-    const above = [...name.matchAll(/\//g)].map(({ index }) => name.slice(0, index));
-    const isIgnored = [name, ...above].some((path) => names.has(path) || names.has(`${path}/`));
-    return isIgnored && (holds(workTree, name) || above.some((path) => names.has(path)));
+/** The files that git does not track and the merge would write over, or needs the place of. */
+async function wouldOverwrite(git: PinnedGit, workTree: Pin, dirt: Dirt, commit: Oid): Promise<string[]> {
+  const names = new Set([...dirt.untracked, ...dirt.ignored]);
+  if (names.size === 0) return [];
+  const parents = new Set([...names].flatMap(directoriesAbove));
+  const flags = ['-z', '--name-only', '--no-renames', '--diff-filter=d'];
+  return (await git.records('diff', ...flags, `HEAD...${commit}`, '--')).filter((name) => {
+    const above = directoriesAbove(name);
+    const isUntracked = [name, ...above].some((path) => names.has(path) || names.has(`${path}/`));
+    // A file may be where the merge needs a directory, or a directory with such files where it needs a file.
+    return parents.has(name) || (isUntracked && (holds(workTree, name) || above.some((path) => names.has(path))));
   });
+}
+
+function directoriesAbove(name: string): string[] {
+  return [...name.matchAll(/\//g)].map(({ index }) => name.slice(0, index));
+}
+
+function unsavedWork(where: string, names: string[]): Refusal {
+  return refusal(
+    'UNSAVED_WORK',
+    `Merging could overwrite files in ${where} that are not committed: ${someOf(names)}. Nothing was changed.`,
+    `Commit them or move them away: git -C ${shellWord(where)} status --ignored`,
+  );
 }

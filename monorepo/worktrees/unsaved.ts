@@ -7,6 +7,7 @@ import type { Worktree, WorktreeTombstone } from '../../db/worktrees';
 import { readNote } from '../../git/worktrees/pins';
 import { SAVING, Surveyor, type Snapshot } from '../../git/worktrees/snapshot';
 import { currentBranch, readDirt, unfinishedCommand } from '../../git/worktrees/state';
+import { submodulesWithWork } from '../../git/worktrees/submodules';
 import type { Found } from './entry';
 import type { Turn } from './gate';
 import { commitsOnlyIn, seeingServer } from './inspect';
@@ -50,16 +51,20 @@ export async function surveyWork(turn: Archiving): Promise<Work> {
   };
 }
 
-async function surveyFiles({ repo, git, site, operation }: Archiving): Promise<Files> {
+async function surveyFiles({ repo, git, pins, site, operation }: Archiving): Promise<Files> {
   const { commonDir, gitDir, workTree } = site;
   if (!gitDir || !workTree) return { modified: [], untracked: [], ignored: [], nested: [] };
   const inside = await git.inWorkTree({ gitDir, workTree });
   const { force, discardIgnored } = operation.request;
   return repo.store.withScratch(async (scratch) => {
-    const surveyor = await Surveyor.of(inside, { commonDir, gitDir, workTree }, scratch);
+    const checkout = { commonDir, gitDir, workTree };
+    const surveyor = await Surveyor.of(inside, checkout, scratch);
     const { modified, conflicted, untracked, ignored } = await readDirt(inside);
     const keepsIgnored = !discardIgnored;
-    const nested = await surveyor.nestedRepositories(Boolean(force) && keepsIgnored);
+    const nested = [
+      ...(await submodulesWithWork(inside, checkout, surveyor, { pins, scratch, withIgnored: keepsIgnored })),
+      ...(await surveyor.nestedRepositories(Boolean(force) && keepsIgnored)),
+    ];
     return {
       modified: [...modified, ...(await surveyor.hiddenChanges())],
       untracked,
@@ -81,7 +86,8 @@ export async function secureWork(turn: Archiving, work: Work): Promise<WorktreeT
     return refusal(
       'NESTED_REPOSITORY',
       `The worktree holds other repositories, whose work cannot be saved from here: ${someOf(work.nested)}.`,
-      'Move them out of it, and archive it again.',
+      "Push or discard a submodule's commits, stashes and files, ignored ones too. Move any other repository out.",
+      `Then: trunkline worktree archive ${worktree.id}`,
     );
   }
   const { git, tips } = await seeingServer(turn.repo, turn.git, worktree);

@@ -15,7 +15,7 @@ test('a worktree of a monorepo directory starts at its main as it is now, with a
 
   expect([read(first, 'main.ts'), read(second, 'main.ts'), read(stacked, 'main.ts')]).toEqual(['one', 'two', 'one']);
   expect(second.answer).toMatchObject({ branch: 'second', base: 'refs/remotes/origin/main', baseCommit: newer });
-  expect(await second.git('status', '--short', '--branch')).toBe('## second');
+  expect(await second.git('status', '--short', '--branch')).toBe('## second...origin/main');
   expect(await second.git('remote', 'get-url', 'origin')).toBe(`${server.url}/api.git`);
   expect(await second.git('config', '--list')).not.toContain(server.secret());
   expect(await second.git('worktree', 'list', '--porcelain')).not.toMatch(/locked|\/proc\//);

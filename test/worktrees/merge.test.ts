@@ -81,6 +81,26 @@ test('a merge overwrites no ignored file', async () => {
   expect(read(tree, 'run.log')).toBe('mine');
 });
 
+test.each([
+  ['a file', { 'new.txt': 'theirs' }, 'new.txt'],
+  ['a file in a new directory', { 'new/a.txt': 'theirs' }, 'new/a.txt'],
+  ['a file where a directory comes', { 'new/a.txt': 'theirs' }, 'new'],
+  ['a file in a directory that becomes a file', { old: null, 'a.txt': 'theirs' }, 'old/mine.txt'],
+  ['a file that this side deleted', { 'b.txt': 'theirs' }, 'b.txt'],
+  ['a file where a renamed directory takes a new one', { 'from/new.txt': 'theirs' }, 'to/new.txt'],
+])('a merge does not start over untracked work: %s', async (_, theirs, mine) => {
+  const repo = await checkout();
+  await repo.commit({ 'old/a.txt': 'old', 'from/a.txt': 'moved' });
+  const tree = await create(repo);
+  const head = await tree.commit({ 'b.txt': null, from: null, 'to/a.txt': 'moved' });
+  repo.write(theirs);
+  await repo.commit('old' in theirs ? { old: 'a file' } : {});
+  tree.write({ [mine]: 'mine' });
+
+  expect(await tree.post('update')).toMatchObject(refused(409, 'UNSAVED_WORK', mine.split('/')[0]));
+  expect([read(tree, mine), await tree.head()]).toEqual(['mine', head]);
+});
+
 test('a base that is checked out nowhere only moves forward', async () => {
   const repo = await checkout();
   const tree = await create(repo);
