@@ -3,6 +3,7 @@ import { VERSION } from '../runtime/files';
 import { addHealthCommands } from './commands/health';
 import { addImportCommands } from './commands/import';
 import { addLeaseCommands } from './commands/leases';
+import { addLoginCommands } from './commands/login';
 import { addMountCommands } from './commands/mounts';
 import { addOperationCommands } from './commands/operations';
 import { addPolicyCommands } from './commands/policy/policy';
@@ -26,6 +27,7 @@ export function createProgram(): Command {
     .addHelpText('after', '\nExit codes: 0 done, 1 error, 2 usage, 3 blocked, 4 refused.');
 
   addServerCommands(program);
+  addLoginCommands(program);
   addImportCommands(program);
   addProposalCommands(program);
   addPolicyCommands(program);

@@ -28,7 +28,8 @@ const READER: Requester = { ...ANYONE, paths: [], roles: [] };
 const UNAUTHENTICATED = refusal(
   'UNAUTHENTICATED',
   'This needs a valid token.',
-  'Give it as the password, with any user name, or as "Authorization: Bearer TOKEN".',
+  'Save one for git and the command line: trunkline login',
+  'Or give it as the password, with any user name, or as "Authorization: Bearer TOKEN".',
 );
 
 export class Authenticator {

@@ -20,7 +20,10 @@ export function clientCommand(parent: Command, usage: string, description: strin
     .command(usage)
     .description(description)
     .optionsGroup('Connection and output:')
-    .option('--url <url>', "the server (default: TRUNKLINE_URL, this clone's remote, or the data directory's)")
+    .option(
+      '--url <url>',
+      "the server (default: TRUNKLINE_URL, this clone's remote, the data directory's, or the last login's)",
+    )
     .option('--token <token>', 'prefer TRUNKLINE_TOKEN, which other users of this machine cannot see')
     .option('--data <dir>', "a local server's data directory (default: .trunkline)")
     .option('--json', 'print JSON, for programs')

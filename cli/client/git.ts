@@ -78,7 +78,9 @@ export async function pushTo(
   const [, code] = /\[remote rejected\] \(([A-Z_]+)/.exec(stdout) ?? /^remote: .*\(([A-Z_]+)\)\s*$/m.exec(stderr) ?? [];
   if (!ok && !code)
     throw new UserError(
-      /could not read Username/.test(stderr) ? 'The server needs a valid token.' : 'git push failed.',
+      /could not read Username/.test(stderr)
+        ? 'The server needs a valid token. Run: trunkline login'
+        : 'git push failed.',
     );
   const operationIds = [...stderr.matchAll(/^remote: operation (\w+)/gm)].map(([, id = '']) => id);
   return { ok, operationIds, code: ok ? undefined : code, stderr };

@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { helperKey, isOurHelper } from '../../core/credentials';
 import { UserError } from '../../core/user-error';
 import { adminTokenFile, DEFAULT_DATA_DIR, readIfThere, urlFile } from '../data-dir';
 
@@ -9,6 +10,9 @@ export interface Location {
   /** The monorepo directory that the current clone is of, if it is a clone from this server. */
   clonePath?: string;
 }
+
+/** In the account's git settings: the server of the last `trunkline login`. */
+export const DEFAULT_SERVER_KEY = 'trunkline.url';
 
 function askGit(args: string[], input?: string): string {
   const env = { ...process.env, GIT_TERMINAL_PROMPT: '0', GIT_ASKPASS: '' };
@@ -23,10 +27,13 @@ export function parseUrl(text: string | undefined): Location | undefined {
 }
 
 /**
- * Finds the server from flags, variables, the current clone's remote, or the local data directory.
- * A token found beside one address is never sent to another.
+ * Finds the server from flags, variables, the current clone's remote, the local data directory, or the last login.
+ * A token found beside one address is never sent to another. `withSaved` also asks git's credential helpers.
  */
-export function locateServer(flags: { url?: string; token?: string; data?: string }): Location {
+export function locateServer(
+  flags: { url?: string; token?: string; data?: string },
+  { withSaved = true } = {},
+): Location {
   const { env } = process;
   const named = flags.url ?? (env.TRUNKLINE_URL || undefined);
   const given = parseUrl(named);
@@ -34,15 +41,22 @@ export function locateServer(flags: { url?: string; token?: string; data?: strin
   const dataDir = flags.data ?? (env.TRUNKLINE_DATA || DEFAULT_DATA_DIR);
   const local = parseUrl(readIfThere(urlFile(dataDir)));
   const remote = parseUrl(askGit(['config', 'remote.origin.url']));
-  // Beside a data directory, a remote with no token is more likely that of the server's own source code.
-  const url = (given ?? (local && (flags.data ?? !remote?.token) ? local : remote))?.url;
-  if (!url)
+  // Beside a data directory, a remote with no token and no login is more likely that of the server's own source code.
+  const prefersClone =
+    local && remote && !flags.data && (remote.token ?? isOurHelper(askGit(['config', helperKey(remote.url)])));
+  const url = (given ?? (prefersClone ? remote : local) ?? remote ?? parseUrl(askGit(['config', DEFAULT_SERVER_KEY])))
+    ?.url;
+  if (!url) {
     throw new UserError('No server found. Give --url or TRUNKLINE_URL, or run this in a clone or beside .trunkline.');
+  }
   const clone = remote?.url === url ? remote : undefined;
+  const saved = (): string | undefined =>
+    withSaved ? /^password=(.*)$/m.exec(askGit(['credential', 'fill'], `url=${url}\n\n`))?.[1] : undefined;
+  const admin = (): string | undefined => (local?.url === url ? readIfThere(adminTokenFile(dataDir)) : undefined);
   const token =
     flags.token ??
     (env.TRUNKLINE_TOKEN || given?.token || clone?.token) ??
-    (local?.url === url ? readIfThere(adminTokenFile(dataDir)) : undefined) ??
-    /^password=(.*)$/m.exec(askGit(['credential', 'fill'], `url=${url}\n\n`))?.[1];
+    // In a clone, a command acts as git would there.
+    (clone && prefersClone ? (saved() ?? admin()) : (admin() ?? saved()));
   return { url, token: token?.trim(), clonePath: clone?.clonePath };
 }

@@ -1,11 +1,12 @@
+import { join } from 'node:path';
 import { shellWord } from '../../core/text';
+import { PACKAGE_ROOT } from '../../runtime/files';
 import type { Settings } from '../../runtime/settings';
-import { adminTokenFile } from '../data-dir';
 
-/** What a newcomer needs next. It names the admin token's file and never prints the token. */
+/** What a newcomer needs next. It never prints a token, and does not count on `trunkline` being on PATH. */
 export function banner(settings: Settings, url: string, uiUrl: string | undefined, ownsAdminToken: boolean): string {
-  const password = ownsAdminToken ? `$(cat ${shellWord(adminTokenFile(settings.data))})` : '$TRUNKLINE_TOKEN';
-  const remote = settings.auth.mode === 'none' ? url : url.replace('://', `://admin:${password}@`);
+  const where = ownsAdminToken ? `--data ${shellWord(settings.data)}` : `--url ${shellWord(url)}`;
+  const login = `  node ${shellWord(join(PACKAGE_ROOT, 'dist/cli/main.js'))} login ${where}`;
   return [
     'Trunkline is ready.',
     '',
@@ -15,7 +16,8 @@ export function banner(settings: Settings, url: string, uiUrl: string | undefine
     '',
     'Land a first push, from another terminal:',
     '',
-    `  git clone "${remote}/hello.git" && cd hello`,
+    ...(settings.auth.mode === 'none' ? [] : [login]),
+    `  git clone ${shellWord(`${url}/hello.git`)} && cd hello`,
     '  echo hello >> README.md && git add . && git commit -m "Say hello" && git push origin HEAD:main',
     '',
   ].join('\n');

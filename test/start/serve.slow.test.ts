@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { readFileSync, statSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { Clone, MAIN_JS, run, scratch, TrunklineProcess, until } from '../support';
+import { Clone, MAIN_JS, newAccount, run, scratch, TrunklineProcess, until } from '../support';
 
 async function processes() {
   const { stdout } = await run('ps', ['-A', '-o', 'pid=,ppid=,stat=']);
@@ -46,8 +46,8 @@ test('with no settings it serves, Ctrl-C leaves no process, and the next start h
   expect((await fetch(`${first.url}/readyz`)).status).toBe(200);
   expect(await (await fetch(/Temporal UI +(\S+)/.exec(first.output)[1])).text()).toContain('<html');
 
-  const pasted = first.output.match(/^ {2}(git clone|echo) .*/gm).join('\n');
-  expect(await run('sh', ['-ec', pasted], { cwd: home })).toMatchObject({ ok: true });
+  const pasted = first.output.match(/^ {2}(node|git clone|echo) .*/gm).join('\n');
+  expect(await run('sh', ['-ec', pasted], { cwd: home, env: newAccount() })).toMatchObject({ ok: true });
   const hello = new Clone(join(home, 'hello'));
   expect(await failureOf(['--data', data])).toContain(data);
 
