@@ -11,7 +11,8 @@ import {
   unknownRef,
   type RefCommand,
 } from '../../core/push';
-import { isRefusal, type Refusal } from '../../core/refusal';
+import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { isDatabaseUnavailable } from '../../db/connection';
 import { findLikelyShared } from '../../db/proposals/lineage';
 import { advertisePush } from '../../git/advertisement';
 import { ByteReader } from '../../git/byte-reader';
@@ -31,6 +32,14 @@ import { PushReport } from './report';
 
 /** Git reads no answer until it has sent everything, so the rest of a refused pack is discarded, up to this much. */
 const MOST_DISCARDED_BYTES = 4 * 1024 ** 3;
+
+/** The operation may have been recorded just before the fault, so neither is a refusal for good. */
+const DATABASE_LOST = refusal(
+  'OUTCOME_UNKNOWN',
+  'The server lost its database during this push, which may still take effect.',
+  'Try again in a moment: a repeat never takes effect twice.',
+);
+const SERVER_FAILED = { ...DATABASE_LOST, message: 'The server failed during this push, which may still take effect.' };
 
 async function requirePusher({ auth }: Gateway, ctx: Context, path: RepoPath): Promise<Requester> {
   const requester = await auth.require(ctx, ['push']);
@@ -61,10 +70,20 @@ export async function servePush(gateway: Gateway, ctx: Context, path: RepoPath):
     return;
   }
   const report = new PushReport(ctx, request);
-  const refused = await keepTurn(gateway.turns.inFlight).then(
-    () => route({ ...request, ctx, repo, path, requester, body, report, signal: closeSignal(ctx) }),
-    (error: unknown) => refusalForGit(repo, ctx, error),
-  );
+  let refused: Refusal | undefined;
+  try {
+    refused = await keepTurn(gateway.turns.inFlight).then(
+      () => route({ ...request, ctx, repo, path, requester, body, report, signal: closeSignal(ctx) }),
+      (error: unknown) => refusalForGit(repo, ctx, error),
+    );
+  } catch (error) {
+    // Git waits for ever on an answer that has begun and ends with no report.
+    const isLost = isDatabaseUnavailable(error);
+    if (!isLost && !ctx.headerSent) throw error;
+    repo.log[isLost ? 'warn' : 'error']({ err: error, path }, 'a push failed');
+    await discard(body);
+    return report.fail(isLost ? DATABASE_LOST : SERVER_FAILED);
+  }
   if (!refused) return;
   await discard(body);
   repo.log.debug({ path, requester: requester.name, code: refused.code }, 'refused a push');

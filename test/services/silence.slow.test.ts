@@ -1,5 +1,6 @@
 import { Client } from 'pg';
 import { DatabaseProxy } from '../../bench/support/database-proxy';
+import { GC_LOCK, LOCK_SPACE } from '../../db/locks';
 import { holdPush, readyToPush } from '../crash/support';
 import { Stream } from '../events/support';
 import { probe } from '../operations/support';
@@ -52,6 +53,32 @@ test.each(['resume', 'abandon'] as const)(
     await expectWhole(server);
   },
 );
+
+test('a push whose answer has begun is told when its database is lost or its query fails, and git ends', async () => {
+  const clones = [await readyToPush(server, '/cancelled'), await readyToPush(server, '/lost')];
+  const collector = new Client(server.databaseUrl);
+  await collector.connect();
+  try {
+    await collector.query(`SELECT pg_advisory_lock(${LOCK_SPACE}, ${GC_LOCK})`);
+    const pushes = clones.map((clone) => clone.tryPush());
+    // By then each has been sent a keep-alive.
+    const longWaits = `SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'
+                       AND query_start < now() - interval '6 seconds'`;
+    const [{ pid }] = await until(() => server.sql(longWaits).then((rows) => rows.length === 2 && rows));
+
+    await server.sql('SELECT pg_cancel_backend($1)', [pid]);
+    expect((await Promise.race(pushes)).stderr).toContain('The server failed during this push');
+    proxy.silence();
+    const answers = await Promise.all(pushes);
+
+    expect(answers.map(({ refusal }) => refusal)).toEqual(['OUTCOME_UNKNOWN', 'OUTCOME_UNKNOWN']);
+    expect(answers.map(({ stderr }) => stderr).join()).toContain('lost its database');
+  } finally {
+    await collector.end();
+  }
+  proxy.resume();
+  for (const clone of clones) await until(async () => (await clone.tryPush()).ok);
+});
 
 test('SIGTERM ends a server whose database is silent, without waiting for the silence to be noticed', async () => {
   server.options.settings = { database: { silenceSeconds: 3600, idleTransactionSeconds: 3600 } };
