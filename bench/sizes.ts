@@ -21,6 +21,8 @@ export const FULL = {
   deepCommits: 100_000,
   packBytes: 1024 * MIB,
   kills: 3,
+  /** `errands` is the fewest times that a bystander pushes, fetches and merges, both before a stall and during it. */
+  stall: { errands: 10, sharers: 990, views: 1000, blocked: 1000 },
 };
 
 export type Sizes = typeof FULL;
@@ -39,4 +41,5 @@ export const QUICK: Sizes = {
   deepCommits: 2000,
   packBytes: 16 * MIB,
   kills: 1,
+  stall: { errands: 2, sharers: 10, views: 20, blocked: 12 },
 };

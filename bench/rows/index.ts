@@ -11,6 +11,7 @@ import { lonePush } from './lone';
 import { largePack } from './pack';
 import { oneDirectory, ownDirectories } from './rate';
 import { scale } from './scale';
+import { manyBlocked, manyViews, sharedTrees } from './stalls';
 import { createWorktree } from './worktree';
 
 export type Rows<Input> = Record<string, (input: Input) => Promise<Result>>;
@@ -38,4 +39,7 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   worktree: createWorktree,
   history,
   'train-fleet': fleet,
+  'stall-trees': sharedTrees,
+  'stall-views': manyViews,
+  'stall-blocked': manyBlocked,
 };

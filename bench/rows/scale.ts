@@ -10,8 +10,8 @@ import { LonePair } from './lone';
 const FILES_IN_A_VIEW = 100;
 
 /** Asking for a directory's refs makes its view. */
-async function startWithViews(views: number): Promise<TrunklinePeer> {
-  const peer = await startTrunkline(await buildRepository([projectFiles(views, FILES_IN_A_VIEW)]));
+export async function startWithViews(views: number, filesInEach = FILES_IN_A_VIEW): Promise<TrunklinePeer> {
+  const peer = await startTrunkline(await buildRepository([projectFiles(views, filesInEach)]));
   const { url, token } = peer.server;
   const open = async (path: string): Promise<void> => {
     const headers = { Authorization: `Bearer ${token}` };
