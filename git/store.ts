@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
-import { mkdir, rename, rm } from 'node:fs/promises';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
@@ -11,12 +11,16 @@ import { CatFile, type ObjectInfo } from './cat-file';
 import { install, type Arrival } from './durable';
 import { createLanes, type Lanes } from './lanes';
 import { headerOf, type Drafts, type GitObject, type ObjectReader } from './object';
+import { encodePack } from './pack';
 import { runGit, tryGit, type GitInput, type GitOptions, type GitResult } from './process';
 import { Unpackers } from './unpackers';
 
 const CACHE_ENTRY_OVERHEAD_BYTES = 400;
 /** A landing adds about seven small objects, which the next ones outdate. Each costs the heap far more than its bytes. */
 const MOST_CACHED_OBJECTS = 4096;
+/** Each loose object is a file to sync. Past this many, starting git to index one pack costs less. */
+const MOST_LOOSE_AT_ONCE = 200;
+const CHECKSUM_BYTES = 20;
 
 /** Every Git object, in one bare repository that has no refs: PostgreSQL holds those. */
 export class ObjectStore implements ObjectReader {
@@ -69,8 +73,29 @@ export class ObjectStore implements ObjectReader {
     return Promise.all(ids.map((id) => reader.info(id)));
   }
 
-  /** Puts new objects on stable storage, starting no process. One already stored is written again, which renews it. */
+  /** Puts new objects on stable storage. One already stored is written again, which renews it. */
   async write(drafts: Drafts): Promise<void> {
+    await (drafts.objects.size > MOST_LOOSE_AT_ONCE ? this.writePacked(drafts) : this.writeLoose(drafts));
+    for (const [id, object] of drafts.objects) this.remember(id, object);
+  }
+
+  /** The round is waiting for this git, so it takes no turn behind the clients' processes. */
+  private writePacked(drafts: Drafts): Promise<void> {
+    return this.withScratch(async (directory) => {
+      const pack = encodePack(drafts.objects.values());
+      const stem = `pack-${pack.toString('hex', pack.length - CHECKSUM_BYTES)}`;
+      await writeFile(join(directory, `${stem}.pack`), pack, { mode: 0o444 });
+      const config = { 'core.fsync': 'none' };
+      await runGit(['index-pack', join(directory, `${stem}.pack`)], { gitDir: this.gitDir, config });
+      const arrivals = [`${stem}.pack`, `${stem}.idx`].map((name) => ({
+        from: join(directory, name),
+        name: `pack/${name}`,
+      }));
+      await install(this.objectsDir, arrivals);
+    });
+  }
+
+  private async writeLoose(drafts: Drafts): Promise<void> {
     const prefix = join(this.scratchDir, randomUUID());
     const arrivals: Arrival[] = [];
     try {
@@ -84,7 +109,6 @@ export class ObjectStore implements ObjectReader {
       for (const { from } of arrivals) rmSync(from, { force: true });
       throw error;
     }
-    for (const [id, object] of drafts.objects) this.remember(id, object);
   }
 
   /** It keeps a copy, since a small Buffer is a slice of a larger one, all of which would stay in memory. */

@@ -1,8 +1,9 @@
+import { abridge } from '../../core/commit';
 import { fingerprint } from '../../core/ids';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import type { Done } from '../../core/operations';
 import { ancestorsOf, namesOf, type RepoPath } from '../../core/paths';
-import type { Wording } from '../../core/provenance';
+import { unchanged, type Wording } from '../../core/provenance';
 import { MAIN } from '../../core/push';
 import { refusal, type Refusal } from '../../core/refusal';
 import type { Tip } from '../../db/views';
@@ -11,6 +12,9 @@ import { treeIdOf } from '../../git/tree';
 import { changesAt, graft, subtreeAt } from '../../git/tree-paths';
 import { isStale } from '../views/repair';
 import type { Landing } from './round';
+
+const LONGEST_ORDINARY_WORDING = 4096;
+const MOST_COPIED_BYTES = 8 * 1024 ** 2;
 
 /** How a row changes its own directory, once nothing is left that could refuse it. */
 export interface Advance {
@@ -73,7 +77,8 @@ export async function advance(landing: Landing, change: Advance): Promise<Done> 
     if (tree === undefined) {
       ledger.move({ ...cause, path: other, reason: 'deleted' });
     } else {
-      const commit = await addLandingCommit(landing, change.rollUp(other), tree, [view.commit]);
+      const wording = withinShare(change.rollUp(other), newTrees.size);
+      const commit = await addLandingCommit(landing, wording, tree, [view.commit]);
       ledger.move({ ...cause, path: other, to: { commit, tree }, reason: 'landed' });
     }
   }
@@ -87,6 +92,15 @@ export async function advance(landing: Landing, change: Advance): Promise<Done> 
     data: { queueId: row.id, operationId, requester: row.requester, path, ref: change.ownRef?.name ?? MAIN, ...ids },
   });
   return { state: 'done', ...landed };
+}
+
+/** Words that are too long to copy into each of this many views are cut down to their first paragraph. */
+function withinShare(wording: Wording, views: number): Wording {
+  const { author, committer, encoding = '', message } = wording;
+  const bytes = author.identity.length + committer.identity.length + encoding.length + message.length;
+  if (bytes <= LONGEST_ORDINARY_WORDING || bytes * views <= MOST_COPIED_BYTES) return wording;
+  const brief = abridge({ ...wording, tree: EMPTY_TREE, parents: [] });
+  return { ...unchanged(brief), message: `${brief.message}\n` };
 }
 
 /** The new tree of each view below the row's directory, or undefined if it is gone. Unchanged trees are not entered. */
