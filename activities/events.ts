@@ -7,6 +7,7 @@ import { outboxFollower } from '../monorepo/events/outbox';
 import { webhookFollower } from '../monorepo/events/webhooks';
 import type { Monorepo } from '../monorepo/monorepo';
 import { trainFollower } from '../monorepo/trains/conductor';
+import { runWaker } from '../monorepo/proposals/waker';
 import { withHeartbeats } from './support';
 
 export interface OutboxActivities {
@@ -34,7 +35,7 @@ export function outboxActivities(repo: Monorepo): OutboxActivities {
   };
 }
 
-/** Starts the workflows above whenever they have work, until the function that it gives is called. */
+/** Starts the workflows above whenever they have work, and wakes blocked proposals, until the function that it gives is called. */
 export async function startFollowers(repo: Monorepo): Promise<() => void> {
   const { webhooks } = repo.settings;
   await registerWebhooks(
@@ -48,5 +49,6 @@ export async function startFollowers(repo: Monorepo): Promise<() => void> {
     ...webhooks.map((one) => webhookFollower(repo, one)),
   ];
   for (const follower of followers) void keepUp(repo, follower, stopping.signal);
+  void runWaker(repo, stopping.signal);
   return () => stopping.abort();
 }

@@ -8,7 +8,7 @@ import { closeAbandoned } from '../monorepo/proposals/actions';
 import { collectGarbage } from '../monorepo/storage/gc';
 import { repack } from '../monorepo/storage/repack';
 import { expireTokens } from '../monorepo/tokens/tokens';
-import { reap, type Reaped } from '../monorepo/upkeep/reap';
+import { expireRows, reap, type Reaped } from '../monorepo/upkeep/reap';
 import { auditViews, expireViews } from '../monorepo/upkeep/views';
 import { counter } from '../runtime/metrics';
 import { withHeartbeats } from './support';
@@ -41,6 +41,7 @@ export function upkeepActivities(repo: Monorepo): UpkeepActivities {
         views: await expireViews(repo, signal),
         tokens: await expireTokens(repo),
         leases: await deleteExpiredLeases(repo.db),
+        rows: await expireRows(repo, signal),
         studies: await deleteOldStudies(repo.db),
         proposals: await closeAbandoned(repo),
         runs: await deleteOldRuns(repo.db, repo.settings.runs.retentionSeconds),

@@ -13,6 +13,8 @@ export const TOPICS = {
   round: 'round',
   /** The outbox has new events. */
   outbox: 'outbox',
+  /** A blocked proposal is due for a look. */
+  wakeups: 'wakeups',
 };
 
 /** Remembers news that came while its owner was busy. */

@@ -64,13 +64,19 @@ export function findLatestAttempt<Request>(db: Db, operationId: string): Promise
   );
 }
 
-/** In id order, from just after `after`. */
+/** In id order, from just after `after`. It leaves out those that are blocked and may go on waiting. */
 export function pageOfUnfinished(db: Db, after: string, limit: number): Promise<Operation[]> {
   return all(
     db,
     sql`SELECT id AS operation_id, *, deadline <= clock_timestamp() AS is_late
-        FROM operations WHERE verdict IS NULL AND id > ${after} ORDER BY id LIMIT ${limit}`,
+        FROM operations WHERE verdict IS NULL AND id > ${after} AND (state <> 'blocked' OR deadline <= clock_timestamp())
+        ORDER BY id LIMIT ${limit}`,
   );
+}
+
+/** Whether any operation is being worked on, as opposed to finished or blocked. */
+export async function isAnyAtWork(db: Db): Promise<boolean> {
+  return (await run(db, sql`SELECT FROM operations WHERE state = 'prepared' ORDER BY seq DESC LIMIT 1`)) > 0;
 }
 
 /** Gives each attempt its verdict, unless it has one. Gives how many it changed. */

@@ -1,7 +1,7 @@
 import type { Oid } from '../core/oid';
 import type { Attempt, Verdict } from '../core/operations';
 import type { RepoPath } from '../core/paths';
-import type { Change, RowOutcome } from '../core/queue';
+import type { Change, RowOutcome, Ticket } from '../core/queue';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from './sql';
 
 export type RowKind = 'push' | 'merge' | 'attach' | 'batch';
@@ -125,8 +125,26 @@ export async function findParkedHead(db: Db): Promise<string[]> {
   return head?.parked ? [head.operationId] : [];
 }
 
-export async function readOutcome(db: Db, rowId: number): Promise<RowOutcome | null> {
-  return (await one<{ outcome: RowOutcome | null }>(db, sql`SELECT outcome FROM queue WHERE id = ${rowId}`)).outcome;
+/** A workflow can come back after its row was deleted. That row had given the verdict, or been followed by a block. */
+export async function readOutcome(db: Db, { operationId, attempt, rowId }: Ticket): Promise<RowOutcome | null> {
+  const row = await maybe<{ outcome: RowOutcome | null }>(db, sql`SELECT outcome FROM queue WHERE id = ${rowId}`);
+  if (row) return row.outcome;
+  const query = sql`SELECT verdict FROM operations WHERE id = ${operationId} AND attempt = ${attempt}`;
+  return (await one<{ verdict: Verdict | null }>(db, query)).verdict ?? { state: 'blocked' };
+}
+
+/** Deletes some of the old rows that no step goes by: their attempt has ended, or a later row of it was blocked. */
+export function deleteSettledRows(db: Db, ageSeconds: number, limit: number): Promise<number> {
+  return run(
+    db,
+    sql`DELETE FROM queue WHERE id = ANY (ARRAY(
+          SELECT id FROM queue settled
+          WHERE outcome IS NOT NULL AND admitted_at < now() - make_interval(secs => ${ageSeconds}) AND (
+            EXISTS (SELECT FROM operations WHERE id = operation_id AND attempt = settled.attempt AND verdict IS NOT NULL)
+            OR EXISTS (SELECT FROM queue WHERE operation_id = settled.operation_id AND attempt = settled.attempt
+                                           AND id > settled.id AND outcome->>'state' = 'blocked'))
+          ORDER BY id LIMIT ${limit}))`,
+  );
 }
 
 /** Asks for a signal. It waits for a round that is closing this row, so the round or the caller sees the other. */

@@ -74,11 +74,14 @@ export class Workflows {
     );
   }
 
-  async wake(operationId: string): Promise<void> {
+  /** False if no such workflow is running. */
+  async wake(operationId: string): Promise<boolean> {
     try {
       await this.call(() => this.client.workflow.getHandle(operationId).signal(WAKE_SIGNAL));
+      return true;
     } catch (error) {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
+      return false;
     }
   }
 

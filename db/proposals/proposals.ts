@@ -212,26 +212,14 @@ export interface Overlap {
 export function findOverlaps(db: Db, id: number, { files, commits }: Head, limit: number): Promise<Overlap[]> {
   return all(
     db,
-    sql`SELECT id, owner, shared.file FROM proposal_states, LATERAL (
-          SELECT unnest(files) AS file INTERSECT SELECT unnest(${files}::text[]) ORDER BY 1 LIMIT 1
-        ) shared
-        WHERE stage = 'active' AND state <> 'rejected' AND id <> ${id} AND head <> ALL (${commits})
-        ORDER BY id + 0 LIMIT ${limit}`,
-  );
-}
-
-export type Blocked = Pick<Proposal, 'id' | 'path' | 'commits' | 'missing' | 'candidates'> & {
-  integrationId: string;
-  /** Its head has landed inside another proposal. */
-  isMerged: boolean;
-};
-
-export function findBlocked(db: Db): Promise<Blocked[]> {
-  return all(
-    db,
-    sql`SELECT id, path, commits, missing, candidates, integration_id,
-               EXISTS (SELECT FROM merged_commits WHERE path = proposal_states.path AND commit = head) AS is_merged
-        FROM proposal_states WHERE stage = 'active' AND state = 'blocked'`,
+    sql`SELECT DISTINCT ON (id) id, owner, file FROM unnest(${files}::text[]) file, LATERAL (
+          SELECT id, owner FROM proposal_files, LATERAL (
+            SELECT id, owner, state, head FROM proposal_states WHERE id = proposal_id OFFSET 0
+          ) other
+          WHERE file_key = hashtextextended(file COLLATE "C", 0)
+            AND state <> 'rejected' AND id <> ${id} AND head <> ALL (${commits})
+          ORDER BY proposal_id LIMIT ${limit}
+        ) sharing ORDER BY id, file LIMIT ${limit}`,
   );
 }
 

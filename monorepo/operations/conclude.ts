@@ -5,6 +5,7 @@ import { failed, overLimit, type Refusal } from '../../core/refusal';
 import { appendAudit, type AuditEntry } from '../../db/journal';
 import { readAttempt, saveVerdicts, type Operation } from '../../db/operations';
 import { transaction } from '../../db/pool';
+import { insertWakeupIfBlocked } from '../../db/proposals/wakeups';
 import { closeRows, findPlace, lockControl, type Row } from '../../db/queue';
 import type { Tx } from '../../db/sql';
 import { counter } from '../../runtime/metrics';
@@ -39,10 +40,17 @@ export function reportVerdict(
   log.info({ operationId, kind, path, requester, code }, `operation ${verdict.state}`);
 }
 
-/** Wakes sleeping workflows without waiting. Each has a timer too, so a failure only costs time. */
-export function wakeWorkflows({ workflows, log }: Monorepo, operationIds: string[]): void {
+/** Wakes sleeping workflows without waiting. A failure only costs time: each has a timer, or is left to the waker. */
+export function wakeWorkflows({ db, workflows, log }: Monorepo, operationIds: string[]): void {
+  async function wake(operationId: string): Promise<void> {
+    const isWoken = await workflows.wake(operationId).catch((error: unknown) => {
+      log.debug({ err: error, operationId }, 'a signal was lost');
+      return false;
+    });
+    if (!isWoken) await insertWakeupIfBlocked(db, operationId);
+  }
   for (const operationId of operationIds) {
-    workflows.wake(operationId).catch((error: unknown) => log.debug({ err: error, operationId }, 'a signal was lost'));
+    wake(operationId).catch((error: unknown) => log.debug({ err: error, operationId }, 'a wakeup was lost'));
   }
 }
 

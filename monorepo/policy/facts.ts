@@ -4,11 +4,20 @@ import { covers, type RepoPath } from '../../core/paths';
 import type { PolicyDocument } from '../../core/policy/document';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import { takeWriteLock } from '../../db/locks';
+import { TOPICS } from '../../db/notifier';
 import { findPolicy, insertPolicy, type PolicyVersion } from '../../db/policy';
 import { transaction } from '../../db/pool';
-import { findBlocked, type Blocked } from '../../db/proposals/proposals';
+import {
+  findActiveIds,
+  findBlocked,
+  findInterested,
+  findInvolving,
+  insertWakeups,
+  type Blocked,
+} from '../../db/proposals/wakeups';
 import type { Tx } from '../../db/sql';
 import { pokeTrains } from '../../db/trains/riders';
+import { breathe } from '../../runtime/breathe';
 import type { Monorepo } from '../monorepo';
 import { wakeWorkflows } from '../operations/conclude';
 import { asEvent, writeNews, type News } from '../operations/news';
@@ -45,21 +54,70 @@ export function setPolicy(
   });
 }
 
-/** A revocation has no public event, but can reject a proposal or void a review. */
-type Event = EventBody | { type: 'token.revoked'; data?: undefined };
+/** Up to this many are signalled at once. More take their turns, behind new work. */
+const MOST_WOKEN_AT_ONCE = 8;
+const LOST_SIGNAL_MS = 10_000;
 
-/** Signals the blocked integrations that these events may have freed, or given a new candidate. */
-export async function wakeBlocked(repo: Monorepo, events: Event[]): Promise<void> {
-  const concerned = (await findBlocked(repo.db)).filter((blocked) => events.some((event) => concerns(event, blocked)));
+/** Wakes the blocked integrations that these events may have freed, or given a new candidate. */
+export async function wakeBlocked(repo: Monorepo, events: EventBody[]): Promise<void> {
+  const ids = await findNamed(repo, events);
+  const blocked = ids.length > 0 ? await findBlocked(repo.db, ids) : [];
+  const crowds: Blocked[][] = [];
+  for (const event of blocked.length > 0 ? events : []) {
+    await breathe();
+    crowds.push(blocked.filter((one) => concerns(event, one)));
+  }
+  await wakeCrowds(repo, crowds);
+}
+
+/** For tokens that were revoked or changed: their proposals may be rejected, and their reviews may count differently. */
+export async function wakeInvolving(repo: Monorepo, tokenNames: string[]): Promise<void> {
+  await wakeCrowds(repo, [await findBlocked(repo.db, await findInvolving(repo.db, tokenNames))]);
+}
+
+/** Has the waker look at these proposals once `afterMs` have passed, and wake those whose block has changed. */
+export async function wakeInTurn({ db, notifier }: Monorepo, proposalIds: number[], afterMs = 0): Promise<void> {
+  if (proposalIds.length === 0) return;
+  await insertWakeups(db, proposalIds, afterMs);
+  await notifier.tellAll(db, [TOPICS.wakeups]);
+}
+
+/** Each crowd has one cause. A small one, such as that of a review, never waits behind a large one. */
+async function wakeCrowds(repo: Monorepo, crowds: Blocked[][]): Promise<void> {
+  const few = [...new Set(crowds.filter(({ length }) => length <= MOST_WOKEN_AT_ONCE).flat())];
+  const many = [...new Set(crowds.filter(({ length }) => length > MOST_WOKEN_AT_ONCE).flat())];
   wakeWorkflows(
     repo,
-    concerned.map(({ integrationId }) => integrationId),
+    few.map(({ integrationId }) => integrationId),
+  );
+  await wakeInTurn(
+    repo,
+    few.map(({ id }) => id),
+    LOST_SIGNAL_MS,
+  );
+  await wakeInTurn(
+    repo,
+    many.map(({ id }) => id),
   );
 }
 
+/** Narrows the proposals down by an index, so that `concerns` is never asked about those that wait for something else. */
+function findNamed({ db }: Monorepo, events: EventBody[]): Promise<number[]> {
+  if (events.some(({ type }) => type === 'policy.changed')) return findActiveIds(db);
+  const names = events.flatMap(({ type, data }) => [
+    'proposalId' in data && data.proposalId,
+    'head' in data && data.head,
+    'formerHead' in data && data.formerHead,
+    type === 'repo.push' && data.requestedCommit,
+    type === 'proposal.attested' && data.attestation.subject,
+    type.startsWith('lease.') && 'lease',
+  ]);
+  const landings = events.flatMap(({ type, data }) => (type === 'repo.push' ? [data] : []));
+  return findInterested(db, names.filter(Boolean).map(String), landings);
+}
+
 /** A busy trunk must not wake all that waits for a review, so a landing concerns only those that it can change. */
-function concerns({ type, data }: Event, blocked: Blocked): boolean {
-  if (type === 'token.revoked') return true;
+function concerns({ type, data }: EventBody, blocked: Blocked): boolean {
   const overlaps = (other: RepoPath): boolean => covers(data.path, other) || covers(other, data.path);
   const isAwaited = 'proposalId' in data && blocked.missing.some(({ proposalId }) => proposalId === data.proposalId);
   switch (type) {

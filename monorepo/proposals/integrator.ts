@@ -1,10 +1,16 @@
 import type { Verdict } from '../../core/operations';
 import type { RepoPath } from '../../core/paths';
-import { conflict, keptClashing, MOST_FULL_MERGES, notCurrent, type Move } from '../../core/proposals/rules';
+import {
+  conflict,
+  keptClashing,
+  MOST_FULL_MERGES,
+  notCurrent,
+  PROPOSAL_LIFE_SECONDS,
+  type Move,
+} from '../../core/proposals/rules';
 import type { IntegrationRequest, MergeChange, Step, Ticket } from '../../core/queue';
 import { failed, isRefusal, type Refusal } from '../../core/refusal';
 import type { Operation } from '../../db/operations';
-import { findLeasesAround } from '../../db/policy';
 import { findLastResolved, findLastRow } from '../../db/proposals/integrations';
 import { readProposal, type Proposal } from '../../db/proposals/proposals';
 import type { Obstacle } from '../../db/queue';
@@ -12,15 +18,16 @@ import { failpoint } from '../../runtime/failpoints';
 import { Turns } from '../../runtime/turns';
 import type { Monorepo } from '../monorepo';
 import { conclude, expire } from '../operations/conclude';
+import { wakeInTurn } from '../policy/facts';
 import { surveyChange } from '../push/survey';
 import { admit, tryAdmit } from '../queue/admit';
-import { isRecorded } from './block';
-import { planChange, planFirstChange, preview, resolve, storeChecked, type Resolution } from './preview';
+import { planChange, planFirstChange, resolve, storeChecked, type Resolution } from './preview';
+import { isStillBlocked, wakeWhenLeaseEnds } from './waker';
 
 type Integration = Operation<IntegrationRequest>;
 
-/** A blocked integration is woken by a signal. This timer is only for a signal that was lost. */
-const BLOCKED_WAIT_MS = 600_000;
+/** A blocked integration sleeps until it is signalled. PostgreSQL holds when to look at it, so it needs no timer. */
+const ASLEEP = { waitMs: PROPOSAL_LIFE_SECONDS * 1000 };
 /** For an integration that was freed while the queue would not take it. */
 const OBSTACLE_WAIT_MS = 2000;
 const SHORTEST_WAIT_MS = 100;
@@ -49,15 +56,19 @@ export class Integrator {
       const change = await planFirstChange(repo, proposal, operation.createdAt);
       admitted = isRefusal(change) ? change : await admit(repo, operation, change);
     } else if (last.outcome?.state === 'blocked') {
-      const found = await preview(repo, proposal, signal);
-      const unchanged = found.state === 'mergeable' && found.missing.length > 0 && isRecorded(proposal, found);
-      if (unchanged) return { waitMs: await this.timeToWait(proposal) };
+      if (await isStillBlocked(repo, proposal, signal)) {
+        await wakeWhenLeaseEnds(repo, proposal);
+        return ASLEEP;
+      }
       admitted = await this.follow(operation, proposal, last.id, signal);
     } else {
       const again = last.clashes <= MOST_FULL_MERGES;
       admitted = again ? await this.follow(operation, proposal, last.id, signal) : keptClashing(proposal.id);
     }
-    if (typeof admitted === 'string') return { waitMs: OBSTACLE_WAIT_MS };
+    if (typeof admitted === 'string') {
+      await wakeInTurn(repo, [proposal.id], OBSTACLE_WAIT_MS);
+      return ASLEEP;
+    }
     if (isRefusal(admitted)) return moveOf(await conclude(repo, operation, failed(admitted)));
     return admitted.verdict ? { verdict: admitted.verdict } : { ticket: admitted.next };
   }
@@ -111,17 +122,6 @@ export class Integrator {
       if ('change' in hopeful && hopeful.change.resolved) return hopeful;
     }
     return resolve(repo, path, change, change.lineage.tree, signal);
-  }
-
-  /** No event tells when a lease runs out, so whoever waits for one sets a timer. */
-  private async timeToWait({ missing }: Proposal): Promise<number> {
-    const scopes = missing.filter(({ kind }) => kind === 'lease' || kind === 'fence').map(({ path }) => path);
-    if (scopes.length === 0) return BLOCKED_WAIT_MS;
-    const leases = (await findLeasesAround(this.repo.db, scopes)).filter(({ mode }) => mode === 'exclusive');
-    const waits = scopes.map(
-      (scope) => Number(leases.find((lease) => lease.scope === scope)?.expiresAt ?? 0) - Date.now(),
-    );
-    return Math.max(SHORTEST_WAIT_MS, Math.min(BLOCKED_WAIT_MS, ...waits));
   }
 }
 

@@ -11,8 +11,7 @@ import type { Monorepo } from '../monorepo';
 import { conclude, wakeWorkflows } from '../operations/conclude';
 import { recordOperation, type Recorded } from '../operations/record';
 import { awaitOperation, type AwaitOptions } from '../queue/await';
-import { isRecorded } from './block';
-import { preview } from './preview';
+import { isStillBlocked } from './waker';
 
 export type Integration = Operation<IntegrationRequest>;
 
@@ -76,8 +75,7 @@ export async function awaitIntegration(
   const operation = await readAttempt<IntegrationRequest>(repo.db, attempt);
   if (operation.state !== 'blocked') return awaitOperation(repo, operation, options);
   const proposal = await readProposal(repo.db, operation.request.proposalId);
-  const found = await preview(repo, proposal, options.signal);
-  if (found.state === 'mergeable' && found.missing.length > 0 && isRecorded(proposal, found)) return operation;
+  if (await isStillBlocked(repo, proposal, options.signal)) return operation;
 
   wakeWorkflows(repo, [operation.operationId]);
   const giveUpAt = Date.now() + repo.settings.limits.waitSeconds * 1000;

@@ -48,7 +48,7 @@ export class Writer {
     try {
       // Another row's round may have settled this one before the watch began.
       for (let hadNews = this.leading !== undefined; ;) {
-        const outcome = hadNews ? await readOutcome(this.repo.db, ticket.rowId) : null;
+        const outcome = hadNews ? await readOutcome(this.repo.db, ticket) : null;
         if (outcome) return { outcome };
         if (signal.aborted || Date.now() >= until) return await this.park(ticket);
         if (this.leading) {
@@ -94,7 +94,7 @@ export class Writer {
     await parkRow(db, ticket.rowId);
     const place = await findPlace(db, ticket);
     if (place?.isLate) await expire(this.repo, ticket);
-    const outcome = await readOutcome(db, ticket.rowId);
+    const outcome = await readOutcome(db, ticket);
     return outcome ? { outcome } : { position: place?.position ?? 1 };
   }
 }

@@ -7,7 +7,7 @@ import { transaction } from '../../db/pool';
 import type { Tx } from '../../db/sql';
 import { findToken, isPresentSecret, renewToken, replaceSecret, saveRights, type TokenRecord } from '../../db/tokens';
 import type { Monorepo } from '../monorepo';
-import { wakeBlocked } from '../policy/facts';
+import { wakeInvolving } from '../policy/facts';
 import { denyRootAdmin, fromSettings, NO_SUCH_TOKEN } from './tokens';
 
 export interface Rotation {
@@ -85,7 +85,7 @@ async function changeToken(
   if (isRefusal(changed)) return changed;
   const { before, after } = changed;
   // Its reviews and go-aheads may count again, or no longer.
-  if (standingOf(before) !== standingOf(after)) await wakeBlocked(repo, [{ type: 'token.revoked' }]);
+  if (standingOf(before) !== standingOf(after)) await wakeInvolving(repo, [name]);
   return after;
 }
 

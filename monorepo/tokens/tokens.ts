@@ -8,7 +8,7 @@ import { transaction } from '../../db/pool';
 import { closeExpiredTokens, findToken, insertToken, markRevoked, type TokenRecord } from '../../db/tokens';
 import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
-import { wakeBlocked } from '../policy/facts';
+import { wakeInvolving } from '../policy/facts';
 
 /** A later start may need these for itself. */
 const RESERVED_NAMES = ['admin', 'anonymous'];
@@ -66,21 +66,22 @@ export async function revokeToken(repo: Monorepo, admin: Requester, name: string
     if (await markRevoked(tx, name)) await appendAudit(tx, [{ actor, action: 'token.revoked', detail: { name } }]);
   });
   // Its proposals are now rejected, and its reviews no longer count.
-  await wakeBlocked(repo, [{ type: 'token.revoked' }]);
+  await wakeInvolving(repo, [name]);
   return (await findToken(repo.db, name)) as TokenRecord;
 }
 
 /** A token stops working at its expiry time whether or not this runs. This puts that in the audit log. */
-export async function expireTokens({ db }: Monorepo): Promise<number> {
+export async function expireTokens(repo: Monorepo): Promise<number> {
   await failpoint('expireTokens.before');
-  const count = await transaction(db, async (tx) => {
+  const names = await transaction(repo.db, async (tx) => {
     const expired = await closeExpiredTokens(tx);
     await appendAudit(
       tx,
       expired.map((detail) => ({ actor: SERVER_ACTOR, action: 'token.expired', detail })),
     );
-    return expired.length;
+    return expired.map(({ name }) => name);
   });
   await failpoint('expireTokens.after');
-  return count;
+  if (names.length > 0) await wakeInvolving(repo, names);
+  return names.length;
 }

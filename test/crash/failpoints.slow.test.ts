@@ -1,5 +1,5 @@
-import { commitByApi, proposalOf, propose, read, TEN_LINES } from '../proposals/support';
-import { CrashServer, expectLandedOnce, expectWhole, failpointsIn } from '../support';
+import { commitByApi, proposalOf, propose, read, TEN_LINES, untilState } from '../proposals/support';
+import { CrashServer, expectLandedOnce, expectWhole, failpointsIn, until } from '../support';
 import { readyToPush, workflowResult } from './support';
 
 const IN_WORKER = [
@@ -115,7 +115,25 @@ describe('a proposal that needs a full merge', () => {
     const passed = await server.failpoints.passedBy(() => propose(clone));
 
     expect(passed.filter((name) => /^(publish|handOver|integrate)\./.test(name))).toEqual(PAIRS.flat().sort());
-    expect(PAIRS.flat()).toEqual(expect.arrayContaining(inSource));
+    expect([...PAIRS.flat(), 'wake.claimed']).toEqual(expect.arrayContaining(inSource));
+  });
+
+  test('that is blocked still lands when the worker is killed at wake.claimed', async () => {
+    const { server } = lanes[0];
+    const clone = await server.seed('/leased', { a: '0' });
+    await clone.commit({ a: '1' });
+    const { secret } = (await server.api('POST', '/tokens', { name: 'holder', roles: ['push'] })).body;
+    const lease = { scope: '/leased', mode: 'exclusive', ttlSeconds: 600 };
+    expect((await server.api('POST', '/leases', lease, { as: { secret } })).body).toMatchObject({ scope: '/leased' });
+    const { id } = await propose(clone);
+    const makeDue = () => until(async () => (await server.sql('UPDATE wakeups SET due_at = now() RETURNING 1')).length);
+    await until(async () => (await server.sql('SELECT FROM wakeups')).length);
+    await server.sql('UPDATE leases SET expires_at = now()');
+
+    await server.killWorkerAt('wake.claimed', makeDue);
+    await server.sql('UPDATE wakeups SET due_at = now()');
+
+    await untilState(server, id, 'integrated');
   });
 
   test.each(PAIRS)('lands once when the worker is killed at %s, or at %s', async (one, other) => {

@@ -73,7 +73,7 @@ export function workflowResult(operationId: string) {
 }
 
 /** Runs a workflow now, as its schedule would. */
-export function runUpkeep(server: TestServer, name: 'reap' | 'audit') {
+export function runUpkeep(server: TestServer, name: 'reap' | 'audit' | 'expire') {
   const args = [loadTemporalSettings(undefined, {}).steps];
   return withTemporal(({ workflow }) =>
     workflow.execute(name, { workflowId: `${server.name}-${name}`, taskQueue: server.name, args }),
