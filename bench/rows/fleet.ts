@@ -5,14 +5,14 @@ import { simulateFleet, type Fleet } from '../trains/fleet';
 const FLEET = { agents: 200, suiteMinutes: 10, workMinutes: 60, badShare: 0.05 };
 
 const CHOICES: Omit<Fleet, keyof typeof FLEET>[] = [
-  { directories: 1, jobs: 16, window: 16, batch: 1 },
-  { directories: 1, jobs: 64, window: 64, batch: 1 },
-  { directories: 1, jobs: 16, window: 64, batch: 4 },
+  { directories: 10, jobs: 48, window: 16, batch: 1 },
+  { directories: 10, jobs: 32, window: 16, batch: 1 },
   { directories: 10, jobs: 16, window: 16, batch: 1 },
   { directories: 10, jobs: 16, window: 16, batch: 4 },
-  { directories: 10, jobs: 32, window: 16, batch: 1 },
-  { directories: 10, jobs: 32, window: 16, batch: 4 },
-  { directories: 10, jobs: 48, window: 16, batch: 1 },
+  { directories: 1, jobs: 32, window: 32, batch: 1 },
+  { directories: 1, jobs: 16, window: 16, batch: 1 },
+  { directories: 1, jobs: 4, window: 16, batch: 1 },
+  { directories: 1, jobs: 4, window: 16, batch: 4 },
 ];
 
 /** Simulated, so it gives the same figures on any machine. */

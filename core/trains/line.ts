@@ -9,6 +9,8 @@ export interface LineRules {
   incremental: boolean;
   /** How many runs of it the live runners could have at once. */
   jobs: number;
+  /** Names those runners. Checks that have the same ones share their jobs. */
+  pool?: string;
 }
 
 /** One rider's place in one check's line. */
@@ -96,10 +98,15 @@ export class Line {
     return end.isProven;
   }
 
-  /** Marks the stops to test, and gives their riders if this check makes batches. */
-  endsOfBatches(): number[] {
+  /** How many riders within the window have yet to land. */
+  get length(): number {
+    return Math.max(0, this.stops.length - this.start - 1);
+  }
+
+  /** Marks the stops to test with this many jobs, and gives their riders if this check makes batches. */
+  endsOfBatches(jobs: number): number[] {
     const open = this.stops.slice(this.start + 1);
-    const ends = this.rules.batch === 1 ? open : this.chooseEnds(open);
+    const ends = this.rules.batch === 1 ? open : this.chooseEnds(open, jobs);
     for (const stop of open) stop.isNeeded = ends.includes(stop);
     return this.rules.batch === 1 ? [] : ends.map(({ rider }) => rider);
   }
@@ -118,14 +125,14 @@ export class Line {
   }
 
   /** Keeps the runs that have begun, and shares out what lies behind them among the free runners. */
-  private chooseEnds(open: Stop[]): Stop[] {
-    const { batch, jobs } = this.rules;
+  private chooseEnds(open: Stop[], jobs: number): Stop[] {
+    const { batch } = this.rules;
     const ends: Stop[] = [];
     let gap: Stop[] = [];
     let awaited = 0;
     for (const stop of open) {
       // Whatever is behind a failure holds the culprit too, so it is not worth testing.
-      if (stop.result === 'failed') return [...ends, ...(awaited > 0 ? [] : this.divide(gap, stop))];
+      if (stop.result === 'failed') return [...ends, ...(awaited > 0 ? [] : divide(gap, stop, jobs))];
       gap.push(stop);
       if (!stop.isNeeded && stop.result !== 'running' && stop.result !== 'passed') continue;
       ends.push(...everyNth(gap, batch));
@@ -134,15 +141,15 @@ export class Line {
     }
     return [...ends, ...everyNth(gap, Math.min(batch, Math.ceil(gap.length / Math.max(1, jobs - awaited))))];
   }
+}
 
-  /** Halves the riders before a failure to find the culprit, or cuts them finer if there are runners for that. */
-  private divide(suspects: Stop[], failed: Stop): Stop[] {
-    // An incremental run that failed for a whole batch is run again for its last rider alone.
-    if (suspects.length === 0) return [failed];
-    const cuts = Math.min(suspects.length, Math.max(1, this.rules.jobs));
-    const size = (suspects.length + 1) / (cuts + 1);
-    return Array.from({ length: cuts }, (_, cut) => suspects[Math.round((cut + 1) * size) - 1] as Stop);
-  }
+/** Halves the riders before a failure to find the culprit, or cuts them finer if there are runners for that. */
+function divide(suspects: Stop[], failed: Stop, jobs: number): Stop[] {
+  // An incremental run that failed for a whole batch is run again for its last rider alone.
+  if (suspects.length === 0) return [failed];
+  const cuts = Math.min(suspects.length, jobs);
+  const size = (suspects.length + 1) / (cuts + 1);
+  return Array.from({ length: cuts }, (_, cut) => suspects[Math.round((cut + 1) * size) - 1] as Stop);
 }
 
 /** Each nth item, and the last. */

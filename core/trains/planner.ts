@@ -155,7 +155,7 @@ class Train {
     for (const seat of waiting) if (seat.rider.alone) needPassFor([seat]);
     const lines = [...this.lines.values()];
     // A batch lands only when all the checks of its members have passed on the same last tree.
-    for (const id of lines.flatMap((line) => line.endsOfBatches())) {
+    for (const id of lines.flatMap((line) => line.endsOfBatches(shareOfJobs(line, lines)))) {
       const seat = this.seats.get(id) as Seat;
       needPassFor([...seat.ahead, seat]);
     }
@@ -189,6 +189,12 @@ type Step = Parameters<Line['stopFor']>[1];
 /** For each check of these seats, the subject that it has once they have all landed. */
 function lastStopsOf(group: Seat[]): [Line, Stop][] {
   return [...new Map(group.flatMap(({ stops, isBlamed, isReady }) => (isBlamed || isReady ? [] : [...stops])))];
+}
+
+/** Trains that have the same runners get their jobs in proportion to their lengths, and at least one each. */
+function shareOfJobs({ rules: { jobs, pool }, length }: Line, lines: Line[]): number {
+  const all = lines.reduce((sum, other) => sum + (other.rules.pool === pool ? other.length : 0), 0);
+  return Math.max(1, Math.floor((jobs * length) / Math.max(1, all)));
 }
 
 function needPassFor(group: Seat[]): void {

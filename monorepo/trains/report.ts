@@ -39,8 +39,17 @@ export interface Platform extends TrainState {
 const liveRunners = ({ db, settings }: Monorepo): Promise<Runner[]> =>
   findLiveRunners(db, settings.runs.silenceSeconds);
 
+function runnersFor(runners: Runner[], path: RepoPath): Runner[] {
+  return runners.filter(({ paths }) => paths.some((scope) => covers(scope, path)));
+}
+
 function jobsFor(runners: Runner[], path: RepoPath): number {
-  return runners.reduce((sum, { paths, jobs }) => sum + (paths.some((scope) => covers(scope, path)) ? jobs : 0), 0);
+  return runnersFor(runners, path).reduce((sum, { jobs }) => sum + jobs, 0);
+}
+
+function withRunners(check: Check, runners: Runner[]): Check & LineRules {
+  const own = check.run ? runnersFor(runners, check.policy.path) : [];
+  return { ...check, jobs: jobsFor(own, check.policy.path), pool: own.map(({ id }) => id).join() };
 }
 
 export function readPlatform({ db, settings }: Monorepo): Promise<Platform> {
@@ -54,9 +63,7 @@ export function readPlatform({ db, settings }: Monorepo): Promise<Platform> {
     ]);
     const policies = await findCurrentPolicies(tx, [...new Set(rows.flatMap((row) => row.checks))].map(directoryOf));
     const trains = policies.flatMap(checksOf).filter(({ hasTrain }) => hasTrain);
-    const checks = new Map(
-      trains.map((check) => [check.id, { ...check, jobs: check.run ? jobsFor(runners, check.policy.path) : 0 }]),
-    );
+    const checks = new Map(trains.map((check) => [check.id, withRunners(check, runners)]));
     // A check that its policy no longer has drops out here, and the round then judges by the policy as it is.
     const all = rows.map((row) => ({
       ...row,

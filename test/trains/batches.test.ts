@@ -44,6 +44,17 @@ test('with runners to spare, no batch is made', async () => {
   expect((await runner.takeMany(3)).map(namesIn)).toEqual(['a first', 'a b first', 'a b c first']);
 });
 
+test('trains that have the same runners share their jobs, and make batches sooner', async () => {
+  await commitByApi(server, '/shared', { 'one/first': '1', 'two/first': '1' });
+  const runner = await SteppedRunner.start(server, '/shared', 2);
+  for (const path of ['/shared/one', '/shared/two']) {
+    await setPolicy(server, path, { requiredChecks: [{ name: 'test', run: 'test', batch: 4 }] });
+    await offerAll(server, path, 'a', 'b');
+  }
+
+  expect((await runner.takeMany(2)).map(namesIn)).toEqual(['a b first', 'a b first']);
+});
+
 test('members that edit one file are merged beforehand', async () => {
   const runner = await checked(server, '/merged', { batch: 4 }, { ...ONE_JOB, files: { text: TEN_LINES } });
   const lines = [0, 4, 9];
