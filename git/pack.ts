@@ -7,9 +7,12 @@ const TYPE_NUMBERS: Record<ObjectType, number> = { commit: 1, tree: 2, blob: 3, 
 /** A pack with no deltas, so that objects made from users' input can go through the same checks as a push. */
 export function encodePack(objects: Iterable<GitObject>): Buffer {
   const header = Buffer.from('PACK\0\0\0\x02\0\0\0\0');
-  const entries = Array.from(objects, (object) => [entryHeader(object), deflateSync(object.body, { level: 1 })]);
+  // Joined at once, since zlib's answer for a small object keeps a much larger buffer in memory.
+  const entries = Array.from(objects, (object) =>
+    Buffer.concat([entryHeader(object), deflateSync(object.body, { level: 1 })]),
+  );
   header.writeUInt32BE(entries.length, 8);
-  const content = Buffer.concat([header, ...entries.flat()]);
+  const content = Buffer.concat([header, ...entries]);
   return Buffer.concat([content, createHash('sha1').update(content).digest()]);
 }
 

@@ -113,7 +113,8 @@ export class ObjectStore implements ObjectReader {
 
   /** It keeps a copy, since a small Buffer is a slice of a larger one, all of which would stay in memory. */
   private remember(id: Oid, { type, body }: GitObject): void {
-    if (type !== 'blob') this.cache.set(id, { type, body: Buffer.from(new Uint8Array(body).buffer) });
+    if (type === 'blob' || body.length > this.cache.maxEntrySize) return;
+    this.cache.set(id, { type, body: Buffer.from(new Uint8Array(body).buffer) });
   }
 
   /** Runs git on the store in its turn among short work. */

@@ -5,6 +5,7 @@ import { breathe } from '../runtime/breathe';
 import type { Drafts, ObjectReader } from './object';
 import {
   diffEntries,
+  diffInBatches,
   findEntry,
   kindOf,
   readTree,
@@ -63,6 +64,16 @@ export async function diffTrees(
 ): Promise<EntryChange[]> {
   if (before === after) return [];
   return diffEntries(...(await Promise.all([readTree(objects, before), readTree(objects, after)])), wanted);
+}
+
+/** Like `diffTrees`, one change at a time. It reads a batch ahead, so the trees are let go as early as can be. */
+export async function* eachChange(objects: ObjectReader, before: Oid, after: Oid): AsyncGenerator<EntryChange, void> {
+  if (before === after) return;
+  const batches = diffInBatches(...(await Promise.all([readTree(objects, before), readTree(objects, after)])));
+  for (let batch = await batches.next(), ahead; !batch.done; batch = ahead) {
+    ahead = await batches.next();
+    yield* batch.value;
+  }
 }
 
 /** An entry that differs from its counterpart in each of several trees. */
@@ -135,19 +146,19 @@ export async function* changedFiles(
   prefix: ByteString = '',
 ): AsyncGenerator<FileChange> {
   // A stack, since nested generators would hand each file up through every directory above it.
-  const open: { path: ByteString; pair: string; countBefore: number; rest: EntryChange[] }[] = [];
+  const open: { path: ByteString; pair: string; countBefore: number; rest: AsyncGenerator<EntryChange, void> }[] = [];
   /** Pairs of trees that differ only in empty directories. */
   const fileless = new Set<string>();
   let count = 0;
   const enter = async (path: ByteString, old: Oid, fresh: Oid): Promise<void> => {
     const pair = old + fresh;
     if (old === fresh || fileless.has(pair)) return breathe();
-    open.push({ path, pair, countBefore: count, rest: (await diffTrees(objects, old, fresh)).reverse() });
+    open.push({ path, pair, countBefore: count, rest: eachChange(objects, old, fresh) });
   };
 
   await enter(prefix, before, after);
   for (let directory; (directory = open.at(-1));) {
-    const change = directory.rest.pop();
+    const { value: change } = await directory.rest.next();
     if (!change) {
       if (count === directory.countBefore) fileless.add(directory.pair);
       open.pop();

@@ -22,6 +22,7 @@ export interface EntryChange {
 export const TREE_MODE = '40000';
 const ID_BYTES = 20;
 const ENTRIES_PER_BREATH = 512;
+const CHANGES_PER_BATCH = 4096;
 const KINDS: Record<number, EntryKind> = { 0o04: 'tree', 0o10: 'file', 0o12: 'symlink' };
 
 export type EntryKind = 'tree' | 'file' | 'symlink' | 'submodule';
@@ -48,21 +49,18 @@ function endOfEntry(tree: Tree, start: number): number {
 
 function parseEntry(raw: ByteString): TreeEntry {
   const space = raw.indexOf(' ');
-  const id = Buffer.from(raw.slice(-ID_BYTES), 'latin1').toString('hex');
-  return { mode: raw.slice(0, space), name: raw.slice(space + 1, -ID_BYTES - 1), id };
+  // Through a copy, since a name that is a slice of its tree would keep all of that in memory.
+  const bytes = Buffer.from(raw, 'latin1');
+  const idAt = raw.length - ID_BYTES;
+  return {
+    mode: raw.slice(0, space),
+    name: bytes.toString('latin1', space + 1, idAt - 1),
+    id: bytes.toString('hex', idAt),
+  };
 }
 
 function encodeEntry({ mode, name, id }: TreeEntry): ByteString {
   return `${mode} ${name}\0${Buffer.from(id, 'hex').toString('latin1')}`;
-}
-
-function rawEntries(tree: Tree): ByteString[] {
-  const entries: ByteString[] = [];
-  for (let start = 0, end; start < tree.length; start = end) {
-    end = endOfEntry(tree, start);
-    entries.push(tree.slice(start, end));
-  }
-  return entries;
 }
 
 /** Git sorts a directory as if its name ended in a slash. */
@@ -70,8 +68,14 @@ function sortKey(entry: TreeEntry): ByteString {
   return kindOf(entry) === 'tree' ? `${entry.name}/` : entry.name;
 }
 
-export function entriesOf(tree: Tree): TreeEntry[] {
-  return rawEntries(tree).map(parseEntry);
+/** The entries from index `from` up to `to`. Only those are parsed. */
+export function entriesOf(tree: Tree, from = 0, to = Infinity): TreeEntry[] {
+  const entries: TreeEntry[] = [];
+  for (let start = 0, index = 0, end; start < tree.length && index < to; start = end, index++) {
+    end = endOfEntry(tree, start);
+    if (index >= from) entries.push(parseEntry(tree.slice(start, end)));
+  }
+  return entries;
 }
 
 export function encodeTree(entries: TreeEntry[]): Tree {
@@ -102,7 +106,12 @@ export function findFile(tree: Tree, name: ByteString): Oid | undefined {
 }
 
 export function namesIn(tree: Tree): ByteString[] {
-  return rawEntries(tree).map((raw) => raw.slice(raw.indexOf(' ') + 1, -ID_BYTES - 1));
+  const names: ByteString[] = [];
+  for (let start = 0, end; start < tree.length; start = end) {
+    end = endOfEntry(tree, start);
+    names.push(tree.slice(tree.indexOf(' ', start) + 1, end - ID_BYTES - 1));
+  }
+  return names;
 }
 
 /** The sort key of the entry that starts here, without parsing its id. */
@@ -145,8 +154,16 @@ export function withEntries(tree: Tree, edits: Map<ByteString, TreeEntry | undef
 /** Says whether a changed entry with this name is of interest. */
 export type NameFilter = (name: ByteString) => boolean;
 
-/** The entries that differ between two trees, one level deep. It reads both side by side, and parses only those. */
-export async function diffEntries(before: Tree, after: Tree, wanted: NameFilter = () => true): Promise<EntryChange[]> {
+/**
+ * The entries that differ between two trees, one level deep. It reads both side by side, and parses only those.
+ * They come in batches, so that a wide directory's are never all in memory.
+ */
+export async function* diffInBatches(
+  before: Tree,
+  after: Tree,
+  wanted: NameFilter = () => true,
+  batchSize = CHANGES_PER_BATCH,
+): AsyncGenerator<EntryChange[], void> {
   const changes = new Map<ByteString, EntryChange>();
   const note = (side: 'before' | 'after', raw: ByteString): void => {
     if (!wanted(raw.slice(raw.indexOf(' ') + 1, -ID_BYTES - 1))) return;
@@ -164,6 +181,13 @@ export async function diffEntries(before: Tree, after: Tree, wanted: NameFilter 
   for (let left = 0, right = 0, count = 1; left < before.length || right < after.length; count++) {
     if (count % ENTRIES_PER_BREATH === 0) await breathe();
     const [old, fresh] = [rawAt(before, left), rawAt(after, right)];
+    if (changes.size >= batchSize) {
+      const [next = ''] = [old, fresh].flatMap((raw) => (raw ? keyAt(raw, 0, raw.length) : [])).sort();
+      // A name may still be met on the other side, as a file or, later in the order, as a directory.
+      const batch = [...changes.values()].filter(({ name }) => `${name}/` < next);
+      for (const { name } of batch) changes.delete(name);
+      if (batch.length > 0) yield batch;
+    }
     if (old === fresh) {
       left += old.length;
       right += fresh.length;
@@ -175,5 +199,11 @@ export async function diffEntries(before: Tree, after: Tree, wanted: NameFilter 
       right += fresh.length;
     }
   }
-  return [...changes.values()];
+  if (changes.size > 0) yield [...changes.values()];
+}
+
+export async function diffEntries(before: Tree, after: Tree, wanted?: NameFilter): Promise<EntryChange[]> {
+  const batches = [];
+  for await (const batch of diffInBatches(before, after, wanted)) batches.push(batch);
+  return batches.flat();
 }

@@ -6,10 +6,10 @@ import { climbOf } from '../../core/push';
 import { overLimit, refusal, type Refusal } from '../../core/refusal';
 import { oneLine, printable, toBytes, type ByteString } from '../../core/text';
 import { readBrief } from '../../git/commit';
-import { MissingObjectError, readBody, type ObjectReader, type ObjectType } from '../../git/object';
+import { MissingObjectError, readBody, type ObjectType } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
 import { kindOf, treeIdOf, type TreeEntry } from '../../git/tree';
-import { diffTrees } from '../../git/tree-paths';
+import { eachChange } from '../../git/tree-paths';
 import { breathe } from '../../runtime/breathe';
 import type { Limits } from '../../runtime/settings';
 
@@ -30,15 +30,30 @@ const OBJECTS_PER_LOOK_UP = 1000;
 class TooDeep extends Error {}
 class TooMany extends Error {}
 
-/** Walks what changed between trees, each pair once, and notes the objects that the new side needs. */
+/** Walks what changed between trees, each pair once, and checks that what the new side needs is stored. */
 class Survey {
-  readonly needed = new Map<Oid, ObjectType>();
+  private readonly needed = new Map<Oid, ObjectType>();
   private readonly measured = new Map<string, Measure>();
 
   constructor(
-    private readonly objects: ObjectReader,
+    private readonly store: ObjectStore,
     private readonly readLink: (id: Oid) => Promise<ByteString | undefined>,
   ) {}
+
+  /** Objects are looked up a batch at a time, so the last ones wait for `requireStored`. */
+  async need(id: Oid, type: ObjectType): Promise<void> {
+    // One id cannot be of two types, and the map holds only one.
+    if ((this.needed.get(id) ?? type) !== type || this.needed.size >= OBJECTS_PER_LOOK_UP) await this.requireStored();
+    this.needed.set(id, type);
+  }
+
+  async requireStored(): Promise<void> {
+    const batch = [...this.needed];
+    this.needed.clear();
+    const found = await this.store.info(batch.map(([id]) => id));
+    const missing = batch.find(([, type], index) => found[index]?.type !== type);
+    if (missing) throw new MissingObjectError(...missing);
+  }
 
   /** `room` is the nesting that is left, and `budget` the files. It stops as soon as either is spent. */
   async measure(before: Oid, after: Oid, room: number, budget: number): Promise<Measure> {
@@ -55,26 +70,30 @@ class Survey {
     const noteLink = (climb: number, path: ByteString): void => {
       if (climb > (total.link?.climb ?? 0)) total.link = { climb, path };
     };
-    if (after !== EMPTY_TREE) this.needed.set(after, 'tree');
-    const changes = await diffTrees(this.objects, before, after);
-    for (const [index, change] of changes.entries()) {
+    if (after !== EMPTY_TREE) await this.need(after, 'tree');
+    // Directories are entered last, so that only one pair of trees is in memory at a time.
+    const directories: [name: ByteString, old: Oid, fresh: Oid][] = [];
+    for await (const change of eachChange(this.store, before, after)) {
       await breathe();
-      // Each entry still to come will count for a file at least.
-      const left = budget - total.files - (changes.length - index - 1);
-      if (left <= 0) throw new TooMany();
       const { name, after: entry } = change;
       const isFile = (side?: TreeEntry): boolean => side !== undefined && kindOf(side) !== 'tree';
       const [old, fresh] = [treeIdOf(change.before), treeIdOf(entry)];
       // An empty directory counts as a file, or billions of those would count as nothing.
       if (isFile(change.before) || isFile(entry) || old === fresh) total.files++;
-      if (entry && ['file', 'symlink'].includes(kindOf(entry))) this.needed.set(entry.id, 'blob');
+      if (entry && ['file', 'symlink'].includes(kindOf(entry))) await this.need(entry.id, 'blob');
       if (entry && !change.before) noteNew(total, name, name.length > LONGEST_NAME_BYTES ? 'name' : undefined);
       if (entry && kindOf(entry) === 'symlink') {
         const target = await this.readLink(entry.id);
         noteLink(climbOf(target ?? '/'), name);
         if (!target) noteNew(total, name, 'target');
       }
-      if (old === fresh) continue;
+      if (old !== fresh) directories.push([name, old, fresh]);
+      // Each directory will count for a file at least.
+      if (total.files + directories.length > budget) throw new TooMany();
+    }
+    for (const [index, [name, old, fresh]] of directories.entries()) {
+      await breathe();
+      const left = budget - total.files - (directories.length - index - 1);
       // Removing what is too deep is always allowed, as when the limit was lowered.
       if (room <= 0 && fresh !== EMPTY_TREE) throw new TooDeep();
       const below = await this.measure(old, fresh, fresh === EMPTY_TREE ? Infinity : room - 1, left);
@@ -128,11 +147,11 @@ export async function surveyChange(store: ObjectStore, change: TreeChange): Prom
     const unfit = refuseUnfit(change, measure);
     if (unfit) return unfit;
     for (const { id, tree, parents } of change.commits ?? []) {
-      survey.needed.set(id, 'commit');
+      await survey.need(id, 'commit');
       const base = parents[0] === undefined ? EMPTY_TREE : (await readBrief(store, parents[0])).tree;
       await survey.measure(base, tree, limits.nesting - depth, limits.changedFiles);
     }
-    await requireStored(store, [...survey.needed]);
+    await survey.requireStored();
     return undefined;
   } catch (error) {
     if (error instanceof TooDeep) return nestedTooDeep(limits.nesting);
@@ -147,15 +166,6 @@ async function readLink(store: ObjectStore, id: Oid): Promise<ByteString | undef
   const [info] = await store.info([id]);
   if (info && info.size > LONGEST_PATH_BYTES) return undefined;
   return (await readBody(store, id, 'blob')).toString('latin1');
-}
-
-async function requireStored(store: ObjectStore, needed: [Oid, ObjectType][]): Promise<void> {
-  for (let start = 0; start < needed.length; start += OBJECTS_PER_LOOK_UP) {
-    const batch = needed.slice(start, start + OBJECTS_PER_LOOK_UP);
-    const found = await store.info(batch.map(([id]) => id));
-    const missing = batch.find(([, type], index) => found[index]?.type !== type);
-    if (missing) throw new MissingObjectError(...missing);
-  }
 }
 
 export function missingObject(cause: string): Refusal {

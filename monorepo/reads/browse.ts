@@ -56,9 +56,9 @@ export async function listDirectory(
     return refusal('NOT_A_DIRECTORY', message, 'Read a file with GET /api/v1/blob.');
   }
   const { commit, id } = directory;
-  const entries = entriesOf(await readTree(repo.store, id));
   const end = Number(offset) + limit;
-  const page = entries.slice(Number(offset), end);
+  const entries = entriesOf(await readTree(repo.store, id), Number(offset), end + 1);
+  const page = entries.slice(0, limit);
   const blobs = page.filter((entry) => ['file', 'symlink'].includes(kindOf(entry)));
   const infos = await repo.store.info(blobs.map((blob) => blob.id));
   const sizes = new Map(blobs.map((entry, index) => [entry, infos[index]?.size]));
@@ -70,7 +70,7 @@ export async function listDirectory(
     id: entry.id,
     size: sizes.get(entry),
   }));
-  return { commit, id, items, next: end < entries.length ? `${commit}-${end}` : null };
+  return { commit, id, items, next: entries.length > limit ? `${commit}-${end}` : null };
 }
 
 export async function findBlob(

@@ -4,7 +4,7 @@ import { rollUpWording, squashWording, unchanged } from '../../core/provenance';
 import { isRefusal } from '../../core/refusal';
 import { encodeCommit, parseCommit } from '../../git/commit';
 import { idOf } from '../../git/object';
-import { diffEntries, encodeTree, entriesOf, findEntry, withEntry } from '../../git/tree';
+import { diffEntries, diffInBatches, encodeTree, entriesOf, findEntry, withEntry } from '../../git/tree';
 import { Clone } from '../support';
 import { Pack } from '../trunk/wire';
 
@@ -62,6 +62,20 @@ describe('trees', () => {
       for (const change of changes) expect(change.before).not.toEqual(change.after);
       expect(changes.reduce((tree, change) => withEntry(tree, change.name, change.after), before)).toBe(after);
       expect(changes.reduce((tree, change) => withEntry(tree, change.name, change.before), after)).toBe(before);
+    });
+    await fc.assert(property, SEED);
+  });
+
+  test('differ by the same changes however small the batches are, a file that becomes a directory too', async () => {
+    const near = fc.tuple(entry, fc.constantFrom('a', 'a.', 'a.b', 'a-', 'a0', 'b', 'b.'));
+    const tree = fc
+      .uniqueArray(near, { selector: ([, name]) => name })
+      .map((pairs) => encodeTree(pairs.map(([one, name]) => ({ ...one, name }))));
+    const property = fc.asyncProperty(tree, tree, fc.integer({ min: 1, max: 3 }), async (before, after, size) => {
+      const changes = [];
+      for await (const batch of diffInBatches(before, after, undefined, size)) changes.push(...batch);
+      const whole = await diffEntries(before, after);
+      expect([changes.length, new Set(changes)]).toEqual([whole.length, new Set(whole)]);
     });
     await fc.assert(property, SEED);
   });
