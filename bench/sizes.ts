@@ -23,6 +23,9 @@ export const FULL = {
   kills: 3,
   /** `errands` is the fewest times that a bystander pushes, fetches and merges, both before a stall and during it. */
   stall: { errands: 10, sharers: 990, views: 1000, blocked: 1000 },
+  crowd: { lastsMs: 20_000, packBytes: 60_000_000, clones: 30, pushes: 400 },
+  /** The limits that differ from their defaults in the `memory` row. */
+  limits: {} as Record<string, number>,
 };
 
 export type Sizes = typeof FULL;
@@ -42,4 +45,15 @@ export const QUICK: Sizes = {
   packBytes: 16 * MIB,
   kills: 1,
   stall: { errands: 2, sharers: 10, views: 20, blocked: 12 },
+  crowd: { lastsMs: 2000, packBytes: 12_000_000, clones: 3, pushes: 10 },
+  limits: {
+    pushCommits: 3,
+    proposalCommits: 3,
+    tokenRequests: 10,
+    changedFiles: 2500,
+    treeBytes: MIB / 8,
+    bodyBytes: MIB,
+    objectBytes: 2 * MIB,
+    packBytes: 16 * MIB,
+  },
 };

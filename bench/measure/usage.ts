@@ -82,6 +82,11 @@ export function memoryUsage(server: number): Usage {
   ]);
 }
 
+/** The most MiB that one process has had resident. The kernel keeps this, so no short peak is missed. */
+export function peakMemory(pid: number): number {
+  return Number(/^VmHWM:\s+(\d+)/m.exec(readProc(`/proc/${pid}/status`))?.[1]) / 1024;
+}
+
 export function difference(after: Usage, before: Usage): Usage {
   return Object.fromEntries(Object.entries(after).map(([part, amount]) => [part, amount - (before[part] ?? 0)]));
 }

@@ -2,12 +2,14 @@ import type { Result } from '../report/result';
 import type { Sizes } from '../sizes';
 import type { Arena } from './arena';
 import { cloneDirectory, coldClone } from './clone';
+import { manyClones, manyPushes, slowReaders, slowUploads } from './crowds';
 import { deepHistory } from './deep';
 import { failover } from './failover';
 import { fleet } from './fleet';
 import { againstGitea } from './gitea';
 import { history } from './history';
 import { lonePush } from './lone';
+import { memoryAtLimits } from './memory';
 import { largePack } from './pack';
 import { oneDirectory, ownDirectories } from './rate';
 import { scale } from './scale';
@@ -35,6 +37,7 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   scale,
   deep: deepHistory,
   pack: largePack,
+  memory: memoryAtLimits,
   failover,
   worktree: createWorktree,
   history,
@@ -42,4 +45,8 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   'stall-trees': sharedTrees,
   'stall-views': manyViews,
   'stall-blocked': manyBlocked,
+  'stall-readers': slowReaders,
+  'stall-uploads': slowUploads,
+  'stall-clones': manyClones,
+  'stall-pushes': manyPushes,
 };
