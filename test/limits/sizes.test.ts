@@ -67,7 +67,13 @@ describe.each([
     const HEADER_BYTES = 164;
     const commit = (bytes: number) =>
       offer((pack) => pack.commit(pack.oneFile('x'), [], { message: 'm'.repeat(bytes - HEADER_BYTES) }));
-    const tree = (bytes: number) => offer((pack) => pack.commit(pack.oneFile('x', 'n'.repeat(bytes - 28))));
+    // Entries of 200 bytes, and the first takes what is left over.
+    const tree = (bytes: number) =>
+      offer((pack) => {
+        const names = Array.from({ length: 29 }, (_, at) => `${10 + at}`.padEnd(172 + (at ? 0 : bytes % 200), 'n'));
+        const blob = pack.add('blob', 'x');
+        return pack.commit(pack.tree(...names.map((name): [string, string, string] => ['100644', name, blob])));
+      });
     await expectNothingKept(commit(limits.commitBytes + 1), 'OBJECT_TOO_LARGE', 'commitBytes');
     await expectNothingKept(tree(limits.treeBytes + 1), 'OBJECT_TOO_LARGE', 'treeBytes');
     expect((await push(commit(limits.commitBytes))).ok).toBe(true);
