@@ -18,6 +18,7 @@ const LAYERS = {
   worker: { values: ['core', 'runtime', 'monorepo', 'activities'] },
   gateway: { values: [...BELOW_MONOREPO, 'monorepo'] },
   client: { values: ['core'] },
+  runner: { values: ['core', 'runtime', 'client'] },
 };
 const FOLDERS = [...Object.keys(LAYERS), 'cli', 'bench', 'test'];
 
@@ -35,7 +36,7 @@ const zones = readdirSync('monorepo', { withFileTypes: true })
     return { target: `monorepo/${name}`, from: 'monorepo', except, message: 'It lies in a higher layer.' };
   });
 
-const SPAWNING = { regex: '^node:child_process$|^simple-git$', message: 'Only git/ and cli/ start programs.' };
+const SPAWNING = { regex: '^node:child_process$|^simple-git$', message: 'Only git/, runner/ and cli/ start programs.' };
 const FURTHER_RULES = {
   core: [{ regex: '^(?!\\.|zod$|node:(crypto|util)$)', message: 'core/ does no I/O.' }],
   workflows: [
@@ -51,6 +52,7 @@ const FURTHER_RULES = {
     },
   ],
   git: [],
+  runner: [],
 };
 
 function layerRules(folder, { values, types = [] }) {

@@ -13,6 +13,8 @@ import { addServerCommands } from './commands/server';
 import { addStorageCommands } from './commands/storage';
 import { addTagCommands } from './commands/tags';
 import { addTokenCommands } from './commands/tokens';
+import { addRunnerCommand } from './commands/trains/runner';
+import { addTrainCommands } from './commands/trains/trains';
 import { addViewCommands } from './commands/views';
 import { addWebhookCommands } from './commands/webhooks';
 import { addWorktreeCommands } from './commands/worktrees';
@@ -31,6 +33,8 @@ export function createProgram(): Command {
   addImportCommands(program);
   addProposalCommands(program);
   addPolicyCommands(program);
+  addTrainCommands(program);
+  addRunnerCommand(program);
   addLeaseCommands(program);
   addWorktreeCommands(program);
   addTagCommands(program);

@@ -28,7 +28,8 @@ export async function lockDataDir(dataDir: string): Promise<{ release(): Promise
   };
 }
 
-function openLocked(file: string): number | undefined {
+/** Gives the open file, or undefined if another process holds its lock. */
+export function openLocked(file: string): number | undefined {
   const locksOnOpen = process.platform === 'darwin';
   let fd: number;
   try {

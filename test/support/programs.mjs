@@ -4,7 +4,7 @@ import { delimiter, join } from 'node:path';
 const require = createRequire(import.meta.url);
 
 /** The programs that tests run beside git, each with its package on conda-forge. */
-const PACKAGES = { 'git-lfs': 'git-lfs', gpg: 'gnupg', jj: 'jujutsu' };
+const PACKAGES = { 'git-lfs': 'git-lfs', gpg: 'gnupg', jj: 'jujutsu', bwrap: 'bubblewrap' };
 
 /** Adds those that PATH lacks to its end, where the rest of a package cannot hide the machine's own programs. */
 export async function providePrograms(log) {
