@@ -3,19 +3,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, scratch, until, type Ran, type Random } from '../support';
 import type { Outcome, Push, Sighting } from './checker';
 import type { Cluster } from './cluster';
+import { BAD, FOOTPRINT, type Trains } from './trains';
 
 const DIRECT = 'refs/heads/main';
 const PROPOSED = 'refs/for/main';
 export const DIRECTORIES = ['/app', '/app/api', '/app/web', '/app/web/ui', '/lib', '/lib/util'];
 const POSTS = [
   ...[...DIRECTORIES, '/lib/util'].map((directory) => ({ directory, ref: DIRECT })),
-  ...['/', '/app/web', '/app/web'].map((directory) => ({ directory, ref: PROPOSED })),
+  ...['/', '/app/web', '/app/web', ...FOOTPRINT, ...FOOTPRINT].map((directory) => ({ directory, ref: PROPOSED })),
 ];
 
 const LONGEST_PAUSE_MS = 600;
 /** Agents that miss deadlines slow down. Otherwise, on a slow machine, their repeats alone keep every push late. */
 const MOST_BACK_OFF = 32;
 const MOST_REPEATS = 2;
+/** One in so many changes to the check's footprint breaks the check. */
+const BAD_ONE_IN = 5;
 
 /** Agents that push with stock git until told to stop, and note what they were told. Each file is written once. */
 export class Agents {
@@ -25,10 +28,15 @@ export class Agents {
   private loops: Promise<void>[] = [];
   private stopping = false;
 
-  constructor(private readonly cluster: Cluster) {}
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly trains: Trains,
+  ) {}
 
   async start(random: Random): Promise<void> {
     for (const top of DIRECTORIES.filter((directory) => posix.dirname(directory) === '/')) await this.found(top);
+    for (const top of FOOTPRINT) await this.found(top, [top]);
+    await this.trains.requireCheck();
     const agents = await Promise.all(
       POSTS.map(async (post, n) => ({ ...post, agent: await this.clone(post.directory, `agent${n}`) })),
     );
@@ -46,15 +54,16 @@ export class Agents {
   }
 
   /** Makes a directory and those below it, however many tries the cluster needs as it warms up. */
-  private async found(top: string): Promise<void> {
+  private async found(top: string, places = within(top)): Promise<void> {
     const agent = await this.clone(top, `founder-of-${top.slice(1)}`);
-    const push = await commitPush(agent, top, agent.name, within(top));
+    const push = await commitPush(agent, top, agent.name, places);
     await until(`${top} is founded`, async () => (await agent.push()).ok);
     this.pushes.push({ ...push, outcome: 'acknowledged', ref: DIRECT, startedAt: 0, endedAt: performance.now() });
   }
 
   private async work(agent: Agent, directory: string, ref: string, random: Random): Promise<void> {
     const url = (): string => random.pick(this.cluster.gitUrls(directory));
+    const rides = FOOTPRINT.some((checked) => checked === directory);
     for (let n = 1, backOff = 1; !this.stopping; n++) {
       await sleep(backOff * random.between(0, LONGEST_PAUSE_MS));
       if (!(await agent.tryGit('fetch', '--quiet', url(), 'main')).ok) continue;
@@ -64,7 +73,8 @@ export class Agents {
       const places = Array.from({ length: random.pick([1, 1, 2, 3]) }, () =>
         random.pick([directory, ...within(directory)]),
       );
-      const push = await commitPush(agent, directory, `${agent.name}-${n}`, places);
+      const name = `${rides && random.between(1, BAD_ONE_IN) === 1 ? BAD : ''}${agent.name}-${n}`;
+      const push = await commitPush(agent, directory, name, places);
 
       const startedAt = performance.now();
       let answer = readAnswer(await agent.tryGit('push', url(), `HEAD:${ref}`), true);
@@ -72,6 +82,8 @@ export class Agents {
         await sleep(random.between(0, LONGEST_PAUSE_MS));
         answer = readAnswer(await agent.tryGit('push', url(), `HEAD:${ref}`), false);
       }
+      // Here git's success means only that the proposal has boarded the train.
+      if (rides && answer.proposal) answer = await this.trains.verdictOn(answer.proposal);
       this.pushes.push({ ...push, ...answer, ref, startedAt, endedAt: performance.now() });
       backOff = answer.code === 'DEADLINE_EXCEEDED' ? Math.min(2 * backOff, MOST_BACK_OFF) : 1;
     }
@@ -98,8 +110,8 @@ async function commitPush(
   return { name, files };
 }
 
-function readAnswer({ ok, stderr }: Ran, isFirstTry: boolean): { outcome: Outcome; code?: string } {
-  if (ok) return { outcome: 'acknowledged' };
+function readAnswer({ ok, stderr }: Ran, isFirstTry: boolean): { outcome: Outcome; code?: string; proposal?: string } {
+  if (ok) return { outcome: 'acknowledged', proposal: /remote: proposal (\d+)/.exec(stderr)?.[1] };
   const code = /\[remote rejected\].*\(([A-Z_]+)\)/.exec(stderr)?.[1];
   if (code) return { outcome: code === 'OUTCOME_UNKNOWN' ? 'unknown' : 'refused', code };
   // Git itself declines a stale push, which says nothing about an earlier try.

@@ -39,6 +39,8 @@ export interface Findings {
   problems: Problem[];
   /** The pushes that are in the root's history, oldest first. */
   landed: Push[];
+  /** Where the root's clone is. */
+  root: string;
 }
 
 /** One first-parent step, and the paths from the root that it changed. */
@@ -50,7 +52,7 @@ interface Step {
 /** Clones every directory below `home`, and holds each history against what the agents were told. */
 export async function check({ pushes, sightings, urls }: Evidence, home: string): Promise<Findings> {
   const cloneOf = (directory: string): string => join(home, encodeURIComponent(directory));
-  const findings: Findings = { problems: [], landed: [] };
+  const findings: Findings = { problems: [], landed: [], root: cloneOf('/') };
   for (const [directory, url] of Object.entries(urls).sort(([a], [b]) => a.length - b.length)) {
     const cwd = cloneOf(directory);
     const report = (kind: Problem['kind'], what: string): void =>

@@ -13,10 +13,12 @@ const SETTINGS = {
   limits: { waitSeconds: WAIT_SECONDS },
   queue: { graceSeconds: 0.5 },
   database: { idleTransactionSeconds: IDLE_TRANSACTION_SECONDS, silenceSeconds: SILENCE_SECONDS },
+  // However often its runner dies, a run is not given up.
+  runs: { silenceSeconds: SILENCE_SECONDS, lostTries: 100 },
 };
 const TEMPORAL = { schedules: { reap: '5s', audit: '10s' } };
 
-/** Two gateways and two workers on one PostgreSQL and one Temporal, all on loopback and all started here. */
+/** Two gateways, each with a runner, and two workers on one PostgreSQL and one Temporal, all on loopback and all started here. */
 export class Cluster {
   readonly trunkline: Trunkline;
   workers: ServerProcess[] = [];
@@ -24,6 +26,8 @@ export class Cluster {
   readonly gateways = new Map<ServerProcess, string>();
   /** Every process reaches PostgreSQL through this. */
   readonly network = new DatabaseProxy();
+  /** By the gateway that each speaks to. */
+  private readonly runners = new Map<ServerProcess, ServerProcess>();
   private readonly failpoints = scratch('failpoints');
 
   constructor(packageRoot: string | undefined) {
@@ -49,8 +53,20 @@ export class Cluster {
     // Its port is anyone's once it is dead, so nothing more is sent there.
     this.gateways.delete(gateway);
     this.trunkline.url = [...this.gateways.values()][0] ?? '';
+    await this.runners.get(gateway)?.kill();
+    this.runners.delete(gateway);
     await gateway.kill();
     await this.addGateway();
+  }
+
+  /** Waits for a runner to be in the middle of a run. */
+  busyRunner(): Promise<ServerProcess> {
+    const isBusy = ({ output }: ServerProcess): boolean => output.endsWith('started.\n');
+    return until('a runner has a run', () => [...this.runners.values()].find(isBusy));
+  }
+
+  async replaceDeadRunners(): Promise<void> {
+    for (const [gateway, { alive }] of this.runners) if (!alive) await this.addRunner(gateway);
   }
 
   /** Waits for a worker to be dead, and starts another. */
@@ -78,12 +94,19 @@ export class Cluster {
 
   /** Processes that have ended though no fault ended them. */
   casualties(): ServerProcess[] {
-    return [...this.gateways.keys(), ...this.workers].filter(({ alive }) => !alive);
+    return [...this.gateways.keys(), ...this.workers, ...this.runners.values()].filter(({ alive }) => !alive);
   }
 
   private async addGateway(): Promise<void> {
     const gateway = await this.trunkline.start('gateway', 0);
     this.gateways.set(gateway, await urlOf(gateway));
+    await this.addRunner(gateway);
+  }
+
+  /** The only code that it runs is the chaos run's own check, which has to write its notes outside the checkout. */
+  private async addRunner(gateway: ServerProcess): Promise<void> {
+    const flags = ['--jobs', '1', '--unconfined'];
+    this.runners.set(gateway, await this.trunkline.startRunner(flags, this.gateways.get(gateway)));
   }
 
   private async addWorker(): Promise<void> {

@@ -17,6 +17,7 @@ const IN_PROPOSAL = [
   'integrate.before',
   'integrate.after',
 ];
+const IN_TRAIN = ['trains.planned', 'trains.written', 'batch.merged'];
 /** Those that a run passes often. The rest wait for garbage, or for packs to merge. */
 const IN_UPKEEP = ['gc.marked', 'gc.swept', 'repack.beforePack', 'repack.afterPack'];
 
@@ -50,6 +51,7 @@ export const FAULTS = {
   },
   'kill-worker-in-push': killAtOneOf(IN_PUSH),
   'kill-worker-in-proposal': killAtOneOf(IN_PROPOSAL),
+  'kill-worker-in-train': killAtOneOf(IN_TRAIN),
   'kill-worker-in-upkeep': killAtOneOf(IN_UPKEEP),
   // The other worker goes on. The longer freeze makes PostgreSQL end whatever transaction this one has open.
   'freeze-worker-at-step': async (cluster, random) => {
@@ -63,6 +65,19 @@ export const FAULTS = {
   'freeze-all-after-claim': (cluster) => freezeAll(cluster, 'claim.after'),
   // Here the worker is past the fence too, and only the lock keeps its rows from being refused.
   'freeze-all-in-round': (cluster) => freezeAll(cluster, 'land.objectsStored'),
+  'kill-runner': async (cluster, random) => {
+    const runner = await cluster.busyRunner();
+    await sleep(random.between(0, 600));
+    await runner.kill();
+    await cluster.replaceDeadRunners();
+  },
+  // It loses its run to the other runner, and then reports on it all the same.
+  'freeze-runner': async (cluster) => {
+    const runner = await cluster.busyRunner();
+    runner.freeze();
+    await sleep((SILENCE_SECONDS + 1.5) * 1000);
+    runner.thaw();
+  },
   'kill-gateway': (cluster, random) => cluster.killGateway(random.pick([...cluster.gateways.keys()])),
   'kill-postgres': (cluster) => cluster.killService('postgres'),
   // No connection is closed. Afterwards the old ones carry on late, or stay dead for good, as after a failover.

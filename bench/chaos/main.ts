@@ -12,9 +12,15 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-function print({ seed, without, seconds, faults, pushes, landed, upkeep, problems }: Report): void {
+function print({ seed, without, seconds, faults, pushes, landed, trains, upkeep, problems }: Report): void {
   console.log(`\nSeed ${seed}, ${seconds} s${without.length > 0 ? `, without ${without.join(' and ')}` : ''}`);
-  const tables = { Faults: faults, 'What agents were told': pushes, 'Found in the root': landed, Upkeep: upkeep };
+  const tables = {
+    Faults: faults,
+    'What agents were told': pushes,
+    'Found in the root': landed,
+    'Tested by the train': trains,
+    Upkeep: upkeep,
+  };
   for (const [title, counts] of Object.entries(tables)) {
     console.log(`\n${title}`);
     for (const [name, count] of Object.entries(counts)) console.log(`${String(count).padStart(7)}  ${name}`);
@@ -24,7 +30,11 @@ function print({ seed, without, seconds, faults, pushes, landed, upkeep, problem
     console.log(`\nProblem: ${kind} (${found.length})`);
     for (const { detail } of found.slice(0, SHOWN_OF_EACH_KIND)) console.log(`  ${detail}`);
   }
-  console.log(problems.length > 0 ? '\nFAILED' : '\nPassed: every acknowledged push landed once, and no refused one.');
+  console.log(
+    problems.length > 0
+      ? '\nFAILED'
+      : '\nPassed: every acknowledged push landed once, no refused one, and nothing untested.',
+  );
 }
 
 const { json, ...plan } = new Command('npm run chaos --')

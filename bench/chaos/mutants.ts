@@ -27,6 +27,12 @@ const MUTATIONS = {
     'db/views.js': `exports.swapRoot = async (tx, from, to) => swapRoot(tx, await readRoot(tx), to);`,
     'monorepo/queue/control.js': `exports.expectedRoot = () => undefined;`,
   },
+  // A run whose runner dies has passed.
+  results: {
+    'core/trains/runs.js': `
+      exports.afterTry = (run, end, most) =>
+        afterTry(run, end.outcome === 'lost' ? { outcome: 'exited', exitCode: 0 } : end, most);`,
+  },
 };
 
 export type Guard = keyof typeof MUTATIONS;

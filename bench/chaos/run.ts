@@ -9,6 +9,8 @@ import { check, type Push } from './checker';
 import { Cluster, WAIT_SECONDS } from './cluster';
 import { dealFaults, FAULTS, type FaultName } from './faults';
 import { buildWithout, type Guard } from './mutants';
+import { checkTrains } from './train-checker';
+import { FOOTPRINT, Trains } from './trains';
 import { Upkeep } from './upkeep';
 
 export interface Plan {
@@ -28,6 +30,8 @@ export interface Report {
   pushes: Record<string, number>;
   /** Pushes in the root's history, by the ref that they were sent to. */
   landed: Record<string, number>;
+  /** Changes that landed through the train, by how they were tested. */
+  trains: Record<string, number>;
   /** Collections and repacks that finished while the agents pushed. */
   upkeep: Record<string, number>;
   problems: { kind: string; detail: string }[];
@@ -40,7 +44,8 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
   const { seed, without } = plan;
   const random = new Random(seed);
   const cluster = new Cluster(without.length > 0 ? buildWithout(without) : undefined);
-  const agents = new Agents(cluster);
+  const trains = new Trains(cluster);
+  const agents = new Agents(cluster, trains);
   const problems: Report['problems'] = [];
   const struck: FaultName[] = [];
   await cluster.start();
@@ -54,7 +59,7 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
       const seconds = ((performance.now() - startedAt) / 1000).toFixed(1);
       say(`${struck.length}/${plan.faults} ${name}${chosen ? ` (${chosen})` : ''}: landing again after ${seconds} s`);
     }
-    await comeToRest(cluster, [agents, upkeep]);
+    await comeToRest(cluster, trains, [agents, upkeep]);
   } catch (error) {
     problems.push({
       kind: 'no recovery',
@@ -64,9 +69,11 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
   }
 
   const { pushes, sightings } = agents;
-  const urls = Object.fromEntries(['/', ...DIRECTORIES].map((path) => [path, cluster.trunkline.gitUrl(path)]));
+  const directories = ['/', ...DIRECTORIES, ...FOOTPRINT];
+  const urls = Object.fromEntries(directories.map((path) => [path, cluster.trunkline.gitUrl(path)]));
   const findings = await check({ pushes, sightings, urls }, scratch('checker'));
-  problems.push(...findings.problems, ...(await ownComplaints(cluster)));
+  const ridden = await checkTrains(trains.evidence(), agents, findings.root);
+  problems.push(...findings.problems, ...ridden.problems, ...(await ownComplaints(cluster)));
   if (plan.logs) await saveLogs(cluster, pushes, plan.logs);
   const landed = new Set(findings.landed);
   const told = (push: Push): string =>
@@ -80,6 +87,7 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
     faults: tally(struck),
     pushes: tally(pushes.map(told)),
     landed: tally(findings.landed.map(({ ref }) => ref)),
+    trains: ridden.landed,
     upkeep: upkeep.done,
     problems,
   };
@@ -100,10 +108,11 @@ async function recover(cluster: Cluster, { pushes }: Agents): Promise<void> {
 }
 
 /** Waits until the root has stood still for longer than any push may wait, so that a late landing is seen too. */
-async function comeToRest({ trunkline }: Cluster, loops: { stop(): Promise<void> }[]): Promise<void> {
+async function comeToRest({ trunkline }: Cluster, trains: Trains, loops: { stop(): Promise<void> }[]): Promise<void> {
   let stopped = false;
   void Promise.all(loops.map((loop) => loop.stop())).then(() => (stopped = true));
   await until('every request has its answer', () => stopped, ANSWER_MS);
+  await until('the train is empty', () => trains.areEmpty(), ANSWER_MS);
   const root = (): Promise<string> => run('git', ['ls-remote', trunkline.gitUrl('/'), 'refs/heads/main']);
   await until('the root stands still', async () => (await root()) === (await sleep(WAIT_SECONDS * 1000).then(root)));
 }

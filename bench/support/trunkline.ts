@@ -1,9 +1,11 @@
+import { randomUUID } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import { stringify } from 'yaml';
 import { adminTokenFile } from '../../cli/data-dir';
 import { startPostgres } from '../../cli/embedded/postgres';
 import { startTemporal } from '../../cli/embedded/temporal';
+import { cachedBinDir } from '../../cli/embedded/conda';
 import type { ProcessRole } from '../../cli/server/run';
 import { PACKAGE_ROOT } from '../../runtime/files';
 import { createLog } from '../../runtime/log';
@@ -11,6 +13,7 @@ import { loadTemporalSettings } from '../../runtime/settings/temporal';
 import { SEARCH_ATTRIBUTES } from '../../runtime/workflows';
 import { onCleanUp, scratch } from './cleanup';
 import { ServerProcess } from './process';
+import { tryRun, type Ran } from './run';
 
 export interface TrunklineOptions {
   /** As in the settings file. */
@@ -77,6 +80,31 @@ export class Trunkline {
     await started.printed(/is ready/);
     if (role !== 'worker') this.url ||= await urlOf(started);
     return started;
+  }
+
+  /** Starts a runner with a new token, and resolves once the server has answered it. */
+  async startRunner(flags: string[], url = this.url): Promise<ServerProcess> {
+    const name = `runner-${randomUUID()}`;
+    const token = { name, kind: 'service', roles: ['runner'] };
+    const { secret } = await this.api<{ secret: string }>('POST', '/tokens', token);
+    // Its checkouts go with this installation, and not into the user's cache. Only bubblewrap is looked for there.
+    const PATH = [process.env.PATH, cachedBinDir('bubblewrap')].join(delimiter);
+    const started = new ServerProcess(
+      [process.execPath, this.mainJs, 'runner', ...flags],
+      join(this.home, `${name}.log`),
+      {
+        env: { TRUNKLINE_URL: url, TRUNKLINE_TOKEN: secret, XDG_CACHE_HOME: this.home, PATH },
+      },
+    );
+    this.processes.push(started);
+    await started.printed(/is ready/);
+    return started;
+  }
+
+  /** Runs a client command as the admin, whatever its exit code. */
+  cli(...args: string[]): Promise<Ran> {
+    const env = { TRUNKLINE_URL: this.url, TRUNKLINE_TOKEN: this.token };
+    return tryRun(process.execPath, [this.mainJs, ...args], { cwd: this.home, env });
   }
 
   /** A service's process id, which changes when its owner restarts it. */
