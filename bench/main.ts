@@ -16,6 +16,7 @@ interface Flags {
   quick?: true;
   keep?: true;
   json?: true;
+  attestLoop: boolean;
 }
 
 const NAMES = Object.keys({ ...ARENA_ROWS, ...SEPARATE_ROWS });
@@ -32,8 +33,8 @@ function save(report: Report, out: string): void {
   if (points.length > 0) writeFileSync(join(out, 'landing-rate.svg'), rateChart(points));
 }
 
-async function measure(names: string[], { out, quick, keep, json }: Flags): Promise<number> {
-  const sizes = quick ? QUICK : FULL;
+async function measure(names: string[], { out, quick, keep, json, attestLoop }: Flags): Promise<number> {
+  const sizes = { ...(quick ? QUICK : FULL), attestLoop };
   const report: Report = keep
     ? (JSON.parse(readFileSync(join(out, 'results.json'), 'utf8')) as Report)
     : { machine: await describeMachine(), quick: false, results: {}, failures: {} };
@@ -73,6 +74,7 @@ runProgram(async () => {
     .option('--out <dir>', 'where results.json, results.md and landing-rate.svg go', 'bench-results')
     .option('--keep', 'keep the other rows of the results that are there')
     .option('--quick', 'shrink everything, only to check that it works')
+    .option('--no-attest-loop', 'do not compare trains with a loop of `attest run`, which takes ten minutes')
     .option('--json', 'print JSON, not Markdown')
     .addHelpText('after', '\nExample:\n  npm run bench -- lone agents-16')
     .parse();

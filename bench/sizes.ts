@@ -26,6 +26,12 @@ export const FULL = {
   crowd: { lastsMs: 20_000, packBytes: 60_000_000, clones: 30, pushes: 400 },
   /** The limits that differ from their defaults in the `memory` row. */
   limits: {} as Record<string, number>,
+  trainChanges: 32,
+  checkSeconds: 5,
+  loneChanges: 9,
+  waitingProposals: 1000,
+  /** Whether the rows about trains also time a loop of `attest run`, which takes minutes. */
+  attestLoop: true,
 };
 
 export type Sizes = typeof FULL;
@@ -56,4 +62,9 @@ export const QUICK: Sizes = {
     objectBytes: 2 * MIB,
     packBytes: 16 * MIB,
   },
+  trainChanges: 8,
+  checkSeconds: 0.5,
+  loneChanges: 2,
+  waitingProposals: 20,
+  attestLoop: true,
 };

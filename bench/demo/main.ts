@@ -6,6 +6,7 @@ import { trunklinePeer } from '../peers/trunkline';
 import { Agent, runProgram, scratch, Trunkline, until } from '../support';
 import { CHANGES_EACH, changesOf, CREW, nameOf, work } from './crew';
 import { heading, line, paint } from './screen';
+import { showTrain } from './train';
 
 const CHANGES = CREW.length * CHANGES_EACH;
 /** Long enough for a push to have reached the server. */
@@ -66,5 +67,5 @@ runProgram(async () => {
   const landedOnce = await prove(monorepo);
   if (landedOnce) heading(`All ${CHANGES} changes landed, each exactly once.`, ['bold', 'green']);
   else heading('Some change was lost or made twice.', ['bold', 'red']);
-  return landedOnce ? 0 : 1;
+  return landedOnce && (await showTrain(server)) ? 0 : 1;
 });

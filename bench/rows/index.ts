@@ -14,6 +14,7 @@ import { largePack } from './pack';
 import { oneDirectory, ownDirectories } from './rate';
 import { scale } from './scale';
 import { manyBlocked, manyViews, sharedTrees } from './stalls';
+import { besideLongTrain, loneChange, train } from './trains';
 import { createWorktree } from './worktree';
 
 export type Rows<Input> = Record<string, (input: Input) => Promise<Result>>;
@@ -40,6 +41,11 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   memory: memoryAtLimits,
   failover,
   worktree: createWorktree,
+  train: (sizes) => train(sizes, { jobs: 8, batch: 1, bad: 0, timesIdeal: 1.3, spareRuns: 3 }),
+  'train-bad': (sizes) => train(sizes, { jobs: 8, batch: 1, bad: 3, timesIdeal: 2 }),
+  'train-batch': (sizes) => train(sizes, { jobs: 2, batch: 8, bad: 0, timesIdeal: 1.6, spareRuns: 2 }),
+  'train-lone': loneChange,
+  'train-long': besideLongTrain,
   history,
   'train-fleet': fleet,
   'stall-trees': sharedTrees,
