@@ -65,7 +65,8 @@ export function afterTry(
   return run.retries > 0 ? { ...failed, state: 'queued', retries: run.retries - 1 } : { ...failed, state: 'failed' };
 }
 
-const TAIL_LINES = 20;
+/** Enough to reach back past a test runner's summary and npm's own complaints, to the assertion that failed. */
+const TAIL_LINES = 50;
 const TAIL_LINE_LENGTH = 200;
 
 /** The end of a log or of an issuer's summary, marked so that it cannot pass for the server's own advice. */
