@@ -9,6 +9,7 @@ import { addOperationCommands } from './commands/operations';
 import { addPolicyCommands } from './commands/policy/policy';
 import { addProposalCommands } from './commands/proposals/land';
 import { addQueueCommands } from './commands/queue';
+import { addSearchCommand } from './commands/search';
 import { addServerCommands } from './commands/server';
 import { addStorageCommands } from './commands/storage';
 import { addTagCommands } from './commands/tags';
@@ -37,6 +38,7 @@ export function createProgram(): Command {
   addRunnerCommand(program);
   addLeaseCommands(program);
   addWorktreeCommands(program);
+  addSearchCommand(program);
   addTagCommands(program);
   addStorageCommands(program);
   addMountCommands(program);

@@ -1,4 +1,4 @@
-import { refusal, type Refusal } from './refusal';
+import { overLimit, refusal, type Refusal } from './refusal';
 import { fromBytes, toBytes, type ByteString } from './text';
 
 /** A path from Git, as JSON shows it. */
@@ -34,4 +34,24 @@ export function namesToRead(path: ByteString): ByteString[] | Refusal {
 /** Empty for the root. */
 export function joinNames(names: ByteString[]): ByteString {
   return names.map((name) => `/${name}`).join('');
+}
+
+export function isAtOrBelow(directory: ByteString[], names: ByteString[]): boolean {
+  return directory.every((name, depth) => names[depth] === name);
+}
+
+/** Counted from 1, with both ends in it. */
+export interface LineRange {
+  first: number;
+  last: number;
+}
+
+export function tookTooLong(what: string, readSeconds: number, hint: string): Refusal {
+  return overLimit(
+    'READ_TOO_COSTLY',
+    `${what} took too many seconds, and was stopped`,
+    'readSeconds',
+    readSeconds,
+    hint,
+  );
 }

@@ -125,12 +125,14 @@ const CATALOGUE = {
   INVALID_TAG_NAME: { status: 400 },
   NOT_A_DIRECTORY: { status: 400 },
   NOT_A_FILE: { status: 400 },
+  NOT_TEXT: { status: 400 },
   UNKNOWN_REVISION: { status: 404 },
   COMMIT_NOT_LANDED: { status: 409 },
   EVENT_UNKNOWN: { status: 409 },
   TAG_BY_PUSH: { status: 409 },
   TAG_EXISTS: { status: 409 },
   EVENTS_EXPIRED: { status: 410 },
+  READ_TOO_COSTLY: { status: 422 },
 
   // LFS. Never 422: git-lfs takes that for a complaint about Content-Type, and pushes on without the object.
   LFS_HASH_MISMATCH: { status: 400 },

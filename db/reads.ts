@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { EMPTY_TREE, type Oid } from '../core/oid';
+import type { RepoPath } from '../core/paths';
 import type { ByteString } from '../core/text';
 import { all, maybe, one, run, sql, type Db, type Tx } from './sql';
 import type { Tip } from './views';
@@ -107,5 +108,28 @@ function findInRange(
             WHERE files.blob = ${Buffer.from(blob, 'hex')} AND key >= ${from} AND key < ${to}
               AND position(${bytes(start)}::bytea IN coalesce(long_path, key)) = 1
             ORDER BY files.blob, key LIMIT ${limit}`,
+  );
+}
+
+/** How a commit first became the tip of a directory. */
+export interface CommitLanding {
+  commit: Oid;
+  directory: RepoPath;
+  operationId: string | null;
+  requester: string | null;
+  proposalId: number | null;
+}
+
+export function findLandings(db: Db, commits: Oid[]): Promise<CommitLanding[]> {
+  return all(
+    db,
+    sql`SELECT given AS commit, step.path AS directory, operation_id, requester,
+               (request->>'proposalId')::bigint AS proposal_id
+        FROM unnest(${commits}::text[]) given, LATERAL (
+          SELECT * FROM (SELECT id, path, operation_id FROM reflog WHERE new_commit = given OFFSET 0) moves
+          ORDER BY id LIMIT 1
+        ) step LEFT JOIN LATERAL (
+          SELECT requester, request FROM operations WHERE id = operation_id ORDER BY attempt DESC LIMIT 1
+        ) operation ON true`,
   );
 }

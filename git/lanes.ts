@@ -14,6 +14,8 @@ export type Lanes = {
   /** Merges and walks of history. */
   short: Turns;
   smallPacks: Turns;
+  /** Searches, blames and paged diffs, which a request can make as costly as it likes. */
+  scans: Turns;
 };
 
 export function createLanes({ gitProcesses, turnSeconds: waitSeconds }: Limits): Lanes {
@@ -26,5 +28,6 @@ export function createLanes({ gitProcesses, turnSeconds: waitSeconds }: Limits):
     reads: lane('fetches, diffs and files'),
     short: lane('merges and logs'),
     smallPacks: lane('small packs'),
+    scans: lane('searches and blames', Math.ceil(few / 2), Math.ceil(few / 2)),
   };
 }

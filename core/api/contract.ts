@@ -34,7 +34,7 @@ export const timestamp = z
   .pipe(z.iso.datetime());
 
 export const commitId = z.string().regex(/^[0-9a-f]{40}$/, 'takes a full commit id');
-const wholeNumber = z.coerce.number<number | string>().int();
+export const wholeNumber = z.coerce.number<number | string>().int();
 export const idParams = z.object({ id: wholeNumber.min(1) });
 
 /** The code is a plain string on the wire, since later releases add codes. */

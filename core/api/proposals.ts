@@ -11,6 +11,7 @@ import {
   timestamp,
   type Contracts,
 } from './contract';
+import { since } from './reads';
 
 const LONGEST_MESSAGE = 100_000;
 
@@ -150,11 +151,7 @@ export const PROPOSALS_API = {
     access: 'read',
     params: idParams,
     query: z.object({
-      since: z
-        .string()
-        .regex(/^(\d{1,6}|[0-9a-f]{7,40})$/, "takes a revision's number, or at least 7 digits of its head")
-        .optional()
-        .describe('Gives only what the author has changed since this revision, and nothing that a rebase brought in.'),
+      since,
     }),
     response: BYTES,
   },

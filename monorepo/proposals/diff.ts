@@ -1,13 +1,20 @@
+import type { Answer, Shape } from '../../core/api';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
+import { namesOf } from '../../core/paths';
 import type { Span } from '../../core/proposals/reviews';
+import { headChanged, proposalEnded } from '../../core/proposals/rules';
+import { isAtOrBelow } from '../../core/reads';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import type { ByteString } from '../../core/text';
 import type { Proposal } from '../../db/proposals/proposals';
 import { findRevision } from '../../db/proposals/revisions';
 import { readCommit } from '../../git/commit';
 import { mergeTrees } from '../../git/merge-trees';
 import { Drafts } from '../../git/object';
+import { entryAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
-import { mergeWithinLimits, sidesOfReplay } from './compare';
+import { pageOfChanges } from '../reads/changes';
+import { mergeWithinLimits, sidesOfReplay, treeOf } from './compare';
 import { storeChecked } from './preview';
 import { presentSubject } from './weigh';
 
@@ -39,6 +46,30 @@ export async function diffStart(
   if (earlier?.head === head) return { start: (await readCommit(repo.store, head)).tree, base };
   const start = earlier ? await replay(repo, proposal, earlier, base, signal) : (base ?? EMPTY_TREE);
   return isRefusal(start) ? start : { start, base };
+}
+
+/** A proposal's change, file by file, with paths from the root. */
+export async function readProposalDiff(
+  repo: Monorepo,
+  proposal: Proposal,
+  asked: ByteString[],
+  query: Shape<'GET /diff', 'query', 'output'>,
+  signal: AbortSignal,
+): Promise<Answer<'GET /diff'> | Refusal> {
+  const { id, head, stage } = proposal;
+  const [, pinned = head, offset = 0] = query.cursor?.split('-') ?? [];
+  if (pinned !== head) return headChanged(id, head);
+  const found = (await diffStart(repo, proposal, query.since, signal)) ?? proposalEnded(id, stage);
+  if (isRefusal(found)) return found;
+  const directory = namesOf(proposal.path);
+  const names = isAtOrBelow(asked, directory) ? directory : asked;
+  const trees = [query.since ? found.start : await treeOf(repo.store, found.base), await treeOf(repo.store, head)];
+  const [before, after] = isAtOrBelow(directory, names)
+    ? await Promise.all(trees.map((tree) => entryAt(repo.store, tree, names.slice(directory.length))))
+    : [];
+  const compared = { names, before, after, pin: `${found.base ?? EMPTY_TREE}-${head}` };
+  const changes = await pageOfChanges(repo, compared, Number(offset), { ...query, signal });
+  return isRefusal(changes) ? changes : { from: found.base, to: head, ...changes };
 }
 
 /** Gives a stored tree, which has git's markers wherever the earlier change conflicts with the base. */

@@ -1,55 +1,35 @@
 import type { Answer, Item, Shape } from '../../core/api';
 import { pageOf } from '../../core/api/contract';
-import { LONGEST_MESSAGE_BYTES, WRONG_CURSOR } from '../../core/api/reads';
+import { LONGEST_MESSAGE_BYTES } from '../../core/api/reads';
 import { decode, isoDate, subjectOf, type Signature, type StoredCommit } from '../../core/commit';
 import type { Oid } from '../../core/oid';
 import { joinNames, showPath } from '../../core/reads';
-import { invalidRequest, isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { fromBytes, printable, type ByteString } from '../../core/text';
 import { transaction } from '../../db/pool';
-import { findFiles, readWatermark } from '../../db/reads';
+import { findFiles, readWatermark, type CommitLanding } from '../../db/reads';
 import { run, sql } from '../../db/sql';
 import { readCommit } from '../../git/commit';
 import { MissingObjectError } from '../../git/object';
-import { entriesOf, kindOf, readTree, type TreeEntry } from '../../git/tree';
-import { entryAt } from '../../git/tree-paths';
+import { entriesOf, kindOf, readTree } from '../../git/tree';
 import type { Monorepo } from '../monorepo';
-import { isCommit, resolveRevision, type Place } from './revision';
+import { findEntry, locate, type FoundEntry, type Version } from './revision';
 
-type PageAt = Pick<Shape<'GET /log', 'query', 'output'>, 'rev' | 'cursor' | 'limit'>;
+type PageAt = Pick<Shape<'GET /log', 'query', 'output'>, 'rev' | 'proposal' | 'cursor' | 'limit'>;
 
 /** In characters. A page of long messages ends early, so that a few such pages cannot fill the server's memory. */
 const LONGEST_LOG_PAGE = 2 * 1024 * 1024;
 
-/** `pinned` is the commit in a cursor: later pages are read from it, however main has moved. */
-async function locate(repo: Monorepo, names: ByteString[], rev: string, pinned?: Oid): Promise<Place | Refusal> {
-  const place = await resolveRevision(repo, rev, names);
-  if (isRefusal(place) || pinned === undefined) return place;
-  return (await isCommit(repo, pinned)) ? { ...place, commit: pinned } : invalidRequest(`cursor: ${WRONG_CURSOR}.`);
-}
-
-async function findEntry(
-  repo: Monorepo,
-  names: ByteString[],
-  rev: string,
-  pinned?: Oid,
-): Promise<(TreeEntry & { commit: Oid }) | Refusal> {
-  const place = await locate(repo, names, rev, pinned);
-  if (isRefusal(place)) return place;
-  const { commit } = place;
-  const entry = await entryAt(repo.store, (await readCommit(repo.store, commit)).tree, place.names);
-  if (entry) return { ...entry, commit };
-  const message = `There is no ${printable(joinNames(names))} in commit ${commit}.`;
-  return refusal('NOT_FOUND', message, 'List its directory: GET /api/v1/tree?path=');
-}
+/** Up to this size a blob is read whole, which starts no process. */
+export const SMALL_BLOB_BYTES = 256 * 1024;
 
 export async function listDirectory(
   repo: Monorepo,
   names: ByteString[],
-  { rev, cursor, limit }: PageAt,
+  { cursor, limit, ...version }: PageAt,
 ): Promise<Answer<'GET /tree'> | Refusal> {
   const [pinned, offset = 0] = cursor?.split('-') ?? [];
-  const directory = await findEntry(repo, names, rev, pinned);
+  const directory = await findEntry(repo, names, version, pinned);
   if (isRefusal(directory)) return directory;
   if (kindOf(directory) !== 'tree') {
     const message = `${printable(joinNames(names))} is a ${kindOf(directory)}, not a directory.`;
@@ -57,7 +37,7 @@ export async function listDirectory(
   }
   const { commit, id } = directory;
   const end = Number(offset) + limit;
-  const entries = entriesOf(await readTree(repo.store, id), Number(offset), end + 1);
+  const entries = entriesOf(await readTree(directory.drafts ?? repo.store, id), Number(offset), end + 1);
   const page = entries.slice(0, limit);
   const blobs = page.filter((entry) => ['file', 'symlink'].includes(kindOf(entry)));
   const infos = await repo.store.info(blobs.map((blob) => blob.id));
@@ -76,9 +56,10 @@ export async function listDirectory(
 export async function findBlob(
   repo: Monorepo,
   names: ByteString[],
-  rev: string,
-): Promise<{ id: Oid; size: number; commit: Oid } | Refusal> {
-  const entry = await findEntry(repo, names, rev);
+  version: Version,
+  pinned?: Oid,
+): Promise<(FoundEntry & { size: number }) | Refusal> {
+  const entry = await findEntry(repo, names, version, pinned);
   if (isRefusal(entry)) return entry;
   const kind = kindOf(entry);
   if (kind === 'tree' || kind === 'submodule') {
@@ -93,10 +74,10 @@ export async function findBlob(
 export async function readLog(
   repo: Monorepo,
   names: ByteString[],
-  { rev, cursor, limit }: PageAt,
+  { cursor, limit, ...version }: PageAt,
   signal: AbortSignal,
 ): Promise<Answer<'GET /log'> | Refusal> {
-  const place = await locate(repo, names, rev, cursor);
+  const place = await locate(repo, names, version, cursor);
   if (isRefusal(place)) return place;
   const path = place.names.join('/');
   // Standard input, unlike an argument, can carry bytes that are not UTF-8; but git reads it by lines.
@@ -117,16 +98,27 @@ export async function readLog(
   return { items, next: ids[items.length] ?? null };
 }
 
-function describeCommit(whole: StoredCommit): Item<'GET /log'> {
+export function personOf(commit: StoredCommit, signature: Signature): Item<'GET /log'>['author'] {
+  const [name = '', email = ''] = decode(commit, signature.identity).split(/[<>]/);
+  return { name: name.trim(), email, date: isoDate(signature) };
+}
+
+/** All null for a commit that no operation made a tip, such as one from imported history. */
+export function landingOf(landings: CommitLanding[], id: Oid): Omit<CommitLanding, 'commit' | 'directory'> {
+  const {
+    operationId = null,
+    requester = null,
+    proposalId = null,
+  } = landings.find(({ commit }) => commit === id) ?? {};
+  return { operationId, requester, proposalId };
+}
+
+export function describeCommit(whole: StoredCommit): Item<'GET /log'> {
   const commit = { ...whole, message: whole.message.slice(0, LONGEST_MESSAGE_BYTES) };
-  const person = (signature: Signature): Item<'GET /log'>['author'] => {
-    const [name = '', email = ''] = decode(commit, signature.identity).split(/[<>]/);
-    return { name: name.trim(), email, date: isoDate(signature) };
-  };
   return {
     ...commit,
-    author: person(commit.author),
-    committer: person(commit.committer),
+    author: personOf(commit, commit.author),
+    committer: personOf(commit, commit.committer),
     subject: subjectOf(commit),
     message: decode(commit, commit.message),
     truncated: commit.message.length < whole.message.length,

@@ -1,24 +1,89 @@
+import { WRONG_CURSOR } from '../../core/api/reads';
 import { isOid, type Oid } from '../../core/oid';
 import { namesOf, ROOT, type RepoPath } from '../../core/paths';
-import { joinNames } from '../../core/reads';
-import { refusal, type Refusal } from '../../core/refusal';
-import { fromBytes, oneLine, toBytes, type ByteString } from '../../core/text';
+import { noSuchProposal } from '../../core/proposals/rules';
+import { isAtOrBelow, joinNames } from '../../core/reads';
+import { invalidRequest, isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { fromBytes, oneLine, printable, toBytes, type ByteString } from '../../core/text';
+import { findProposal } from '../../db/proposals/proposals';
 import { findFormerTip, findNearestRef, type Placed } from '../../db/refs';
 import { readRoot } from '../../db/views';
+import { readCommit } from '../../git/commit';
+import { Drafts } from '../../git/object';
+import type { TreeEntry } from '../../git/tree';
+import { entryAt, graft } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
 
 /** A path at a revision: a commit, and the names that lead down from its tree. */
 export interface Place {
   commit: Oid;
+  /** The directory that the commit's tree is of. */
+  directory: ByteString[];
   names: ByteString[];
+}
+
+/** Which version of the monorepo a read is of. */
+export interface Version {
+  rev: string;
+  proposal?: number;
+}
+
+/** `drafts` holds the trees above a proposal's directory, which are made for the read and never stored. */
+export type FoundEntry = TreeEntry & Place & { drafts?: Drafts };
+
+/**
+ * Every read finds its commit here. `pinned` is the commit in a cursor: later pages are read from it, however main has
+ * moved. A path above a proposal's directory is placed at that directory.
+ */
+export async function locate(
+  repo: Monorepo,
+  names: ByteString[],
+  { rev, proposal }: Version,
+  pinned?: Oid,
+): Promise<Place | Refusal> {
+  if (proposal !== undefined && rev !== 'main') return invalidRequest('Give rev or proposal, not both.');
+  const place = await (proposal ? resolveProposal(repo, proposal, names) : resolveRevision(repo, rev, names));
+  if (isRefusal(place) || pinned === undefined) return place;
+  return (await isCommit(repo, pinned)) ? { ...place, commit: pinned } : invalidRequest(`cursor: ${WRONG_CURSOR}.`);
+}
+
+export async function findEntry(
+  repo: Monorepo,
+  names: ByteString[],
+  version: Version,
+  pinned?: Oid,
+): Promise<FoundEntry | Refusal> {
+  const place = await locate(repo, names, version, pinned);
+  if (isRefusal(place)) return place;
+  const { commit, directory } = place;
+  const { tree } = await readCommit(repo.store, commit);
+  const drafts = names.length < directory.length ? new Drafts(repo.store) : undefined;
+  const root = drafts && (await graft(drafts, (await readRoot(repo.db)).tree, directory, tree));
+  const entry = await (drafts ? root && entryAt(drafts, root, names) : entryAt(repo.store, tree, place.names));
+  if (entry) return { ...entry, ...place, drafts };
+  const message = `There is no ${printable(joinNames(names))} in commit ${commit}.`;
+  return refusal('NOT_FOUND', message, 'List its directory: GET /api/v1/tree?path=');
+}
+
+/** A proposal is its head inside its directory, and main everywhere else. */
+async function resolveProposal(repo: Monorepo, id: number, names: ByteString[]): Promise<Place | Refusal> {
+  const proposal = await findProposal(repo.db, id);
+  if (!proposal) return noSuchProposal(id);
+  const directory = namesOf(proposal.path);
+  if (!isAtOrBelow(directory, names) && !isAtOrBelow(names, directory)) return resolveRevision(repo, 'main', names);
+  if (await isCommit(repo, proposal.head))
+    return { commit: proposal.head, directory, names: names.slice(directory.length) };
+  return refusal('UNKNOWN_REVISION', `GC has removed the commits of proposal ${id}.`, 'Read main instead.');
 }
 
 /** Finds the commit that `rev` means for a path of the monorepo. It makes no view. */
 export async function resolveRevision(repo: Monorepo, rev: string, names: ByteString[]): Promise<Place | Refusal> {
-  if (rev === 'main' || rev === 'HEAD') return { commit: (await readRoot(repo.db)).commit, names };
+  if (rev === 'main' || rev === 'HEAD') return { commit: (await readRoot(repo.db)).commit, directory: [], names };
   const found = await lookUp(repo, rev, directoriesAlong(names, repo.settings.limits.pathBytes));
-  if (found && (await isCommit(repo, found.id)))
-    return { commit: found.id, names: names.slice(namesOf(found.path).length) };
+  if (found && (await isCommit(repo, found.id))) {
+    const directory = namesOf(found.path);
+    return { commit: found.id, directory, names: names.slice(directory.length) };
+  }
   return refusal(
     'UNKNOWN_REVISION',
     `"${oneLine(rev)}" names no commit.`,

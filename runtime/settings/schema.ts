@@ -85,6 +85,7 @@ const limits = z.strictObject({
   // Above what a shared token's 64 agents need, and below `queueDepth`, so that no one token can fill the queue.
   tokenRequests: count(200),
   turnSeconds: seconds(300),
+  readSeconds: seconds(20),
   silenceSeconds: seconds(120),
   freeDiskBytes: z
     .int()

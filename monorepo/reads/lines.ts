@@ -1,0 +1,121 @@
+import type { Answer, Item, Shape } from '../../core/api';
+import { pageOf } from '../../core/api/contract';
+import { subjectOf } from '../../core/commit';
+import type { Oid } from '../../core/oid';
+import { joinNames, showPath, tookTooLong, type LineRange } from '../../core/reads';
+import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { fromBytes, printable, type ByteString } from '../../core/text';
+import { findLandings } from '../../db/reads';
+import { readBrief } from '../../git/commit';
+import { readBody } from '../../git/object';
+import { collectGit, scanGit } from '../../git/scan';
+import type { Monorepo } from '../monorepo';
+import { findBlob, landingOf, personOf, SMALL_BLOB_BYTES } from './browse';
+
+export interface Lines {
+  /** As they are in the file, line ends and all. */
+  bytes: Buffer;
+  /** How many the whole file has. */
+  total: number;
+}
+
+/** Like git, take a file for binary if it has a NUL this near its start. */
+const SNIFFED_BYTES = 8000;
+const MOST_LINES_BYTES = 4 * 1024 * 1024;
+const MOST_BLAME_BYTES = 16 * 1024 * 1024;
+const NEWLINE = 0x0a;
+const FEWER_LINES = 'Ask for fewer lines, as in lines=1-200.';
+
+/** Part of a text file. With no range it only counts the lines. */
+export async function readLines(
+  { store, settings }: Monorepo,
+  names: ByteString[],
+  { id, size }: { id: Oid; size: number },
+  range: LineRange | undefined,
+  signal: AbortSignal,
+): Promise<Lines | Refusal> {
+  const { first, last } = range ?? { first: 0, last: 0 };
+  const kept: Buffer[] = [];
+  let [line, seenBytes, keptBytes, isBinary, isLineOpen] = [1, 0, 0, false, false];
+  const take = (chunk: Buffer): boolean => {
+    isBinary ||= seenBytes < SNIFFED_BYTES && chunk.subarray(0, SNIFFED_BYTES - seenBytes).includes(0);
+    seenBytes += chunk.length;
+    let [from, to] = [chunk.length, 0];
+    for (let start = 0, end; start < chunk.length; start = end) {
+      end = chunk.indexOf(NEWLINE, start) + 1 || chunk.length;
+      if (line >= first && line <= last) [from, to] = [Math.min(from, start), end];
+      isLineOpen = chunk[end - 1] !== NEWLINE;
+      if (!isLineOpen) line++;
+    }
+    if (from < to) kept.push(chunk.subarray(from, to));
+    keptBytes += Math.max(to - from, 0);
+    return !isBinary && keptBytes <= MOST_LINES_BYTES;
+  };
+  if (size <= SMALL_BLOB_BYTES) take(await readBody(store, id, 'blob'));
+  else if ((await scanGit(store, ['cat-file', 'blob', id], { signal }, take)) === 'late') {
+    return tookTooLong('Reading the file', settings.limits.readSeconds, 'Download it whole, with no lines.');
+  }
+  if (isBinary) {
+    const message = `${printable(joinNames(names))} is a binary file of ${size} bytes, and has no lines.`;
+    return refusal('NOT_TEXT', message, 'Download it whole: GET /api/v1/blob');
+  }
+  if (keptBytes <= MOST_LINES_BYTES) return { bytes: Buffer.concat(kept), total: isLineOpen ? line : line - 1 };
+  return refusal('READ_TOO_COSTLY', `Those lines hold over ${MOST_LINES_BYTES} bytes.`, FEWER_LINES);
+}
+
+export async function readBlame(
+  repo: Monorepo,
+  names: ByteString[],
+  query: Shape<'GET /blame', 'query', 'output'>,
+  signal: AbortSignal,
+): Promise<Answer<'GET /blame'> | Refusal> {
+  const [pinned, from] = query.cursor?.split('-') ?? [];
+  const file = await findBlob(repo, names, query, pinned);
+  if (isRefusal(file)) return file;
+  const { commit } = file;
+  const path = file.names.join('/');
+  if (showPath(path).encodedPath) {
+    return refusal('INVALID_PATH', 'A path that is not UTF-8 cannot be blamed.', 'Read its log: GET /api/v1/log');
+  }
+  const counted = await readLines(repo, names, file, undefined, signal);
+  if (isRefusal(counted)) return counted;
+  const first = Math.max(Number(from ?? 1), query.lines?.first ?? 1);
+  const last = Math.min(counted.total, query.lines?.last ?? Infinity);
+  if (first > last) return { commit, items: [], next: null };
+
+  const args = ['blame', '--incremental', '--first-parent', `-L${first},${last}`, commit, '--', fromBytes(path)];
+  const { output, end } = await collectGit(repo.store, args, { signal }, MOST_BLAME_BYTES);
+  if (end === 'late') return tookTooLong('The blame', repo.settings.limits.readSeconds, FEWER_LINES);
+  if (end === 'enough') return refusal('READ_TOO_COSTLY', 'Too many commits made those lines.', FEWER_LINES);
+  const page = pageOf(rangesIn(output), query.limit, (range) => `${commit}-${range.last + 1}`);
+  const landings = await findLandings(repo.db, [...new Set(page.items.map((range) => range.commit))]);
+  const items: Item<'GET /blame'>[] = [];
+  for (const range of page.items) {
+    const made = await readBrief(repo.store, range.commit);
+    items.push({
+      ...range,
+      subject: subjectOf(made),
+      author: personOf(made, made.author),
+      ...landingOf(landings, made.id),
+    });
+  }
+  return { commit, items, next: page.next };
+}
+
+/** In line order, with neighbours from one commit joined. */
+function rangesIn(output: ByteString): (LineRange & { commit: Oid })[] {
+  const found = [...output.matchAll(/(?:^|\n)([0-9a-f]{40}) \d+ (\d+) (\d+)(?=\n)/g)].map(
+    ([, commit = '', line, count]) => ({
+      commit,
+      first: Number(line),
+      last: Number(line) + Number(count) - 1,
+    }),
+  );
+  const ranges: typeof found = [];
+  for (const range of found.sort((a, b) => a.first - b.first)) {
+    const before = ranges.at(-1);
+    if (before?.commit === range.commit) before.last = range.last;
+    else ranges.push(range);
+  }
+  return ranges;
+}
