@@ -32,6 +32,7 @@ export const FULL = {
   waitingProposals: 1000,
   /** Whether the rows about trains also time a loop of `attest run`, which takes minutes. */
   attestLoop: true,
+  endedProposals: 100_000,
 };
 
 export type Sizes = typeof FULL;
@@ -67,4 +68,5 @@ export const QUICK: Sizes = {
   loneChanges: 2,
   waitingProposals: 20,
   attestLoop: true,
+  endedProposals: 2000,
 };

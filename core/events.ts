@@ -10,6 +10,7 @@ import { covers, type RepoPath } from './paths';
 const fields = <Data>(): Data | undefined => undefined;
 
 type OfProposal = { proposalId: number; head: Oid };
+type OfThread = OfProposal & { threadId: number };
 type OfLease = { leaseId: number; mode: Lease['mode']; holder: string; expiresAt: Date };
 type OfTag = { name: string; id: Oid; commit: Oid };
 type OfRun = {
@@ -31,7 +32,11 @@ export const EVENTS = {
   'tag.deleted': fields<OfTag>(),
   'proposal.published': fields<OfProposal & { draft: boolean }>(),
   'proposal.updated': fields<OfProposal & { draft: boolean; formerHead?: Oid }>(),
-  'proposal.requested': fields<OfProposal>(),
+  'proposal.requested': fields<OfProposal & { override?: string }>(),
+  'proposal.adopted': fields<OfProposal & { owner: string; formerOwner: string }>(),
+  'proposal.commented': fields<OfThread & { commentId: number; body: string; file?: RepoPath; line?: number }>(),
+  'proposal.resolved': fields<OfThread & { resolved: boolean }>(),
+  'proposal.overridden': fields<OfProposal & { reason: string; waived: Missing[] }>(),
   'proposal.reviewed': fields<OfProposal & { decision: string; comment?: string | null; hold: boolean }>(),
   'proposal.lifted': fields<OfProposal & { reviewer: string }>(),
   'proposal.attested': fields<OfProposal & { attestation: Statement }>(),

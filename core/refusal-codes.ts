@@ -82,6 +82,7 @@ const CATALOGUE = {
 
   // Proposals
   INVALID_FILE: { status: 400 },
+  OVERRIDE_DISABLED: { status: 403 },
   SELF_APPROVAL: { status: 403 },
   BLOCKED_TOO_LONG: { status: 409 },
   AMBIGUOUS_REWRITE: { status: 409 },
@@ -96,6 +97,7 @@ const CATALOGUE = {
   SUPERSEDED: { status: 409 },
   SEVERAL_MERGE_BASES: { status: 409 },
   TOO_MANY_CLASHES: { status: 409, retry: true },
+  TOO_MANY_COMMENTS: { status: 409 },
   UNRELATED_HISTORY: { status: 409 },
 
   // Policy and leases

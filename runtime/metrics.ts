@@ -9,8 +9,8 @@ export function counter<Label extends string>(name: string, help: string, labelN
   return new Counter({ name: `trunkline_${name}`, help, labelNames, registers: [registry] });
 }
 
-export function gauge(name: string, help: string): Gauge {
-  return new Gauge({ name: `trunkline_${name}`, help, registers: [registry] });
+export function gauge<Label extends string>(name: string, help: string, labelNames: Label[] = []): Gauge<Label> {
+  return new Gauge({ name: `trunkline_${name}`, help, labelNames, registers: [registry] });
 }
 
 export function histogram(name: string, help: string, buckets: number[] = SECONDS): Histogram {

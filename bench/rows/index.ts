@@ -8,6 +8,7 @@ import { failover } from './failover';
 import { fleet } from './fleet';
 import { againstGitea } from './gitea';
 import { history } from './history';
+import { inbox } from './inbox';
 import { lonePush } from './lone';
 import { memoryAtLimits } from './memory';
 import { largePack } from './pack';
@@ -46,6 +47,7 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   'train-batch': (sizes) => train(sizes, { jobs: 2, batch: 8, bad: 0, timesIdeal: 1.6, spareRuns: 2 }),
   'train-lone': loneChange,
   'train-long': besideLongTrain,
+  inbox,
   history,
   'train-fleet': fleet,
   'stall-trees': sharedTrees,

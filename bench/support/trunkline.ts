@@ -120,9 +120,9 @@ export class Trunkline {
     return `${url.replace('://', `://admin:${this.token}@`)}${path}.git`;
   }
 
-  /** Calls a route under /api/v1 as the admin, and throws unless it succeeds. */
-  async api<T>(method: string, path: string, body?: unknown): Promise<T> {
-    const headers = { Authorization: `Bearer ${this.token}`, Connection: 'close' };
+  /** Calls a route under /api/v1, by default as the admin, and throws unless it succeeds. */
+  async api<T>(method: string, path: string, body?: unknown, secret = this.token): Promise<T> {
+    const headers = { Authorization: `Bearer ${secret}`, Connection: 'close' };
     const response = await fetch(`${this.url}/api/v1${path}`, { method, headers, body: JSON.stringify(body) });
     if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${await response.text()}`);
     return (await response.json()) as T;

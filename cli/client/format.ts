@@ -42,3 +42,9 @@ export function table<Item>(items: Item[], columns: Record<string, (item: Item) 
 export function fields(values: Record<string, Cell>): string {
   return aligned(Object.entries(values).filter(([, value]) => value !== undefined && value !== null));
 }
+
+/** Users' text, set in so that none of its lines can pass for ours, and with nothing that would steer a terminal. */
+export function indented(text: string): string {
+  const lines = text.trimEnd().split(/\r\n|[\r\n]/);
+  return lines.map((line) => `    ${line.replace(/[^\P{Cc}\t]/gu, '\ufffd')}`.trimEnd()).join('\n');
+}

@@ -75,7 +75,8 @@ export async function pushTo(
   const flags = [...progress, ...pushOptions.map((option) => `--push-option=${option}`)];
   const args = ['push', '--porcelain', '--no-follow-tags', ...flags, '--', url, refspec];
   const { ok, stdout, stderr } = await tryUserGit(args, { show: true, ...options });
-  const [, code] = /\[remote rejected\] \(([A-Z_]+)/.exec(stdout) ?? /^remote: .*\(([A-Z_]+)\)\s*$/m.exec(stderr) ?? [];
+  const [, code] =
+    /\[remote rejected\] \(([A-Z_]+)/.exec(stdout) ?? /^remote: \S.*\(([A-Z_]+)\)\s*$/m.exec(stderr) ?? [];
   if (!ok && !code)
     throw new UserError(
       /could not read Username/.test(stderr)

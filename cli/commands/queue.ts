@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { Answer } from '../../client';
+import { briefDuration, counted } from '../../core/text';
 import { clientCommand, connect, print, type ClientFlags } from '../client/command';
 import { examples, table } from '../client/format';
 
@@ -34,7 +35,12 @@ async function watch(flags: ClientFlags): Promise<void> {
   const api = connect(flags);
   for (let shown = ''; ; await sleep(WATCH_MS)) {
     const queue = await api.call('GET /queue');
-    const standing = JSON.stringify([queue.paused, queue.hardStopped, queue.items.map(({ id, state }) => [id, state])]);
+    const standing = JSON.stringify([
+      queue.paused,
+      queue.hardStopped,
+      queue.blocked.count,
+      queue.items.map(({ id, state }) => [id, state]),
+    ]);
     if (standing === shown) continue;
     shown = standing;
     console.log(flags.json ? JSON.stringify(queue) : `${new Date().toISOString()}\n${describe(queue)}\n`);
@@ -61,5 +67,15 @@ function describe(queue: Answer<'GET /queue'> & { repaired?: string[] }): string
     },
     'Nothing is waiting.',
   );
-  return [...lines, rows].join('\n');
+  return [...lines, rows, ...blockedLines(queue.blocked)].join('\n');
+}
+
+function blockedLines({ count, waits }: Answer<'GET /queue'>['blocked']): string[] {
+  if (count === 0) return [];
+  const listing = table(waits, {
+    'waiting for': ({ kind }) => kind,
+    proposals: (wait) => wait.count,
+    'longest wait': ({ oldestId, oldestSeconds }) => `${briefDuration(oldestSeconds)}, proposal ${oldestId}`,
+  });
+  return ['', `Outside the queue: ${counted(count, 'blocked proposal')}.`, listing];
 }

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { COMMENTS_API } from './comments';
 import type { Contract, Method } from './contract';
 import { EVENTS_API } from './events';
 import { HEALTH_API } from './health';
@@ -17,6 +18,7 @@ import { VIEWS_API } from './views';
 import { WORKTREES_API } from './worktrees';
 
 const API = {
+  ...COMMENTS_API,
   ...EVENTS_API,
   ...HEALTH_API,
   ...LEASES_API,

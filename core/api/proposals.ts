@@ -14,8 +14,13 @@ import {
 import { since } from './reads';
 
 const LONGEST_MESSAGE = 100_000;
+const LONGEST_WAIT_SECONDS = 300;
 
 export const prose = z.string().min(1).max(10_000);
+/** Prose that is not blank, and that the database can hold. */
+export const words = prose
+  .regex(/\S/, 'takes some text')
+  .regex(/^[^\0\p{Cs}]*$/u, 'cannot hold a NUL, or half of a surrogate pair');
 
 const missingSchema = z.object({
   kind: z.enum(MISSING_KINDS),
@@ -28,6 +33,9 @@ const missingSchema = z.object({
     .object({ name: z.string(), by: z.enum(['runner', 'issuer']) })
     .optional()
     .describe('For a check that has a train: which, and who gives its results.'),
+  hold: z.boolean().optional().describe('That request stands until it is lifted.'),
+  from: z.array(z.string()).optional().describe('The names and groups that can give it. Absent if any reviewer can.'),
+  except: z.array(z.string()).optional().describe('Who cannot: its authors, and whoever has approved.'),
   check: z
     .object({ name: z.string(), bind: z.enum(['candidate', 'head']), subject: z.string(), policyVersion: z.int() })
     .optional(),
@@ -52,6 +60,10 @@ const proposalSchema = z.object({
   operationId: z.string().nullable().describe("This head's integration."),
   refusal: refusalSchema.nullable(),
   landedCommit: z.string().nullable(),
+  override: z
+    .object({ by: z.string(), reason: z.string(), waived: z.array(z.string()) })
+    .nullable()
+    .describe('Who made it land without what it lacked.'),
   createdAt: timestamp,
   updatedAt: timestamp,
 });
@@ -127,7 +139,7 @@ const landingOptions = {
 
 export const PROPOSALS_API = {
   'GET /proposals': {
-    summary: 'List proposals, newest first',
+    summary: 'List proposals, or those that wait for the caller',
     access: 'read',
     query: z.object({
       path: z.string().optional().describe('At or below this directory.'),
@@ -135,15 +147,30 @@ export const PROPOSALS_API = {
         .enum([...PROPOSAL_STATES, 'active'])
         .optional()
         .describe('`active` is open, blocked or rejected.'),
-      owner: z.string().optional(),
+      owner: z.string().optional().describe('`me` is the caller, unless a token has that name. It implies `active`.'),
+      waitingFor: z.literal('me').optional().describe("Those that the caller's word would move on, oldest first."),
+      order: z
+        .enum(['newest', 'oldest'])
+        .optional()
+        .describe('By default the newest come first, or with `me` the oldest.'),
       ...numberedPageQuery,
     }),
-    response: pageSchema(proposalSchema),
+    response: pageSchema(proposalSchema.extend({ ageSeconds: z.int().optional().describe('With the oldest first.') })),
   },
   'GET /proposals/:id': {
     summary: 'Show a proposal, with its reviews and attestations',
     access: 'read',
     params: idParams,
+    query: z.object({
+      waitSeconds: z.coerce
+        .number<number | string>()
+        .min(0)
+        .max(LONGEST_WAIT_SECONDS)
+        .default(0)
+        .describe('Waits up to this long for its state to change. One that has ended is given at once.'),
+      state: z.enum(PROPOSAL_STATES).optional().describe('The state that you last saw, so that no change is missed.'),
+      revision: z.coerce.number<number | string>().int().optional().describe('Also ends the wait once it has another.'),
+    }),
     response: detailSchema,
   },
   'GET /proposals/:id/diff': {
@@ -212,6 +239,15 @@ export const PROPOSALS_API = {
     params: idParams,
     response: proposalSchema,
   },
+  'POST /proposals/:id/adopt': {
+    summary: "Take over a proposal whose owner's token has ended or, as an admin, hand any proposal over",
+    access: ['push'],
+    params: idParams,
+    body: z.strictObject({
+      owner: z.string().min(1).optional().describe('By default the caller. Another takes an admin.'),
+    }),
+    response: proposalSchema,
+  },
   'POST /proposals/:id/integrate': {
     summary: 'Land a proposal if policy allows: 200 once it has landed, 202 while it is blocked',
     access: ['push', 'review'],
@@ -221,6 +257,7 @@ export const PROPOSALS_API = {
       head: commitId.optional().describe('Refuses if the proposal is at another.'),
       fence: landingOptions.fence.describe("The fencing token of the owner's exclusive lease."),
       wait: landingOptions.wait,
+      override: words.optional().describe('Why an admin lands it without what it lacks. It needs `allowOverride`.'),
     }),
     statuses: [200, 202],
     response: outcomeSchema,

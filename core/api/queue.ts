@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { MISSING_KINDS } from '../policy/ruling';
 import type { Contracts } from './contract';
 
 const queue = z.object({
@@ -18,6 +19,14 @@ const queue = z.object({
       waitedSeconds: z.number(),
     }),
   ),
+  blocked: z
+    .object({
+      count: z.int(),
+      waits: z.array(
+        z.object({ kind: z.enum(MISSING_KINDS), count: z.int(), oldestId: z.int(), oldestSeconds: z.number() }),
+      ),
+    })
+    .describe('Blocked proposals, which hold no place in the queue. Each counts once for each kind that it lacks.'),
 });
 
 export const QUEUE_API = {

@@ -51,7 +51,8 @@ export function evaluate(policy: Policy, evidence: Evidence): Ruling {
     missing.push({ kind: 'provenance', path, message: `the agent's provenance record, for ${path}` });
   }
   if (integrators && !evidence.integrators.some((name) => isListed(integrators, name, evidence))) {
-    missing.push({ kind: 'integrator', path, message: `a go-ahead from ${integrators.join(' or ')}, for ${path}` });
+    const message = `a go-ahead from ${integrators.join(' or ')}, for ${path}`;
+    missing.push({ kind: 'integrator', path, message, from: integrators });
   }
   return combine([
     { denials: denials(policy, evidence), missing },
@@ -113,10 +114,12 @@ function missingApprovals({ path, document }: Policy, evidence: Evidence): Missi
   const { files, owner, authors } = evidence;
   const others = evidence.approvers.filter((name) => !authors.some((author) => author.name === name));
   const shortfall = (what: string, min: number, approvers?: string[]): Missing[] => {
-    const short = min - new Set(others.filter((name) => !approvers || isListed(approvers, name, evidence))).size;
+    const given = new Set(others.filter((name) => !approvers || isListed(approvers, name, evidence)));
+    const short = min - given.size;
     const from = approvers ? ` from ${approvers.join(', ')}` : '';
     const message = `${short}${short < min ? ' more' : ''} approval${short === 1 ? '' : 's'}${from}, for ${what}`;
-    return short > 0 ? [{ kind: 'approval', path, message }] : [];
+    const except = [...new Set([...authors.map(({ name }) => name), ...given])].sort();
+    return short > 0 ? [{ kind: 'approval', path, message, except, ...(approvers && { from: approvers }) }] : [];
   };
 
   const touched = protectedPaths.filter((_, index) => files.protectedBy.includes(index));

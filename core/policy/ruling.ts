@@ -24,6 +24,12 @@ export interface Missing {
   proposalId?: number;
   /** Who asked for changes. */
   reviewer?: string;
+  /** That request stands, whatever is pushed, until it is lifted. */
+  hold?: true;
+  /** The names and groups that can give an approval or a go-ahead. Absent if any reviewer can. */
+  from?: string[];
+  /** Those who cannot give this approval all the same: its authors, and whoever has given one. */
+  except?: string[];
   /** The command that supplies it, where its kind does not tell. */
   hint?: string;
   /** For a parent: it may still land, so a train can carry this proposal behind it. */
@@ -65,9 +71,21 @@ export function remedy({ kind, path, check, hint }: Missing, proposalId: number)
   }[kind];
 }
 
+/** The same, if the proposal's author can run it. A check's own hint only shows how far the check has got. */
+function remedyForAuthor(item: Missing, proposalId: number): string | undefined {
+  if (item.kind === 'approval' || item.kind === 'integrator') return undefined;
+  if (item.kind === 'check') return item.hint;
+  return remedy(item.hold ? { ...item, hint: undefined } : item, proposalId);
+}
+
+/** What a blocked push tells its author. */
 export function blockedLines(proposalId: number, missing: Missing[]): string[] {
   return [
     `Proposal ${proposalId} is blocked, and lands by itself once it has:`,
-    ...missing.flatMap((item) => [`  ${item.message}`, `      ${remedy(item, proposalId)}`]),
+    ...missing.flatMap((item) => {
+      const command = remedyForAuthor(item, proposalId);
+      return [`  ${item.message}`, ...(command ? [`      ${command}`] : [])];
+    }),
+    `To wait for it: trunkline proposal wait ${proposalId}`,
   ];
 }

@@ -89,6 +89,7 @@ export function missingChanges({ proposalId, reviewer, hold }: NearbyReview, { i
   if (!hold) return { ...common, message: asked, hint: `${PUSH_AGAIN} -o proposal=${id}` };
   return {
     ...common,
+    hold,
     message: `${asked}, and then the end of that hold, from ${reviewer} or an admin`,
     hint: `trunkline proposal lift ${proposalId} --reviewer ${reviewer}`,
   };

@@ -102,7 +102,11 @@ export function explain(proposal: Status): { reason: string; hint: string | null
   }
   if (ended) {
     const hint = ended.hint.replace(/integrate (ID|PROPOSAL)\b/, `integrate ${id}`);
-    return { reason: ended.message, hint: state === 'open' ? integrate : hint };
+    const more =
+      ended.code === 'TOKEN_REVOKED'
+        ? [`and then: ${integrate}`, `or take it over: trunkline proposal adopt ${id}`]
+        : [];
+    return { reason: ended.message, hint: state === 'open' ? integrate : [hint, ...more].join('\n') };
   }
   if (integrationId) return { reason: 'It is on its way through the queue.', hint: `${integrate} --wait` };
   return { reason: proposal.keepsDraft ? 'It is a draft, and pushes keep it one.' : 'It is a draft.', hint: integrate };

@@ -2,6 +2,7 @@ import type { Oid } from '../../core/oid';
 import type { RepoPath } from '../../core/paths';
 import type { Author } from '../../core/policy/evaluate';
 import type { Missing } from '../../core/policy/ruling';
+import type { Override } from '../../core/proposals/override';
 import { headRef, mergeRef, type Candidate, type ProposalState, type Provenance } from '../../core/proposals/rules';
 import type { Refusal } from '../../core/refusal';
 import type { ByteString } from '../../core/text';
@@ -45,6 +46,7 @@ export interface Proposal extends Head, Place {
   integrationId: string | null;
   missing: Missing[];
   candidates: Candidate[];
+  override: Override | null;
   landedCommit: Oid | null;
   createdAt: Date;
   updatedAt: Date;
@@ -60,7 +62,8 @@ export interface ProposalFilter {
   path?: RepoPath;
   state?: ProposalState | 'active';
   owner?: string;
-  before?: number;
+  /** The last id of the page before. */
+  cursor?: number;
   limit: number;
 }
 
@@ -75,12 +78,12 @@ export function readProposal(db: Db, id: number): Promise<ProposalStatus> {
 /** Newest first. */
 export function listProposals(
   db: Db,
-  { path, state, owner, before, limit }: ProposalFilter,
+  { path, state, owner, cursor, limit }: ProposalFilter,
 ): Promise<ProposalStatus[]> {
   return all(
     db,
     sql`SELECT * FROM proposal_states
-        WHERE id < ${before ?? Number.MAX_SAFE_INTEGER} AND starts_with(path || '/', rtrim(${path ?? '/'}, '/') || '/')
+        WHERE id < ${cursor ?? Number.MAX_SAFE_INTEGER} AND starts_with(path || '/', rtrim(${path ?? '/'}, '/') || '/')
           AND coalesce(${state} IN (state, stage), true) AND coalesce(owner = ${owner}, true)
         ORDER BY id DESC LIMIT ${limit}`,
   );
@@ -164,11 +167,29 @@ export async function noteIntegration(
   );
 }
 
+/** The former owner stays an author. The topic goes if the new owner has a proposal with it. */
+export async function saveOwner(tx: Tx, id: number, { name, kind }: Author): Promise<void> {
+  await run(
+    tx,
+    sql`UPDATE proposals adopted
+        SET owner = ${name}, fence = NULL, revision = revision + 1, updated_at = now(),
+            authors = CASE WHEN authors @> ${json([{ name }])} THEN authors ELSE authors || ${json([{ name, kind }])} END,
+            topic = (SELECT adopted.topic WHERE NOT EXISTS (
+              SELECT FROM proposals WHERE stage = 'active' AND path = adopted.path AND owner = ${name} AND topic = adopted.topic
+            ))
+        WHERE id = ${id}`,
+  );
+}
+
 export async function saveProvenance(tx: Tx, id: number, provenance: Provenance): Promise<void> {
   await run(
     tx,
     sql`UPDATE proposals SET provenance = ${json(provenance)}, revision = revision + 1, updated_at = now() WHERE id = ${id}`,
   );
+}
+
+export async function saveOverride(tx: Tx, id: number, override: Override | null): Promise<void> {
+  await run(tx, sql`UPDATE proposals SET override = ${override && json(override)} WHERE id = ${id}`);
 }
 
 export async function saveBlock(tx: Tx, id: number, missing: Missing[], candidates: Candidate[]): Promise<void> {

@@ -1,4 +1,5 @@
 import type { Api } from '../../core/api';
+import { commentsHandlers } from './comments';
 import { eventsHandlers } from './events';
 import { healthHandlers } from './health';
 import { leasesHandlers } from './leases';
@@ -18,6 +19,7 @@ import { worktreesHandlers } from './worktrees';
 
 /** A contract with no handler does not compile. */
 export const HANDLERS: Handlers<Api> = {
+  ...commentsHandlers,
   ...eventsHandlers,
   ...healthHandlers,
   ...leasesHandlers,

@@ -9,16 +9,19 @@ import { listAttestations } from '../../db/policy';
 import { findProposal, listProposals, type ProposalStatus } from '../../db/proposals/proposals';
 import { listReviews } from '../../db/proposals/reviews';
 import { pageOfRevisions } from '../../db/proposals/revisions';
+import { findToken } from '../../db/tokens';
 import { attachProvenance, closeProposal, denyStranger } from '../../monorepo/proposals/actions';
+import { adoptProposal } from '../../monorepo/proposals/adopt';
 import { candidatesOf } from '../../monorepo/proposals/block';
 import { diffStart } from '../../monorepo/proposals/diff';
+import { awaitChange, listInbox } from '../../monorepo/proposals/inbox';
 import { preview } from '../../monorepo/proposals/preview';
 import { authorsOf, liftObjections, reviewProposal } from '../../monorepo/proposals/review';
 import { integrate, proposeFiles, proposeRevert, type Progress } from '../../monorepo/proposals/submit';
 import { withRunnerAdvice } from '../../monorepo/trains/report';
-import { orProblem, Problem } from '../problem';
+import { badRequest, orProblem, Problem } from '../problem';
 import { allowSilence, INERT, streamAnswer, verdictProblem } from './answers';
-import type { Call, Handlers, Reply } from './router';
+import type { Call, CallTo, Handlers, Reply } from './router';
 
 type Described = Reply<'POST /proposals/:id/close'>;
 
@@ -29,13 +32,14 @@ function withHints(id: number, missing: Missing[]): Described['missing'] {
 }
 
 function describe(proposal: ProposalStatus): Described {
-  const { id, state } = proposal;
+  const { id, state, override } = proposal;
   return {
     ...proposal,
     ...explain(proposal),
     missing: state === 'open' ? [] : withHints(id, proposal.missing),
     candidates: proposal.candidates.map((candidate) => ({ ...candidate, ref: mergeRef(id) })),
     operationId: proposal.integrationId,
+    override: override?.waived ? { ...override, waived: override.waived } : null,
     refusal: state === 'rejected' ? proposal.refusal : null,
   };
 }
@@ -58,15 +62,36 @@ async function answerLanding(call: Call, asking: Promise<Progress | Refusal>): P
   return { ...describe(proposal), rootCommit: progress.rootCommit ?? null, notes: progress.notes };
 }
 
+async function list(call: CallTo<'GET /proposals'>): Promise<Reply<'GET /proposals'>> {
+  const { repo, path, query } = call;
+  const { waitingFor, limit } = query;
+  const isMine = query.owner === 'me' && !(await findToken(repo.db, 'me'));
+  // A server may allow reading with no token, but `me` needs one.
+  const me = waitingFor || isMine ? await call.auth.require(call.ctx, 'token') : undefined;
+  const { state = me && 'active', order = me ? 'oldest' : 'newest' } = query;
+  if (waitingFor && order === 'newest') throw badRequest('order: waitingFor always gives the oldest first.');
+  const owner = isMine ? me?.name : query.owner;
+  const filter = { path: path(query.path ?? '/'), state, owner, cursor: query.cursor, limit: limit + 1 };
+  const found = await (order === 'oldest' ? listInbox(repo, filter, waitingFor && me) : listProposals(repo.db, filter));
+  const { items, next } = pageOf(found, limit, ({ id }) => id);
+  // Any other list stays the same from one request to the next.
+  const ageOf = ({ createdAt }: ProposalStatus): number | undefined =>
+    order === 'oldest' ? Math.max(0, Math.floor((Date.now() - +createdAt) / 1000)) : undefined;
+  const advised = await withRunnerAdvice(repo, items);
+  return { items: advised.map((proposal) => ({ ...describe(proposal), ageSeconds: ageOf(proposal) })), next };
+}
+
 export const proposalsHandlers: Handlers<typeof PROPOSALS_API> = {
-  async 'GET /proposals'({ repo, path, query: { cursor, limit, ...query } }) {
-    const filter = { ...query, path: path(query.path ?? '/'), before: cursor, limit: limit + 1 };
-    const { items, next } = pageOf(await listProposals(repo.db, filter), limit, ({ id }) => id);
-    return { items: (await withRunnerAdvice(repo, items)).map(describe), next };
-  },
+  'GET /proposals': list,
   async 'GET /proposals/:id'(call) {
     const { db } = call.repo;
-    const proposal = await requireProposal(call);
+    const { waitSeconds, ...seen } = call.query;
+    let proposal = await requireProposal(call);
+    if (waitSeconds > 0) {
+      allowSilence(call);
+      await awaitChange(call.repo, proposal, seen, waitSeconds, [call.signal, call.stopping]);
+      proposal = await requireProposal(call);
+    }
     const [reviews, attestations, authors] = await Promise.all([
       listReviews(db, proposal.id),
       listAttestations(db, proposal.id),
@@ -121,6 +146,11 @@ export const proposalsHandlers: Handlers<typeof PROPOSALS_API> = {
     const proposal = await requireProposal(call);
     orProblem(denyStranger(call.requester, proposal));
     if (proposal.stage !== 'closed') orProblem(await closeProposal(call.repo, proposal.id, call.requester.name));
+    return describe(await requireProposal(call));
+  },
+  async 'POST /proposals/:id/adopt'(call) {
+    allowSilence(call);
+    orProblem(await adoptProposal(call.repo, call, await requireProposal(call), call.body.owner));
     return describe(await requireProposal(call));
   },
   'POST /proposals/:id/integrate': async (call) =>

@@ -1,4 +1,5 @@
 import type { QUEUE_API } from '../../core/api/queue';
+import { countBlocked } from '../../db/proposals/inbox';
 import { findActiveRows, readControl } from '../../db/queue';
 import { clearHardStop, pauseOrResume } from '../../monorepo/queue/control';
 import { requireAdmin } from '../auth';
@@ -6,8 +7,13 @@ import { orProblem } from '../problem';
 import type { Call, Handlers, Reply } from './router';
 
 async function describeQueue({ repo: { db } }: Call): Promise<Reply<'GET /queue'>> {
-  const [control, rows] = await Promise.all([readControl(db), findActiveRows(db)]);
-  return { ...control, depth: rows.length, items: rows.map((row, index) => ({ ...row, position: index + 1 })) };
+  const [control, rows, blocked] = await Promise.all([readControl(db), findActiveRows(db), countBlocked(db)]);
+  return {
+    ...control,
+    blocked,
+    depth: rows.length,
+    items: rows.map((row, index) => ({ ...row, position: index + 1 })),
+  };
 }
 
 async function setPaused(call: Call, paused: boolean): Promise<Reply<'GET /queue'>> {

@@ -7,6 +7,7 @@ import { readAttempt } from '../../db/operations';
 import { readProposal } from '../../db/proposals/proposals';
 import type { Place } from '../../db/queue';
 import { outcomeUnknown } from '../../monorepo/operations/requests';
+import { openThreadLines } from '../../monorepo/proposals/comments';
 import { awaitIntegration } from '../../monorepo/proposals/request';
 import { recordPublication } from '../../monorepo/proposals/submit';
 import { judgeTip } from '../../monorepo/push/check';
@@ -46,7 +47,14 @@ export async function pushProposal(
 
   const { notes = [], result } = verdict as Published;
   report.say(`proposal ${result.proposalId}`, ...notes);
-  const refused = await followStack(push, [...(result.below ?? []), result], notes, wait);
+  const offered = [...(result.below ?? []), result];
+  report.say(
+    ...(await openThreadLines(
+      repo,
+      offered.map(({ proposalId }) => proposalId),
+    )),
+  );
+  const refused = await followStack(push, offered, notes, wait);
   if (refused) return void report.fail(...refused);
   // On a plain `ok` this client would believe that main had moved, and its next rebase would drop the commit.
   if (forReview && !push.capabilities.includes('report-status-v2')) report.fail(onlyPublished(result.proposalId));

@@ -8,6 +8,7 @@ import { repeat } from '../../runtime/repeat';
 import { measureEventLag } from '../events/outbox';
 import type { Monorepo } from '../monorepo';
 import { measureTrains } from '../trains/report';
+import { measureBlocked } from './blocked';
 
 /** How the shared state stands. Every process reads the same. */
 export interface Vitals extends QueueControl {
@@ -49,9 +50,8 @@ export async function readVitals({ db }: Monorepo): Promise<Vitals> {
 /** Call it before metrics are read. */
 export async function refreshGauges(repo: Monorepo): Promise<void> {
   freeDisk.set(repo.store.freeBytes());
-  const [vitals] = await impatiently(Promise.all([readVitals(repo), measureEventLag(repo), measureTrains(repo)])).catch(
-    () => [],
-  );
+  const measuring = [measureEventLag(repo), measureTrains(repo), measureBlocked(repo)];
+  const [vitals] = await impatiently(Promise.all([readVitals(repo), ...measuring])).catch(() => []);
   databaseUp.set(Number(vitals !== undefined));
   if (!vitals) return;
   depth.set(vitals.depth);

@@ -126,14 +126,15 @@ async function judgeBy(
     findValidTokens(tx, proposal?.integrators ?? [owner.name]),
     findAttested(tx, policy, { tree, head, proposalId: proposal?.id }),
   ]);
-  const names = [owner, ...pushers, ...integrators].map(({ name }) => name);
+  const authors = [owner, ...(proposal?.authors ?? []), ...pushers];
+  const names = [...authors, ...integrators].map(({ name }) => name);
   const members = peopleIn(policy.document).some(isGroup) ? await findGroups(tx, [...names, ...approvers]) : undefined;
   return evaluate(policy, {
     files,
     tree,
     head,
     owner,
-    authors: [owner, ...(proposal?.authors ?? []), ...pushers],
+    authors,
     approvers,
     integrators: integrators.map(({ name }) => name),
     members,

@@ -1,5 +1,6 @@
 import { deny, hasRole, inScope, outOfScope, type Requester } from '../../core/access';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
+import type { RepoPath } from '../../core/paths';
 import {
   noSuchProposal,
   notCurrent,
@@ -9,6 +10,7 @@ import {
   type Provenance,
 } from '../../core/proposals/rules';
 import { isRefusal, type Refusal } from '../../core/refusal';
+import { fromBytes } from '../../core/text';
 import { SERVER_ACTOR } from '../../db/journal';
 import { endProposal, findAbandoned, lockProposals, saveProvenance, type Proposal } from '../../db/proposals/proposals';
 import type { Tx } from '../../db/sql';
@@ -46,13 +48,26 @@ export async function denyIntegrator(
   proposal: Proposal,
 ): Promise<Refusal | undefined> {
   if (requester.name === proposal.owner || !hasRole(requester, 'review')) return denyStranger(requester, proposal);
+  return denyOutsider(repo, requester, proposal);
+}
+
+/** Refuses a token whose paths do not hold all that the proposal changes. */
+export async function denyOutsider(
+  { store }: Monorepo,
+  requester: Requester,
+  proposal: Proposal,
+): Promise<Refusal | undefined> {
   if (inScope(requester, proposal.path)) return undefined;
-  const { store } = repo;
   const before = proposal.base ? (await readCommit(store, proposal.base)).tree : EMPTY_TREE;
   const after = (await readCommit(store, proposal.head)).tree;
   const outside =
     before === after ? proposal.path : await changeOutside(store, requester.paths, proposal.path, before, after);
   return outside ? outOfScope(requester, outside) : undefined;
+}
+
+/** Whether a token's paths hold some of what the proposal changes, which gives it a say. */
+export function hasSay(requester: Requester, { path, files }: Proposal): boolean {
+  return inScope(requester, path) || files.some((file) => inScope(requester, fromBytes(file) as RepoPath));
 }
 
 export function attachProvenance(

@@ -58,6 +58,8 @@ export async function assess(
 ): Promise<Assessment | Refusal> {
   const { row, drafts, ledger } = landing;
   const { head, fence } = row.change;
+  // The proposal was adopted while this row waited.
+  if (row.change.owner !== proposal.owner) return CLASH;
   const owner = (await landing.fact(owners)).find(({ name }) => name === proposal.owner);
   if (!owner) return tokenRevoked(proposal.owner);
   const refused = deny(owner, 'push');

@@ -6,7 +6,7 @@ import { inOwnName } from '../../core/provenance';
 import type { MergeChange, Unfinished } from '../../core/queue';
 import { boards, trainsIn } from '../../core/trains/standing';
 import { markBlocked } from '../../db/operations';
-import { saveBlock, type Proposal } from '../../db/proposals/proposals';
+import { saveBlock, saveOverride, type Proposal } from '../../db/proposals/proposals';
 import { deleteRef, setRef } from '../../db/refs';
 import { deleteRider, saveRider } from '../../db/trains/riders';
 import { asAudit, asEvent, newsOf, type News } from '../operations/news';
@@ -22,6 +22,8 @@ export function candidatesOf(path: RepoPath, { governed, tree }: Mergeable): Out
 
 /** Whether the proposal already records just this block. What the planner has written into it does not count. */
 export function isRecorded(proposal: Proposal, found: Mergeable): boolean {
+  // An override has yet to be tried.
+  if (proposal.override) return false;
   const essence = (missing: Missing[]): unknown[] =>
     missing.map((item) => (item.train ? [item.path, item.train] : item));
   if (!isDeepStrictEqual(essence(proposal.missing), essence(found.missing))) return false;
@@ -36,6 +38,7 @@ export async function block(landing: Landing<MergeChange>, proposal: Proposal, f
   const { row, tx, writes } = landing;
   const candidates = await serveCandidates(landing, proposal, found);
   writes.push(() => markBlocked(tx, row, PROPOSAL_LIFE_SECONDS));
+  if (proposal.override) writes.push(() => saveOverride(tx, proposal.id, null));
   writes.push(() => takeSeat(landing, proposal, found.missing));
   tell(landing, newsOf(proposal, 'proposal.blocked', row, { missing: found.missing, candidates }));
   return { state: 'blocked' };
@@ -59,7 +62,8 @@ async function takeSeat({ tx, row }: Landing<MergeChange>, proposal: Proposal, m
   });
 }
 
-function tell({ audit, events }: Landing<MergeChange>, news: News): void {
+/** Puts news in the round's audit entries and events. */
+export function tell({ audit, events }: Landing<MergeChange>, news: News): void {
   audit.push(asAudit(news));
   events.push(asEvent(news));
 }

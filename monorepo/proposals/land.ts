@@ -17,6 +17,7 @@ import { advance } from '../queue/advance';
 import { rowsOf, type Fact, type Landing } from '../queue/round';
 import { assess, PROPOSAL_FACTS, type Mergeable } from './assess';
 import { block, serveCandidates } from './block';
+import { takeOverride } from './override';
 
 export const lockedProposals: Fact<Proposal[]> = (tx, rows) =>
   lockProposals(
@@ -43,7 +44,8 @@ export async function landProposal(landing: Landing<MergeChange>, ride?: Ride): 
     return found.code === 'CHECK_FAILED' ? failed(found) : found;
   }
   if (found.state === 'clash') return found;
-  if (found.state === 'mergeable' && found.missing.length > 0) return block(landing, proposal, found);
+  const isLacking = found.state === 'mergeable' && found.missing.length > 0;
+  if (isLacking && !(await takeOverride(landing, proposal, found))) return block(landing, proposal, found);
 
   const testedWith = ride?.testedWith;
   const done: Done =

@@ -79,8 +79,8 @@ export async function awaitIntegration(
 
   wakeWorkflows(repo, [operation.operationId]);
   const giveUpAt = Date.now() + repo.settings.limits.waitSeconds * 1000;
+  const isJudgedAgain = ({ revision, override }: Proposal): boolean => revision > proposal.revision && !override;
   const until = async ({ state }: Operation): Promise<boolean> =>
-    state === 'blocked' &&
-    (Date.now() > giveUpAt || (await readProposal(repo.db, proposal.id)).revision > proposal.revision);
+    state === 'blocked' && (Date.now() > giveUpAt || isJudgedAgain(await readProposal(repo.db, proposal.id)));
   return awaitOperation(repo, operation, { ...options, until });
 }

@@ -1,16 +1,14 @@
 import { deny, hasRole, inScope, outOfScope, type Requester } from '../../core/access';
 import type { Oid } from '../../core/oid';
-import { covers, type RepoPath } from '../../core/paths';
 import type { Review, Subject } from '../../core/proposals/reviews';
 import { baseChanged, notCurrent } from '../../core/proposals/rules';
 import { refusal, type Refusal } from '../../core/refusal';
-import { fromBytes } from '../../core/text';
 import type { Proposal } from '../../db/proposals/proposals';
 import { endHolds, findNearbyReviews, findPushers, insertReview, liftReviews } from '../../db/proposals/reviews';
 import type { Monorepo } from '../monorepo';
 import { newsOf } from '../operations/news';
 import { changeFact } from '../policy/facts';
-import { changeProposal } from './actions';
+import { changeProposal, hasSay } from './actions';
 import { editsOf } from './compare';
 import { presentSubject, weigh } from './weigh';
 
@@ -28,9 +26,8 @@ export async function reviewProposal(
   proposal: Proposal,
   { head, base, decision, hold = false, comment }: ReviewRequest,
 ): Promise<Proposal | Refusal> {
-  const { id, path, files } = proposal;
-  const hasSay = (file: string): boolean => reviewer.paths.some((scope) => covers(scope, fromBytes(file) as RepoPath));
-  if (!inScope(reviewer, path) && !files.some(hasSay)) return outOfScope(reviewer, path);
+  const { id, path } = proposal;
+  if (!hasSay(reviewer, proposal)) return outOfScope(reviewer, path);
   const gone = notCurrent(proposal, head);
   if (gone) return gone;
   const subject = await presentSubject(repo, proposal);

@@ -1,4 +1,4 @@
-import { denyProposer } from '../../core/access';
+import { denyProposer, hasRole } from '../../core/access';
 import type { Shape } from '../../core/api';
 import { readOnly } from '../../core/mounts';
 import type { Attempt } from '../../core/operations';
@@ -9,7 +9,7 @@ import type { RefusalCode } from '../../core/refusal-codes';
 import { findMountsAround } from '../../db/mounts';
 import { findLatestAttempt, saveVerdicts, type Operation } from '../../db/operations';
 import { transaction } from '../../db/pool';
-import { findProposal, lockProposals, type Proposal } from '../../db/proposals/proposals';
+import { findProposal, lockProposals, saveOverride, type Proposal } from '../../db/proposals/proposals';
 import type { Db, Tx } from '../../db/sql';
 import type { Monorepo } from '../monorepo';
 import { newsOf, writeNews } from '../operations/news';
@@ -18,6 +18,7 @@ import { findOwnOperation, keyedIdentity, outcomeUnknown, pushIdentity, type Cal
 import { awaitOperation } from '../queue/await';
 import { denyIntegrator } from './actions';
 import { composeCommit, composeRevert, type Composed, type FileEdit } from './compose';
+import { judgeOverride } from './override';
 import { storeChecked } from './preview';
 import { publicationStands } from './publish';
 import { awaitIntegration, requestIntegration, wasDecided } from './request';
@@ -75,7 +76,10 @@ export async function proposeFiles(
   return propose(repo, caller, { path, asked: commit, compose, madeAgainAfter }, { draft, wait, fence });
 }
 
-/** Proposes undoing a landing. A proposal's owner may, as well as whoever asked for its integration. */
+/**
+ * Proposes undoing a landing. Its proposal's owner may, and whoever asked for its integration. So may any reviewer
+ * who can push: publishing the revert checks that its files are within the token's paths.
+ */
 export async function proposeRevert(
   repo: Monorepo,
   caller: Caller,
@@ -86,7 +90,8 @@ export async function proposeRevert(
   const named = await findLatestAttempt(repo.db, id);
   const result = named?.verdict?.state === 'done' ? (named.verdict as Published).result : undefined;
   const proposal = result?.proposalId ? await findProposal(repo.db, result.proposalId) : undefined;
-  const own = named && proposal?.owner === requester.name ? named : await findOwnOperation(repo, requester, id);
+  const mayAsk = proposal?.owner === requester.name || hasRole(requester, 'review');
+  const own = named && mayAsk ? named : await findOwnOperation(repo, requester, id);
   if (isRefusal(own)) return own;
   // A proposal prints the ids of both its operations, and either will do.
   const landing = (result?.integration && (await findLatestAttempt(repo.db, result.integration.operationId))) ?? own;
@@ -152,7 +157,10 @@ export async function integrate(
   asked: IntegrateRequest,
 ): Promise<Progress | Refusal> {
   const { requester } = caller;
-  const denied = await denyIntegrator(repo, requester, seen);
+  const { override: reason } = asked;
+  const denied =
+    (await denyIntegrator(repo, requester, seen)) ??
+    (reason === undefined ? undefined : await judgeOverride(repo, requester, seen, caller.signal));
   if (denied) return denied;
   const integration = await transaction(repo.db, async (tx) => {
     const [proposal] = (await lockProposals(tx, [seen.id])) as [Proposal];
@@ -163,7 +171,10 @@ export async function integrate(
       if (head !== (asked.head ?? seen.head)) throw new RefusedError(headChanged(id, head));
       if (stage === 'integrated') return findLatestAttempt(tx, integrationId ?? '');
       const requested = await requestIntegration(repo, tx, proposal, requester.name, asked.fence);
-      await writeNews(tx, newsOf(proposal, 'proposal.requested', { ...requested, requester: requester.name }, {}));
+      const { operationId, attempt } = requested;
+      if (reason !== undefined) await saveOverride(tx, id, { by: requester.name, reason, operationId, attempt });
+      const by = { operationId, requester: requester.name };
+      await writeNews(tx, newsOf(proposal, 'proposal.requested', by, { override: reason }));
       return requested;
     };
     return caller.idempotencyKey ? onceForKey(repo, tx, caller, proposal, asked, ask) : ask();
@@ -181,10 +192,10 @@ async function onceForKey(
   tx: Tx,
   caller: Caller,
   { id, path }: Proposal,
-  { head, fence }: IntegrateRequest,
+  { head, fence, override }: IntegrateRequest,
   ask: () => Promise<Attempt | undefined>,
 ): Promise<Attempt | Refusal | undefined> {
-  const request = { proposalId: id, head, fence };
+  const request = { proposalId: id, head, fence, override };
   const receipt = { ...keyedIdentity(repo, caller, 'integrationRequest', request), path, request };
   const { waitSeconds } = repo.settings.limits;
   const recorded = await recordOperation(tx, receipt, { waitSeconds, stands: (old) => wasDecided(tx, old) });

@@ -124,6 +124,7 @@ export const settingsSchema = z.strictObject({
   workerPort: z.int().min(0).max(65_535).optional(),
   logLevel: z.enum(['debug', 'info', 'warn', 'error']).default('info'),
   pushPolicy: z.enum(['trunk', 'review']).default('trunk'),
+  allowOverride: z.boolean().default(false),
   importDir: repoPath.refine((path) => path !== ROOT, 'takes a directory below /').prefault('/third-party'),
   cacheBytes: count(32 * MIB),
   temporalConfig: z.string().optional(),

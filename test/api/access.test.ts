@@ -28,6 +28,7 @@ beforeAll(async () => {
   await make('/tokens', { name: 'minted', paths: ['/app'] });
   await make('/tags', { name: 'v1', path: '/app' });
   existing.proposals = await make('/commits', { ...COMMIT, draft: true });
+  existing.comments = await make(`/proposals/${existing.proposals}/comments`, { body: 'Why?' });
   existing.leases = await make('/leases', LEASE);
   existing.worktrees = await make('/worktrees', { name: 'task', path: '/app' });
 });

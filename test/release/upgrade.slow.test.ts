@@ -190,12 +190,19 @@ describe.each(RELEASES)('what %s left', (_, release) => {
     test('a blocked proposal lands once approved, and the policy holds the next', async () => {
       const { id, head, operationId } = left.proposal;
       expect(await server.files('/gated')).toEqual(['first.txt']);
+      expect((await call(server, 'GET', '/queue')).blocked.waits).toMatchObject([{ kind: 'approval', oldestId: id }]);
       await call(server, 'POST', `/proposals/${id}/reviews`, { head, decision: 'approve' }, left.tokens.lead);
 
       expect(await untilState(server, left.proposal, 'integrated')).toMatchObject({ operationId });
       expect(await server.files('/gated')).toEqual(['first.txt', 'second.txt']);
       const next = await propose(server, await server.clone('/gated', left.tokens.dev), { 'third.txt': server.name });
       expect(next).toMatchObject({ id: id + 1, state: 'blocked' });
+    });
+
+    test('an old token that is rotated lasts as long again', async () => {
+      const { expiresAt } = await call(server, 'POST', '/tokens/lead/rotate', {});
+
+      expect(Math.round((Date.parse(expiresAt) - Date.now()) / 86_400_000)).toBe(30);
     });
 
     test('old events are kept, and new ones are numbered after them', async () => {

@@ -3,6 +3,7 @@ import type { Answer } from '../../../client';
 import { ROOT, type RepoPath } from '../../../core/paths';
 import { PROPOSAL_REF } from '../../../core/proposals/rules';
 import { EXIT } from '../../../core/refusal-codes';
+import { oneLine } from '../../../core/text';
 import { UserError } from '../../../core/user-error';
 import { clientCommand, connect, print, wholeNumber, type ClientFlags } from '../../client/command';
 import { examples } from '../../client/format';
@@ -46,11 +47,12 @@ export function addProposalCommands(program: Command): void {
   withLandOptions(clientCommand(program, 'integrate', 'land a proposal, if policy allows'))
     .addArgument(proposalId())
     .option('--head <commit>', 'refuse if the proposal is at another commit')
+    .option('--override <reason>', 'in an emergency, land it without what it lacks; takes an admin, and is audited')
     .option('--idempotency-key <key>', 'a repeat with this key gets the recorded result')
     .addHelpText('after', examples('integrate 12 --wait'))
-    .action(async (id: number, flags: LandFlags & { head?: string }) => {
-      const { head, fence, wait, idempotencyKey } = flags;
-      const request = { params: { id }, body: { head, fence, wait }, idempotencyKey };
+    .action(async (id: number, flags: LandFlags & { head?: string; override?: string }) => {
+      const { head, fence, wait, override, idempotencyKey } = flags;
+      const request = { params: { id }, body: { head, fence, wait, override }, idempotencyKey };
       printOutcome(flags, await connect(flags).call('POST /proposals/:id/integrate', request));
     });
   addProposalCommand(program);
@@ -95,6 +97,7 @@ function printOutcome(flags: ClientFlags, outcome: Answer<'POST /commits'>): voi
     integrated: [`Proposal ${id} landed on ${path} as ${landedCommit}.`],
     blocked: [`Proposal ${id} is blocked, and lands by itself once it has:`, ...missingLines(missing)],
   }[state as string] ?? [`Proposal ${id} is ${state}. To land it: trunkline integrate ${id}`];
-  print(flags, outcome, () => [...lines, ...notes].join('\n'));
+  const waived = outcome.override?.waived.map((message) => `warning: it landed without ${oneLine(message)}`) ?? [];
+  print(flags, outcome, () => [...lines, ...waived, ...notes].join('\n'));
   if (state === 'blocked') process.exitCode = EXIT.blocked;
 }

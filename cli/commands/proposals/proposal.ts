@@ -1,15 +1,13 @@
 import { Argument, Option, type Command } from 'commander';
-import type { Answer, Item, Query } from '../../../client';
-import { PROPOSAL_STATES } from '../../../core/proposals/rules';
+import type { Answer, Item } from '../../../client';
 import { refusalLines } from '../../../core/refusal';
 import { EXIT } from '../../../core/refusal-codes';
 import { oneLine } from '../../../core/text';
 import { clientCommand, collect, connect, print, wholeNumber, type Api, type ClientFlags } from '../../client/command';
-import { examples, fields, table, withMore } from '../../client/format';
+import { examples, fields } from '../../client/format';
+import { addCommentCommands, describeThread } from './comments';
+import { addInboxCommands } from './inbox';
 import { addRevisionCommands, printPatch } from './revisions';
-
-type ListQuery = Query<'GET /proposals'>;
-type ListFlags = ClientFlags & Omit<ListQuery, 'state'> & { state: ListQuery['state'] | 'all' };
 
 type HeadFlags = ClientFlags & { head?: string };
 type ReviewFlags = HeadFlags & { approve?: true; requestChanges?: true; hold?: true; base?: string; comment?: string };
@@ -17,24 +15,14 @@ type ReviewFlags = HeadFlags & { approve?: true; requestChanges?: true; hold?: t
 export function addProposalCommand(program: Command): void {
   const proposal = program
     .command('proposal')
-    .description('list, read, review, preview and close proposals')
+    .description('list, read, discuss, review and close proposals')
     .addHelpText('after', examples('proposal list', 'proposal show 12'));
   const forOne = (name: string, description: string, flags = ''): Command =>
     clientCommand(proposal, name, description)
       .addArgument(proposalId())
       .addHelpText('after', examples(`proposal ${name} 12 ${flags}`.trim()));
 
-  clientCommand(proposal, 'list [path]', 'list the proposals at or below a directory, newest first')
-    .addOption(
-      new Option('--state <state>', 'only those in this state')
-        .choices(['active', ...PROPOSAL_STATES, 'all'])
-        .default('active'),
-    )
-    .option('--owner <name>', "only this token's")
-    .option('--limit <count>', 'how many to show', wholeNumber, 50)
-    .option('--cursor <cursor>', 'go on from an earlier page')
-    .addHelpText('after', examples('proposal list /docs --state blocked'))
-    .action(list);
+  addInboxCommands(proposal, forOne);
   forOne('show', 'show a proposal, what it still needs, and its diff')
     .option('--no-diff', 'leave the diff out')
     .action(show);
@@ -52,6 +40,7 @@ export function addProposalCommand(program: Command): void {
     .option('--base <commit>', 'the base that you read it from, which `proposal diff` names')
     .action(review);
   addRevisionCommands(forOne);
+  addCommentCommands(proposal, forOne);
   forOne('provenance', 'record how your agent made the head', '--model my-model --task "Fix the retry loop"')
     .requiredOption('--model <name>', 'the model that wrote it')
     .requiredOption('--task <text>', 'what it was asked to do')
@@ -63,25 +52,19 @@ export function addProposalCommand(program: Command): void {
       const recorded = await api.call('POST /proposals/:id/provenance', { params: { id }, body });
       print(flags, recorded, () => `Recorded the provenance of ${body.head}.`);
     });
+  forOne('adopt', "take over a proposal whose owner's token has ended")
+    .option('--to <name>', "hand anyone's proposal to this token, which takes an admin")
+    .action(async (id: number, flags: ClientFlags & { to?: string }) => {
+      const adopted = await connect(flags).call('POST /proposals/:id/adopt', {
+        params: { id },
+        body: { owner: flags.to },
+      });
+      print(flags, adopted, ({ owner, reason }) => `Proposal ${id} belongs to ${owner}. ${oneLine(reason)}`);
+    });
   forOne('close', 'withdraw a proposal').action(async (id: number, flags: ClientFlags) => {
     const closed = await connect(flags).call('POST /proposals/:id/close', { params: { id } });
     print(flags, closed, () => `Closed proposal ${id}.`);
   });
-}
-
-async function list(path: string | undefined, flags: ListFlags): Promise<void> {
-  const { state, owner, limit, cursor } = flags;
-  const query = { path, state: state === 'all' ? undefined : state, owner, limit, cursor };
-  const page = await connect(flags).call('GET /proposals', { query });
-  const listing = table(page.items, {
-    id: (item) => item.id,
-    state: (item) => item.state,
-    needs: (item) => item.refusal?.code ?? ([...new Set(item.missing.map(({ kind }) => kind))].join(', ') || undefined),
-    owner: (item) => item.owner,
-    path: (item) => item.path,
-    title: (item) => item.title,
-  });
-  print(flags, page, () => withMore(page, listing));
 }
 
 /** Completes an abbreviated --head. One that is not the proposal's is padded to full length, for the server to refuse. */
@@ -103,14 +86,15 @@ async function review(id: number, flags: ReviewFlags, command: Command): Promise
 async function show(id: number, flags: ClientFlags & { diff: boolean }): Promise<void> {
   const api = connect(flags);
   const proposal = await api.call('GET /proposals/:id', { params: { id } });
-  print(flags, proposal, describe);
+  const threads = await api.all('GET /proposals/:id/comments', { params: { id } });
+  print(flags, { ...proposal, threads }, () => [describe(proposal), ...threads.map(describeThread)].join('\n\n'));
   if (flags.json || !flags.diff || proposal.state === 'closed') return;
   console.log();
   await printPatch(await api.open('GET /proposals/:id/diff', { params: { id } }));
 }
 
 function describe(proposal: Answer<'GET /proposals/:id'>): string {
-  const { id, title, state, path, owner, topic, head, missing, refusal, provenance } = proposal;
+  const { id, title, state, path, owner, topic, head, missing, refusal, provenance, override } = proposal;
   const facts = fields({
     proposal: id,
     title,
@@ -122,6 +106,8 @@ function describe(proposal: Answer<'GET /proposals/:id'>): string {
     commits: proposal.commits.length,
     operation: proposal.operationId,
     'landed commit': proposal.landedCommit,
+    overridden: override && `by ${override.by}: ${override.reason}`,
+    'landed without': override?.waived.join('; '),
     provenance: provenance && [provenance.model, provenance.task, ...provenance.checks].join('; '),
   });
   const reviews = proposal.reviews.map(({ reviewer, decision, comment, head: reviewed }) =>

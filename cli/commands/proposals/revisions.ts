@@ -5,8 +5,10 @@ import { UserError } from '../../../core/user-error';
 import { connect, print, type ClientFlags } from '../../client/command';
 import { table, withMore } from '../../client/format';
 
-/** `forOne` adds a command that takes a proposal's number. */
-export function addRevisionCommands(forOne: (name: string, description: string, flags?: string) => Command): void {
+/** Adds a command that takes a proposal's number. `flags` are for its example. */
+export type ForOne = (name: string, description: string, flags?: string) => Command;
+
+export function addRevisionCommands(forOne: ForOne): void {
   forOne('revisions', 'list every head that a proposal has had')
     .option('--cursor <cursor>', 'go on from an earlier page')
     .action(async (id: number, flags: ClientFlags & { cursor?: string }) => {
