@@ -89,6 +89,7 @@ const CATALOGUE = {
   BASE_CHANGED: { status: 409 },
   COMMIT_DROPPED: { status: 409 },
   CONFLICT: { status: 409 },
+  EDIT_MISMATCH: { status: 409 },
   HEAD_CHANGED: { status: 409 },
   INVALID_TOPIC: { status: 409 },
   NOT_REVERTIBLE: { status: 409 },

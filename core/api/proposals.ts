@@ -121,11 +121,22 @@ const fileSchema = z
   .strictObject({
     path: z.string().describe("Relative to the commit's directory."),
     content: z.string().optional(),
+    edits: z
+      .array(z.strictObject({ old: z.string().min(1), new: z.string() }))
+      .min(1)
+      .max(100)
+      .optional()
+      .describe('In order. Each replaces exact text, which must occur once.'),
+    from: z.string().optional().describe('Renames this file or directory, before any content or edits.'),
     encoding: z.enum(['utf8', 'utf-8', 'base64']).default('utf8'),
     executable: z.boolean().optional().describe('By default a file keeps its mode.'),
     delete: z.boolean().default(false),
   })
-  .refine((file) => file.delete === (file.content === undefined), 'takes either content or delete: true')
+  .refine(
+    (file) => file.delete === ((file.content ?? file.edits ?? file.from) === undefined),
+    'takes either content or delete: true, or edits or from',
+  )
+  .refine(({ content, edits }) => content === undefined || !edits, 'takes content or edits, not both')
   .refine(
     ({ content = '', encoding }) => encoding !== 'base64' || /^[A-Za-z0-9+/\s]*(=\s*){0,2}$/.test(content),
     'content is not base64',
@@ -279,6 +290,15 @@ export const PROPOSALS_API = {
         .optional()
         .describe("The commit that the files were read from: the directory's, or the root's. By default the tip."),
       files: z.array(fileSchema).min(1),
+      proposal: z
+        .int()
+        .min(1)
+        .optional()
+        .describe("Adds the commit to the head of this proposal, which is the caller's."),
+      replace: z
+        .boolean()
+        .optional()
+        .describe("With proposal: the commit is made on base, and replaces the proposal's."),
       ...landingOptions,
     }),
     statuses: [200, 202],

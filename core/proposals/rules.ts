@@ -133,6 +133,8 @@ export interface PublicationRequest {
   topic?: string;
   /** The proposal to update. */
   proposal?: number;
+  /** Refuses unless that proposal is still at this head. */
+  formerHead?: Oid;
   /** Publish, and ask for no integration. With `keep`, later pushes ask for none either. */
   draft?: boolean | 'keep';
   fence?: number;

@@ -1,33 +1,31 @@
 import { subjectOf, type Signature } from '../../core/commit';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import { namesOf, ROOT, type RepoPath } from '../../core/paths';
+import { headChanged, noSuchProposal, proposalEnded } from '../../core/proposals/rules';
 import { inOwnName } from '../../core/provenance';
-import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { invalidRequest, isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { printable, toBytes, type ByteString } from '../../core/text';
 import type { Operation } from '../../db/operations';
 import { findStepOf } from '../../db/proposals/lineage';
+import { findProposal } from '../../db/proposals/proposals';
 import { findFormerTip } from '../../db/refs';
 import { readRoot } from '../../db/views';
 import { encodeCommit, readCommit } from '../../git/commit';
 import { Drafts } from '../../git/object';
 import { entriesOf, kindOf, readTree, TREE_MODE, treeIdOf, withEntries, type TreeEntry } from '../../git/tree';
-import { addTree, subtreeAt } from '../../git/tree-paths';
+import { addTree, entryAt, subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
 import { isCommit } from '../reads/revision';
 import { openView } from '../views/open';
+import { treeOf } from './compare';
+import { invalidFile, resolveEdits, type FileEdit, type FileRequest } from './edits';
 
 /** A commit that the server made for someone with no clone. It is not stored yet. */
 export interface Composed {
   head: Oid;
   drafts: Drafts;
-}
-
-export interface FileEdit {
-  /** Relative to the commit's directory. */
-  path: RepoPath;
-  /** None deletes a file or a directory. */
-  content?: Buffer;
-  executable?: boolean;
+  /** The head of the proposal that it was made on. */
+  formerHead?: Oid;
 }
 
 export interface CommitRequest {
@@ -35,7 +33,9 @@ export interface CommitRequest {
   message: string;
   author: { name: string; email: string };
   base?: Oid;
-  files: FileEdit[];
+  files: FileRequest[];
+  proposal?: number;
+  replace?: boolean;
 }
 
 type Edit = FileEdit & { names: ByteString[] };
@@ -47,16 +47,41 @@ const now = (): number => Math.floor(Date.now() / 1000);
 
 export async function composeCommit(repo: Monorepo, request: CommitRequest): Promise<Composed | Refusal> {
   const drafts = new Drafts(repo.store);
-  const parent = await parentFor(repo, request.path, request.base);
+  const updated = request.proposal === undefined ? undefined : await headToUpdate(repo, request, request.proposal);
+  if (isRefusal(updated)) return updated;
+  const formerHead = request.replace ? undefined : updated;
+  const parent = formerHead ?? (await parentFor(repo, request.path, request.base));
   if (isRefusal(parent)) return parent;
-  const edits = request.files.map((file) => ({ ...file, names: namesOf(file.path) }));
-  const tree = await applyEdits(drafts, parent ? (await readCommit(drafts, parent)).tree : EMPTY_TREE, edits, 0);
+  const before = await treeOf(drafts, parent);
+  const files = await resolveEdits(repo.store, before, request.files);
+  if (isRefusal(files)) return files;
+  const edits = files.map((file) => ({ ...file, names: namesOf(file.path) }));
+  const tree = await applyEdits(drafts, before, edits, 0);
   if (isRefusal(tree)) return tree;
   const { name, email } = request.author;
   const author: Signature = { identity: toBytes(`${name} <${email}>`), seconds: now(), zone: '+0000' };
   const message = toBytes(`${request.message.replaceAll('\r\n', '\n').trim()}\n`);
   const commit = { tree, parents: parent ? [parent] : [], author, committer: author, message };
-  return { head: drafts.add('commit', encodeCommit(commit)), drafts };
+  return { head: drafts.add('commit', encodeCommit(commit)), drafts, formerHead };
+}
+
+/** A `base` other than the head will do if it has the same files as the head, wherever the request touches them. */
+async function headToUpdate(repo: Monorepo, request: CommitRequest, id: number): Promise<Oid | Refusal> {
+  const { path, base, files, replace } = request;
+  const proposal = await findProposal(repo.db, id);
+  if (!proposal) return noSuchProposal(id);
+  const { head, stage } = proposal;
+  if (stage !== 'active') return proposalEnded(id, stage);
+  if (proposal.path !== path) return invalidRequest(`path: proposal ${id} is at ${proposal.path}.`);
+  if (replace || !base || base === head) return head;
+  const seen = await parentFor(repo, path, base);
+  if (isRefusal(seen)) return seen;
+  const trees = [await treeOf(repo.store, seen), await treeOf(repo.store, head)];
+  for (const file of files.flatMap((one) => [one.path, one.from ?? []].flat())) {
+    const [read, present] = await Promise.all(trees.map((tree) => entryAt(repo.store, tree, namesOf(file))));
+    if (read?.id !== present?.id) return headChanged(id, head);
+  }
+  return head;
 }
 
 async function applyEdits(drafts: Drafts, root: Oid, edits: Edit[], depth: number): Promise<Oid | Refusal> {
@@ -83,10 +108,8 @@ async function editEntry(
   group: Edit[],
   depth: number,
 ): Promise<Omit<TreeEntry, 'name'> | Refusal | undefined> {
-  const invalid = (problem: string): Refusal => {
-    const path = printable(group[0]?.names.slice(0, depth + 1).join('/') ?? '');
-    return refusal('INVALID_FILE', `${path} ${problem}.`, 'See what the directory holds: GET /api/v1/tree');
-  };
+  const invalid = (problem: string): Refusal =>
+    invalidFile(printable(group[0]?.names.slice(0, depth + 1).join('/') ?? ''), problem);
   const own = group.find(({ names }) => names.length === depth + 1);
   if (!own) {
     if (entry && kindOf(entry) !== 'tree') return invalid('is not a directory');
@@ -95,10 +118,12 @@ async function editEntry(
     return id === EMPTY_TREE ? undefined : { mode: TREE_MODE, id };
   }
   if (group.length > 1) return invalid('is named more than once');
-  if (!own.content) return entry ? undefined : invalid('cannot be deleted, since it does not exist');
-  if (entry && kindOf(entry) === 'tree') return invalid('is a directory');
-  const executable = own.executable ?? entry?.mode === EXECUTABLE_MODE;
-  return { mode: executable ? EXECUTABLE_MODE : FILE_MODE, id: drafts.add('blob', own.content) };
+  const { content, source, executable = (source ?? entry)?.mode === EXECUTABLE_MODE } = own;
+  if (source && kindOf(source) !== 'file') return source;
+  if (content && !source && entry && kindOf(entry) === 'tree') return invalid('is a directory');
+  const id = content ? drafts.add('blob', content) : source?.id;
+  if (!id) return entry ? undefined : invalid('cannot be deleted, since it does not exist');
+  return { mode: executable ? EXECUTABLE_MODE : FILE_MODE, id };
 }
 
 /** A commit on top of the landing that puts back the tree from before it. Merging that keeps all that came later. */

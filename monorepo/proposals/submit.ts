@@ -17,7 +17,8 @@ import { KEY_REUSED, recordOperation, type Recorded } from '../operations/record
 import { findOwnOperation, keyedIdentity, outcomeUnknown, pushIdentity, type Caller } from '../operations/requests';
 import { awaitOperation } from '../queue/await';
 import { denyIntegrator } from './actions';
-import { composeCommit, composeRevert, type Composed, type FileEdit } from './compose';
+import { composeCommit, composeRevert, type Composed } from './compose';
+import type { FileRequest } from './edits';
 import { judgeOverride } from './override';
 import { storeChecked } from './preview';
 import { publicationStands } from './publish';
@@ -39,6 +40,8 @@ interface ServerCommit {
   compose: () => Promise<Composed | Refusal>;
   /** The code of a refusal that composing the commit once more would avoid. */
   madeAgainAfter?: RefusalCode;
+  /** The proposal that it updates. */
+  proposal?: number;
 }
 
 /** Records a pushed head's publication. `db` holds off GC, and the pack is stored. */
@@ -63,17 +66,24 @@ export async function proposeFiles(
 ): Promise<Progress | Refusal> {
   const path = parsePath(directory, repo.settings.limits);
   if (isRefusal(path)) return path;
-  const files: FileEdit[] = [];
-  for (const { content, encoding, executable, ...file } of commit.files) {
-    const name = parseFilePath(file.path, repo.settings.limits);
+  if (commit.replace && !commit.proposal) return invalidRequest('replace goes only with proposal.');
+  const parseName = (text: string): RepoPath | Refusal => {
+    const name = parseFilePath(text, repo.settings.limits);
+    return name === ROOT ? invalidRequest('files: a path must name a file.') : name;
+  };
+  const files: FileRequest[] = [];
+  for (const { content, encoding, executable, edits, ...file } of commit.files) {
+    const [name, from] = [parseName(file.path), file.from === undefined ? undefined : parseName(file.from)];
     if (isRefusal(name)) return name;
-    if (name === ROOT) return invalidRequest('files: a path must name a file.');
-    files.push({ path: name, executable, content: content === undefined ? undefined : Buffer.from(content, encoding) });
+    if (isRefusal(from)) return from;
+    const bytes = content === undefined ? undefined : Buffer.from(content, encoding);
+    files.push({ path: name, from, executable, edits, content: bytes });
   }
   const compose: ServerCommit['compose'] = () => composeCommit(repo, { ...commit, path, files });
   // A caller who named no base does not mind who created the directory first.
   const madeAgainAfter = commit.base ? undefined : 'UNRELATED_HISTORY';
-  return propose(repo, caller, { path, asked: commit, compose, madeAgainAfter }, { draft, wait, fence });
+  const { proposal } = commit;
+  return propose(repo, caller, { path, asked: commit, compose, madeAgainAfter, proposal }, { draft, wait, fence });
 }
 
 /**
@@ -120,7 +130,7 @@ async function propose(
     const { result, notes } = verdict as Published;
     return follow(repo, caller, { ...result, notes, wait, isStarted: true });
   };
-  const first = await publish();
+  const first = await publish(commit.proposal);
   return 'refusal' in first && first.refusal.code === commit.madeAgainAfter ? publish(first.proposalId) : first;
 }
 
@@ -139,7 +149,7 @@ async function recordServerCommit(
   const operation = {
     ...identity,
     path,
-    request: { head: composed.head, composed: true, ...options },
+    request: { head: composed.head, formerHead: composed.formerHead, composed: true, ...options },
     pushedCommit: composed.head,
   };
   const { waitSeconds } = repo.settings.limits;

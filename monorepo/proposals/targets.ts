@@ -1,7 +1,14 @@
 import type { Oid } from '../../core/oid';
 import type { RepoPath } from '../../core/paths';
 import { sketchOf, stampsOf, type Relative, type Sketch } from '../../core/proposals/identity';
-import { noSuchProposal, notOwner, proposalEnded, titleOf, type PublicationRequest } from '../../core/proposals/rules';
+import {
+  headChanged,
+  noSuchProposal,
+  notOwner,
+  proposalEnded,
+  titleOf,
+  type PublicationRequest,
+} from '../../core/proposals/rules';
 import { MOST_STACKED, planSlots, wouldDrop, wouldLeaveParent, type Plan, type Slot } from '../../core/proposals/slots';
 import { lastSuperseded, wouldGoBack } from '../../core/proposals/waits';
 import { isRefusal, type Refusal } from '../../core/refusal';
@@ -85,7 +92,8 @@ async function denyPush(
     const named = kin.find(({ id }) => id === request.proposal);
     if (!named) return noSuchProposal(request.proposal);
     if (named.owner !== requester) return notOwner(named.id, named.owner);
-    return named.stage === 'active' ? undefined : proposalEnded(named.id, named.stage);
+    if (named.stage !== 'active') return proposalEnded(named.id, named.stage);
+    return (request.formerHead ?? named.head) === named.head ? undefined : headChanged(named.id, named.head);
   }
   if (own.length === 0 || request.topic !== undefined || request.new) return undefined;
   const found = (await findSuperseded(db, whole.commits)).filter((one) => own.some(({ id }) => id === one.proposalId));
