@@ -2,6 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import { z } from 'zod';
 import type { RouteContract } from '../../core/api';
 import { problemSchema } from '../../core/api/contract';
+import { REFUSALS } from '../../core/refusal-codes';
 import { VERSION } from '../../runtime/files';
 import { API_PREFIX } from './router';
 
@@ -37,19 +38,42 @@ function parametersOf({ path, params, query, keyed }: RouteContract): object[] {
   ];
 }
 
+/** `GET /proposals/:id/diff` is `getProposalsByIdDiff`. */
+function operationIdOf({ method, path }: RouteContract): string {
+  const words = path.replaceAll(':', 'by/').split(/\W+/);
+  return method.toLowerCase() + words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join('');
+}
+
+/** The statuses of refusals, less those that this kind of route cannot give. */
+function refusalStatusesOf({ method, access, body }: RouteContract): number[] {
+  const all = [...new Set(Object.values(REFUSALS).map(({ status }) => status))];
+  if (access === 'public') return [400, 403, 500, 503];
+  const impossible = [...(body ? [] : [413]), ...(method === 'GET' ? [501, 504] : [])];
+  return all.filter((status) => !impossible.includes(status));
+}
+
+/** No body counts as `{}`, except in a PUT. */
+function bodyOf({ method }: RouteContract, body: z.ZodType | string): object {
+  const required = method === 'PUT' || typeof body === 'string' || !body.safeParse({}).success;
+  return { required, content: contentOf(body, 'input') };
+}
+
 function describe(route: RouteContract): object {
   const { summary, body, response, statuses = [200], access } = route;
-  const responses: Record<string, object> = { default: { $ref: '#/components/responses/problem' } };
+  const responses: Record<string, object> = {};
+  for (const status of [...refusalStatusesOf(route), 'default'])
+    responses[status] = { $ref: '#/components/responses/problem' };
   for (const status of statuses) {
     const content = status < 300 ? contentOf(response, 'output') : undefined;
     responses[status] = { description: STATUS_CODES[status], content };
   }
   return {
+    operationId: operationIdOf(route),
     summary,
     description: describeAccess(route),
     security: access === 'public' ? [] : undefined,
     parameters: parametersOf(route),
-    requestBody: body && { content: contentOf(body, 'input') },
+    requestBody: body && bodyOf(route, body),
     responses,
   };
 }

@@ -84,8 +84,16 @@ test("an error that is not Trunkline's says so", async () => {
 
 test('the OpenAPI document has every status of success, and raw bodies', () => {
   const { paths } = openApiDocument(ROUTES);
-  expect(Object.keys(paths['/notes/{name}'].patch.responses)).toEqual(['200', '201', 'default']);
-  expect(paths['/bytes'].put.requestBody).toEqual({ content: { 'application/octet-stream': {} } });
+  expect(Object.keys(paths['/notes/{name}'].patch.responses)).toEqual([
+    '200',
+    '201',
+    '400',
+    '403',
+    '500',
+    '503',
+    'default',
+  ]);
+  expect(paths['/bytes'].put.requestBody).toEqual({ required: true, content: { 'application/octet-stream': {} } });
 });
 
 test('the command line starts with no package loaded but commander', () => {

@@ -1,0 +1,71 @@
+import { realpathSync } from 'node:fs';
+import Ajv from 'ajv/dist/2020';
+import addFormats from 'ajv-formats';
+import { ROUTES } from '../../core/api';
+import { run, scratch, useServer } from '../support';
+import { checked, offer, TOKENS } from '../trains/support';
+import { COMMIT, RULES } from './access-rules';
+
+const server = useServer({ tokens: TOKENS, settings: { worktrees: { roots: [realpathSync(scratch('root'))] } } });
+let document;
+beforeAll(async () => (document = (await server.api('GET', '/openapi.json')).body));
+
+test('the document is valid OpenAPI, with an id for each operation', async () => {
+  // The validator is an ES module, which Jest cannot load.
+  const script = `import { Validator } from '@seriousme/openapi-schema-validator';
+    import { json } from 'node:stream/consumers';
+    console.log(JSON.stringify(await new Validator().validate(await json(process.stdin))));`;
+  const input = JSON.stringify(document);
+  const { stdout } = await run(process.execPath, ['--input-type=module', '-e', script], { cwd: __dirname, input });
+  expect(JSON.parse(stdout)).toEqual({ valid: true });
+
+  const ids = Object.values(document.paths).flatMap((methods) => Object.values(methods).map((one) => one.operationId));
+  expect(new Set(ids.filter((id) => /^\w+$/.test(id))).size).toBe(ROUTES.length);
+  expect(document.paths['/commits'].post).toMatchObject({
+    operationId: 'postCommits',
+    requestBody: { required: true },
+  });
+  expect(document.paths['/proposals/{id}/integrate'].post.requestBody.required).toBe(false);
+});
+
+test('the answers of every route fit the document, whether they succeed or refuse', async () => {
+  await server.seed('/app', { a: '1\n' });
+  await (await checked(server, '/checked')).claim(0);
+  await offer(server, '/checked', 'change');
+  const draft = (await server.api('POST', '/commits', { ...COMMIT, draft: true })).body;
+  const [operation] = (await server.api('GET', '/operations?kind=push')).body.items;
+  const ids = {
+    proposals: draft.id,
+    operations: operation.id,
+    commits: await server.tip('/'),
+    tokens: 'another',
+    tags: 'v2',
+  };
+  const queries = {
+    '/blob': '?path=/app/a',
+    '/blame': '?path=/app/a',
+    '/search': '?q=1&context=1',
+    '/diff': '?patch=true',
+  };
+  const ajv = addFormats(new Ajv({ strict: false }));
+  const succeeded = new Set();
+
+  // Those left out never end, speak another protocol, or would stop the landings that the others need.
+  const routes = ROUTES.filter(({ path }) => !['/events', '/mcp', '/queue/pause'].includes(path));
+  const reads = routes.filter(({ method }) => method === 'GET');
+  for (const { method, path } of [...reads, ...routes]) {
+    const { query = queries[path] ?? '', body } = RULES[`${method} ${path}`];
+    const url = path.replace(/(\w+)\/:\w+/, (_, collection) => `${collection}/${ids[collection] ?? 1}`) + query;
+    for (const as of [null, 'dev', 'admin']) {
+      const answer = await server.api(method, url, body, { as });
+      const listed = document.paths[path.replace(/:(\w+)/g, '{$1}')][method.toLowerCase()].responses[answer.status];
+      const { content } = listed?.$ref ? document.components.responses.problem : (listed ?? {});
+      const media = content?.[answer.headers.get('content-type').split(';')[0]];
+      const errors = media?.schema && !ajv.validate(media.schema, answer.body) ? ajv.errors : [];
+      const seen = { method, url, status: answer.status };
+      expect({ ...seen, isListed: Boolean(media), errors }).toEqual({ ...seen, isListed: true, errors: [] });
+      if (answer.status < 300) succeeded.add(`${method} ${path}`);
+    }
+  }
+  expect(succeeded.size).toBeGreaterThan(routes.length / 2);
+});
