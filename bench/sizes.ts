@@ -14,6 +14,7 @@ export const FULL = {
   window: (agents: number): Window => ({ rampMs: 400 + 40 * agents, countedMs: Math.min(1500 + 250 * agents, 8000) }),
   lonePushes: 100,
   clones: 20,
+  searches: 15,
   worktrees: 15,
   /** The smaller of the two monorepos; the larger has ten times the views. Each view has a hundred files. */
   views: 100,
@@ -45,6 +46,7 @@ export const QUICK: Sizes = {
   window: (agents) => ({ rampMs: 0, countedMs: 500 + 60 * agents }),
   lonePushes: 5,
   clones: 2,
+  searches: 2,
   worktrees: 2,
   views: 2,
   landings: 100,

@@ -14,6 +14,7 @@ import { memoryAtLimits } from './memory';
 import { largePack } from './pack';
 import { oneDirectory, ownDirectories } from './rate';
 import { scale } from './scale';
+import { search } from './search';
 import { manyBlocked, manyViews, sharedTrees } from './stalls';
 import { besideLongTrain, loneChange, train } from './trains';
 import { createWorktree } from './worktree';
@@ -37,6 +38,7 @@ export const ARENA_ROWS: Rows<Arena> = {
 /** Each of these starts servers of its own. */
 export const SEPARATE_ROWS: Rows<Sizes> = {
   scale,
+  search,
   deep: deepHistory,
   pack: largePack,
   memory: memoryAtLimits,

@@ -67,7 +67,7 @@ class MatchPage {
 }
 
 /** Git knows no braces, so `*.{c,h}` becomes two patterns. As in .gitignore, one with no slash matches at any depth. */
-function pathspecsOf(globs: string[]): string[] | Refusal {
+function pathspecsOf(globs: string[], directory: string): string[] | Refusal {
   const [pending, pathspecs] = [[...globs], [] as string[]];
   for (let glob = pending.pop(); glob !== undefined; glob = pending.pop()) {
     if (pending.length + pathspecs.length >= MOST_GLOBS) return invalidRequest(`glob: takes up to ${MOST_GLOBS}.`);
@@ -76,7 +76,9 @@ function pathspecsOf(globs: string[]): string[] | Refusal {
       pending.push(...choices.split(',').map((choice) => `${head}${choice}${tail}`));
       continue;
     }
-    const pattern = glob.replace(/^!/, '').replace(/\/+$/, '');
+    const given = glob.replace(/^!/, '').replace(/\/+$/, '');
+    // It may also be written from the root, as paths are.
+    const pattern = given.startsWith(`${directory}/`) ? given.slice(directory.length) : given;
     if (pattern.split('/').includes('..')) return invalidRequest('glob: cannot hold "..".');
     const whole = pattern.includes('/') ? pattern.replace(/^\/+/, '') : `**/${pattern}`;
     const magic = glob.startsWith('!') ? ':(glob,exclude)' : ':(glob)';
@@ -103,7 +105,7 @@ export async function searchText(
 ): Promise<Answer<'GET /search'> | Refusal> {
   const { q, regex, ignoreCase, context, glob = [], cursor } = search;
   const [pinned, offset = 0] = cursor?.split('-') ?? [];
-  const pathspecs = pathspecsOf([glob].flat());
+  const pathspecs = pathspecsOf([glob].flat(), fromBytes(joinNames(names)));
   if (isRefusal(pathspecs)) return pathspecs;
   const entry = await findEntry(repo, names, search, pinned);
   if (isRefusal(entry)) return entry;

@@ -48,6 +48,7 @@ test.each([
   ['glob=*.ts', ['a.ts', 'vendor/c.ts']],
   ['glob=*.ts&glob=!vendor', ['a.ts']],
   ['glob=/*.ts', ['a.ts']],
+  ['glob=/src/vendor/*', ['vendor/c.ts']],
   ['glob=deep/*.{c,ts}', ['deep/b.c']],
   ['glob=!*.ts&glob=!*.h', ['deep/b.c']],
 ])('%s picks its files', async (globs, files) => {
