@@ -16,8 +16,9 @@ const LAYERS = {
   activities: { values: [...BELOW_MONOREPO, 'monorepo'] },
   workflows: { values: ['core'], types: ['activities'] },
   worker: { values: ['core', 'runtime', 'monorepo', 'activities'] },
-  gateway: { values: [...BELOW_MONOREPO, 'monorepo'] },
+  gateway: { values: [...BELOW_MONOREPO, 'monorepo', 'mcp'], types: ['client'] },
   client: { values: ['core'] },
+  mcp: { values: ['core', 'client'] },
   runner: { values: ['core', 'runtime', 'client'] },
 };
 const FOLDERS = [...Object.keys(LAYERS), 'cli', 'bench', 'test'];

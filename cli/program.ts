@@ -4,6 +4,7 @@ import { addHealthCommands } from './commands/health';
 import { addImportCommands } from './commands/import';
 import { addLeaseCommands } from './commands/leases';
 import { addLoginCommands } from './commands/login';
+import { addMcpCommand } from './commands/mcp';
 import { addMountCommands } from './commands/mounts';
 import { addOperationCommands } from './commands/operations';
 import { addPolicyCommands } from './commands/policy/policy';
@@ -39,6 +40,7 @@ export function createProgram(): Command {
   addLeaseCommands(program);
   addWorktreeCommands(program);
   addSearchCommand(program);
+  addMcpCommand(program);
   addTagCommands(program);
   addStorageCommands(program);
   addMountCommands(program);

@@ -22,7 +22,7 @@ export interface Requester {
   groups: string[];
 }
 
-export function hasRole(requester: Requester, role: Role): boolean {
+export function hasRole(requester: Pick<Requester, 'roles'>, role: Role): boolean {
   return requester.roles.includes(role) || requester.roles.includes('admin');
 }
 

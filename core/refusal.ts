@@ -30,12 +30,26 @@ export function invalidRequest(message: string, hint = 'See GET /api/v1/openapi.
   return refusal('INVALID_REQUEST', message, hint);
 }
 
+/** What the client throws. `UNREACHABLE` means that no Trunkline answered. */
+export class TrunklineError extends UserError {
+  constructor(
+    message: string,
+    readonly code: RefusalCode | 'UNREACHABLE',
+    readonly hint: string,
+    /** Of the HTTP answer, if one came. */
+    readonly status?: number,
+  ) {
+    super(message);
+  }
+}
+
 /** A refusal where it cannot be returned as a value. `document` is what a command's `--json` prints. */
-export class RefusedError extends UserError {
+export class RefusedError extends TrunklineError {
   constructor(
     readonly refusal: Refusal,
     readonly document: object = refusal,
+    status?: number,
   ) {
-    super(refusalLines(refusal).join('\n'));
+    super(refusalLines(refusal).join('\n'), refusal.code, refusal.hint, status);
   }
 }

@@ -4,6 +4,7 @@ import { ROUTES } from '../core/api';
 import { refusal } from '../core/refusal';
 import type { Monorepo } from '../monorepo/monorepo';
 import { HANDLERS } from './api';
+import { refuseMcpSessions } from './api/mcp';
 import { apiRouter } from './api/router';
 import { Authenticator, refuseForgeries } from './auth';
 import { smartHttp } from './git';
@@ -34,6 +35,7 @@ export async function createGateway(repo: Monorepo, url: string, stopping: Abort
   app.use(smartHttp(gateway));
   app.use(lfs(gateway));
   app.use(probeRouter(repo).routes());
+  app.use(refuseMcpSessions);
   app.use(apiRouter(gateway, ROUTES, HANDLERS).routes());
   app.use((ctx) => {
     throw notFound(`Nothing answers ${ctx.method} here.`, 'Clone a directory with git, or see /api/v1/openapi.json.');

@@ -78,7 +78,7 @@ const sendPatiently: Send = (url, { method, headers, body }) =>
 /** The client, and where its server was found. */
 export class Api extends Trunkline {
   constructor(readonly location: Location) {
-    super({ ...location, send: sendPatiently });
+    super({ ...location, retries: 0, send: sendPatiently });
   }
 }
 

@@ -4,6 +4,7 @@ import type { Contract, Method } from './contract';
 import { EVENTS_API } from './events';
 import { HEALTH_API } from './health';
 import { LEASES_API } from './leases';
+import { MCP_API } from './mcp';
 import { MOUNTS_API } from './mounts';
 import { OPERATIONS_API } from './operations';
 import { POLICY_API } from './policy';
@@ -22,6 +23,7 @@ const API = {
   ...EVENTS_API,
   ...HEALTH_API,
   ...LEASES_API,
+  ...MCP_API,
   ...MOUNTS_API,
   ...OPERATIONS_API,
   ...POLICY_API,

@@ -3,6 +3,7 @@ import { commentsHandlers } from './comments';
 import { eventsHandlers } from './events';
 import { healthHandlers } from './health';
 import { leasesHandlers } from './leases';
+import { mcpHandlers } from './mcp';
 import { mountsHandlers } from './mounts';
 import { operationsHandlers } from './operations';
 import { policyHandlers } from './policy';
@@ -23,6 +24,7 @@ export const HANDLERS: Handlers<Api> = {
   ...eventsHandlers,
   ...healthHandlers,
   ...leasesHandlers,
+  ...mcpHandlers,
   ...mountsHandlers,
   ...operationsHandlers,
   ...policyHandlers,

@@ -4,6 +4,8 @@ interface Rule {
   /** With the body, a well-formed request about /app. */
   query?: string;
   body?: object;
+  /** For a POST that itself changes nothing, so that a token's paths do not matter. */
+  onlyRelays?: true;
 }
 
 const READ: Rule = { needs: 'a token' };
@@ -102,6 +104,7 @@ export const RULES: Record<string, Rule> = {
   'GET /blob': READ,
   'GET /log': READ,
   'GET /files': READ,
+  'POST /mcp': { ...READ, onlyRelays: true },
   'GET /search': READ,
   'GET /blame': READ,
   'GET /diff': READ,

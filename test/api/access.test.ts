@@ -75,7 +75,7 @@ describe.each(ROUTES.filter((route) => RULES[keyOf(route)]))('$method $path', (r
     });
   }
 
-  if (route.method !== 'GET') {
+  if (route.method !== 'GET' && !RULES[keyOf(route)].onlyRelays) {
     test('refuses an admin of other paths', async () => {
       expect(await call(route, 'outsider')).toMatchObject({
         status: 403,
