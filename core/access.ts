@@ -16,7 +16,10 @@ export type Access = 'read' | 'token' | Role[];
 export interface Requester {
   name: string;
   kind: (typeof TOKEN_KINDS)[number];
+  /** Where it may write. */
   paths: RepoPath[];
+  /** Where it may read. They cover `paths`. */
+  readPaths: RepoPath[];
   roles: Role[];
   /** A policy names one as `@payments`. */
   groups: string[];

@@ -6,7 +6,7 @@ import { all, json, maybe, run, sql, type Db } from './sql';
 export function findValidTokens(db: Db, names: string[]): Promise<Requester[]> {
   return all(
     db,
-    sql`SELECT name, kind, paths, roles, groups FROM tokens
+    sql`SELECT name, kind, paths, read_paths, roles, groups FROM tokens
         WHERE name = ANY (${names}) AND revoked_at IS NULL AND coalesce(expires_at > clock_timestamp(), true)`,
   );
 }
@@ -14,7 +14,7 @@ export function findValidTokens(db: Db, names: string[]): Promise<Requester[]> {
 export function findTokenByHash(db: Db, secretHash: Buffer): Promise<Requester | undefined> {
   return maybe(
     db,
-    sql`SELECT name, kind, paths, roles, groups FROM tokens
+    sql`SELECT name, kind, paths, read_paths, roles, groups FROM tokens
         WHERE (secret_hash = ${secretHash} OR former_hash = ${secretHash} AND former_until > clock_timestamp())
           AND revoked_at IS NULL AND coalesce(expires_at > clock_timestamp(), true)`,
   );
@@ -46,14 +46,17 @@ export async function mirrorTokens(db: Db, tokens: Requester[]): Promise<void> {
     db,
     sql`WITH given AS (
           SELECT * FROM jsonb_to_recordset(${json(tokens)})
-            AS given (name text, kind text, paths text[], roles text[], groups text[])
+            AS given (name text, kind text, paths text[], "readPaths" text[], roles text[], groups text[])
         ), dropped AS (
           UPDATE tokens SET revoked_at = now()
           WHERE secret_hash IS NULL AND revoked_at IS NULL AND name NOT IN (SELECT name FROM given)
         )
-        INSERT INTO tokens (name, kind, paths, roles, groups) SELECT * FROM given
+        INSERT INTO tokens (name, kind, paths, read_paths, roles, groups)
+        -- An older gateway's tokens lack the later fields.
+        SELECT name, kind, paths, coalesce("readPaths", '{/}'), roles, coalesce(groups, '{}') FROM given
         ON CONFLICT (name) DO UPDATE
-        SET kind = excluded.kind, paths = excluded.paths, roles = excluded.roles, groups = excluded.groups, revoked_at = NULL`,
+        SET kind = excluded.kind, paths = excluded.paths, read_paths = excluded.read_paths, roles = excluded.roles,
+            groups = excluded.groups, revoked_at = NULL`,
   );
 }
 
@@ -68,7 +71,7 @@ export interface TokenRecord extends Requester {
 export function pageOfTokens(db: Db, first: string, limit: number): Promise<TokenRecord[]> {
   return all(
     db,
-    sql`SELECT name, kind, paths, roles, groups, created_at, expires_at,
+    sql`SELECT name, kind, paths, read_paths, roles, groups, created_at, expires_at,
                CASE WHEN secret_hash IS NULL THEN 'settings' ELSE 'minted' END AS source,
                CASE WHEN revoked_at IS NOT NULL AND revoked_at IS DISTINCT FROM expires_at THEN 'revoked'
                     WHEN expires_at <= clock_timestamp() THEN 'expired' ELSE 'valid' END AS state
@@ -84,9 +87,9 @@ export async function findToken(db: Db, name: string): Promise<TokenRecord | und
 export async function insertToken(db: Db, token: Requester, secretHash: Buffer, ttlSeconds: number): Promise<boolean> {
   const inserted = await run(
     db,
-    sql`INSERT INTO tokens (name, kind, paths, roles, groups, secret_hash, life_seconds, expires_at)
-        VALUES (${token.name}, ${token.kind}, ${token.paths}, ${token.roles}, ${token.groups}, ${secretHash}, ${ttlSeconds},
-                clock_timestamp() + make_interval(secs => ${ttlSeconds}))
+    sql`INSERT INTO tokens (name, kind, paths, read_paths, roles, groups, secret_hash, life_seconds, expires_at)
+        VALUES (${token.name}, ${token.kind}, ${token.paths}, ${token.readPaths}, ${token.roles}, ${token.groups},
+                ${secretHash}, ${ttlSeconds}, clock_timestamp() + make_interval(secs => ${ttlSeconds}))
         ON CONFLICT (name) DO NOTHING`,
   );
   return inserted === 1;
@@ -116,8 +119,9 @@ export async function renewToken(db: Db, name: string, ttlSeconds?: number): Pro
   );
 }
 
-export async function saveRights(db: Db, { name, paths, roles, groups }: Requester): Promise<void> {
-  await run(db, sql`UPDATE tokens SET paths = ${paths}, roles = ${roles}, groups = ${groups} WHERE name = ${name}`);
+export async function saveRights(db: Db, { name, paths, readPaths, roles, groups }: Requester): Promise<void> {
+  await run(db, sql`UPDATE tokens SET paths = ${paths}, read_paths = ${readPaths}, roles = ${roles}, groups = ${groups}
+        WHERE name = ${name}`);
 }
 
 /** False if it was revoked already. One that has only expired can be revoked, so that nobody renews it. */

@@ -4,6 +4,7 @@ import { deny, hasRole, ROLES, type Access, type Requester } from '../core/acces
 import { hashSecret } from '../core/ids';
 import { ROOT } from '../core/paths';
 import { refusal } from '../core/refusal';
+import { denyRead, type Scope } from '../core/scopes';
 import { findTokenByHash } from '../db/tokens';
 import type { Monorepo } from '../monorepo/monorepo';
 import { mirrorSettingsTokens } from '../monorepo/tokens/mirror';
@@ -22,7 +23,7 @@ export interface Gateway {
 }
 
 /** Everyone, under `--auth none`. */
-const ANYONE: Requester = { name: 'anonymous', kind: 'user', paths: [ROOT], roles: [...ROLES], groups: [] };
+const ANYONE: Requester = { name: 'anonymous', kind: 'user', paths: [ROOT], readPaths: [ROOT], roles: [...ROLES], groups: [] };
 const READER: Requester = { ...ANYONE, paths: [], roles: [] };
 
 const UNAUTHENTICATED = refusal(
@@ -46,12 +47,23 @@ export class Authenticator {
     return new Authenticator(repo, known);
   }
 
-  /** Who is asking. It throws 401 for a missing or wrong token, and 403 for a missing role. */
-  async require(ctx: Context, access: Access): Promise<Requester> {
+  /**
+   * Who is asking. It throws 401 for a missing or wrong token, and 403 for a missing role. Every request passes here,
+   * and a token that does not read `/` gets no further unless the caller says how it is kept to its read paths.
+   */
+  async require(ctx: Context, access: Access, scope: Scope = 'root'): Promise<Requester> {
+    const requester = await this.admit(ctx, access);
+    if (scope === 'root') orProblem(denyRead(requester, ROOT));
+    return requester;
+  }
+
+  private async admit(ctx: Context, access: Access): Promise<Requester> {
     const { mode, anonymousRead } = this.repo.settings.auth;
     if (mode === 'none') return ANYONE;
     const header = ctx.get('Authorization');
-    if (header === '' && access === 'read' && anonymousRead) return READER;
+    if (header === '' && access === 'read' && anonymousRead) {
+      return anonymousRead === true ? READER : { ...READER, readPaths: anonymousRead };
+    }
     const requester = await this.identify(secretIn(header));
     if (!requester) throw new Problem(UNAUTHENTICATED);
     nameCaller(requester.name);

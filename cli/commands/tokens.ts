@@ -6,6 +6,7 @@ import { briefTime, examples, table } from '../client/format';
 interface TokenFlags extends ClientFlags {
   kind?: Body<'POST /tokens'>['kind'];
   path?: string[];
+  read?: string[];
   role?: Body<'POST /tokens'>['roles'];
   /** False after --no-group. */
   group?: string[] | false;
@@ -24,6 +25,7 @@ export function addTokenCommands(program: Command): void {
     .alias('mint')
     .option('--kind <kind>', 'user, agent or service (default: user)')
     .option('--path <path>', 'where it may write; repeat it for more (default: wherever you may)', collect)
+    .option('--read <path>', 'where it may read; repeat it for more (default: wherever you may)', collect)
     .option('--role <role>', 'push, review, worktree or admin; repeat it for more (default: push)', collect)
     .option('--group <name>', 'a group that policies can name as @NAME; repeat it for more', collectGroup)
     .option('--ttl <time>', 'how long it lasts, such as 90s, 30m, 12h or 7d (default: 30d)', inSeconds)
@@ -50,6 +52,7 @@ export function addTokenCommands(program: Command): void {
     });
   clientCommand(token, 'update <name>', "replace a token's paths, roles, groups or expiry; its secret stays")
     .option('--path <path>', 'where it may write; repeat it for more', collect)
+    .option('--read <path>', 'where it may read; repeat it for more', collect)
     .option('--role <role>', 'push, review, worktree or admin; repeat it for more', collect)
     .option('--group <name>', 'a group that it is in; repeat it for more', collectGroup)
     .option('--no-group', 'take it out of every group')
@@ -69,8 +72,8 @@ function collectGroup(name: string, earlier: TokenFlags['group']): string[] {
   return collect(name.replace(/^@/, ''), earlier || []);
 }
 
-function wantedIn({ path, role, group, ttl }: TokenFlags): Body<'PATCH /tokens/:name'> {
-  return { paths: path, roles: role, groups: group === false ? [] : group, ttlSeconds: ttl };
+function wantedIn({ path, read, role, group, ttl }: TokenFlags): Body<'PATCH /tokens/:name'> {
+  return { paths: path, readPaths: read, roles: role, groups: group === false ? [] : group, ttlSeconds: ttl };
 }
 
 async function create(name: string, flags: TokenFlags): Promise<void> {
@@ -88,7 +91,7 @@ function printSecret(flags: ClientFlags, token: Answer<'POST /tokens'>): void {
 async function update(name: string, flags: TokenFlags, command: Command): Promise<void> {
   const body = wantedIn(flags);
   if (Object.values(body).every((value) => value === undefined))
-    command.error('error: give --path, --role, --group, --no-group or --ttl');
+    command.error('error: give --path, --read, --role, --group, --no-group or --ttl');
   const updated = await connect(flags).call('PATCH /tokens/:name', { params: { name }, body });
   print(flags, updated, () => listingOf([updated]));
 }
@@ -107,6 +110,7 @@ function listingOf(tokens: Answer<'PATCH /tokens/:name'>[]): string {
     source: ({ source }) => source,
     expires: ({ expiresAt }) => briefTime(expiresAt),
     paths: ({ paths }) => paths.join(','),
+    reads: ({ readPaths }) => readPaths.join(','),
     groups: ({ groups }) => groups.join(',') || undefined,
   });
 }

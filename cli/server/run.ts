@@ -77,7 +77,7 @@ async function withAdminToken(settings: Settings): Promise<Settings> {
   if (auth.mode === 'none' || auth.tokens.some(({ name }) => name === 'admin')) return settings;
   const secret = await ensureAdminToken(data);
   if (secret === '') throw new UserError(`${adminTokenFile(data)} is empty. Delete it to get a new admin token.`);
-  const admin = { name: 'admin', secret, kind: 'user' as const, paths: [ROOT], roles: ['admin' as const], groups: [] };
+  const admin = { name: 'admin', secret, kind: 'user' as const, paths: [ROOT], readPaths: [ROOT], roles: ['admin' as const], groups: [] };
   return { ...settings, auth: { ...auth, tokens: [...auth.tokens, admin] } };
 }
 

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Access } from '../access';
 import type { RefusalCode } from '../refusal-codes';
+import type { Scope } from '../scopes';
 
 export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
 
@@ -9,6 +10,8 @@ export interface Contract {
   summary: string;
   /** The role alone. A route that writes also checks the token's paths, with `deny`. */
   access: Access | 'public';
+  /** What it does about a token that does not read `/`. */
+  scope: Scope;
   /** Needed only where a parameter of the path is more than a string. */
   params?: z.ZodType;
   query?: z.ZodType;

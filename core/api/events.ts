@@ -26,6 +26,7 @@ export const EVENTS_API = {
   'GET /events': {
     summary: 'Follow events as server-sent events, from now or from the Last-Event-ID header',
     access: 'read',
+    scope: 'root',
     query: z.strictObject({
       after: z
         .string()
@@ -40,17 +41,20 @@ export const EVENTS_API = {
   'GET /webhooks': {
     summary: "Show each receiver's position and last error",
     access: ['admin'],
+    scope: 'root',
     response: pageSchema(webhook),
   },
   'PUT /webhooks/:name/position': {
     summary: 'Move a receiver past an event that it refuses, or back to get events again',
     access: ['admin'],
+    scope: 'root',
     body: z.strictObject({ position: z.int().min(0).describe('Delivery goes on with the event after this one.') }),
     response: webhook,
   },
   'POST /webhooks/:name/resume': {
     summary: 'Deliver again to a receiver that answered 410, or asked for a pause',
     access: ['admin'],
+    scope: 'root',
     response: webhook,
   },
 } satisfies Contracts;

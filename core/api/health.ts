@@ -10,15 +10,17 @@ const finding = z.object({
 });
 
 export const HEALTH_API = {
-  'GET /openapi.json': { summary: 'Describe this API', access: 'public', response: 'application/json' },
+  'GET /openapi.json': { summary: 'Describe this API', access: 'public', scope: 'none', response: 'application/json' },
   'GET /signing-key': {
     summary: "Get the OpenPGP key that verifies the server's commits",
     access: 'public',
+    scope: 'none',
     response: 'text/plain',
   },
   'GET /diagnosis': {
     summary: 'Say what, if anything, keeps pushes from landing',
     access: 'token',
+    scope: 'root',
     response: z.object({
       version: z.string(),
       checks: z.array(z.object({ name: z.string(), ok: z.boolean(), detail: z.string(), hint: z.string().optional() })),
@@ -27,6 +29,7 @@ export const HEALTH_API = {
   'POST /verify': {
     summary: 'Check every object, view, ref and reflog, while pushes go on',
     access: ['admin'],
+    scope: 'root',
     response: z.object({
       ok: z.boolean(),
       problems: z.array(finding),
@@ -36,6 +39,7 @@ export const HEALTH_API = {
   'POST /recover': {
     summary: 'Settle at once whatever a crash left unfinished',
     access: ['admin'],
+    scope: 'root',
     response: z.object({
       tookOver: z.boolean(),
       resumed: z.int(),

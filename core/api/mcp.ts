@@ -5,6 +5,8 @@ export const MCP_API = {
   'POST /mcp': {
     summary: 'Answer one message of the Model Context Protocol, with no session',
     access: 'read',
+    // Each tool calls the API with the caller's token, and is scoped there.
+    scope: 'none',
     body: z.looseObject({ jsonrpc: z.literal('2.0') }),
     statuses: [200, 202],
     response: '*/*',

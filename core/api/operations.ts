@@ -32,6 +32,7 @@ export const OPERATIONS_API = {
   'GET /operations': {
     summary: 'List operations, newest first, each as its latest attempt',
     access: 'read',
+    scope: 'root',
     query: z.object({
       commit: z
         .string()
@@ -49,21 +50,25 @@ export const OPERATIONS_API = {
   'GET /operations/:id': {
     summary: 'Show how an operation stands, or how it ended',
     access: 'read',
+    scope: 'root',
     response: operation,
   },
   'POST /operations/:id/cancel': {
     summary: 'Withdraw an operation that has not begun to take effect',
     access: ['push', 'review', 'worktree'],
+    scope: 'root',
     response: operation,
   },
   'POST /operations/:id/retry': {
     summary: 'Run a failed or cancelled operation again, and answer with the real outcome',
     access: ['push', 'review', 'worktree'],
+    scope: 'root',
     response: operation,
   },
   'GET /audit': {
     summary: 'Read the audit log, newest first',
     access: ['admin'],
+    scope: 'root',
     query: z.object({
       actor: z.string().optional(),
       action: z.string().optional().describe('Such as queue.paused, or queue for all that begin with it.'),

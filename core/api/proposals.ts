@@ -152,6 +152,7 @@ export const PROPOSALS_API = {
   'GET /proposals': {
     summary: 'List proposals, or those that wait for the caller',
     access: 'read',
+    scope: 'root',
     query: z.object({
       path: z.string().optional().describe('At or below this directory.'),
       state: z
@@ -171,6 +172,7 @@ export const PROPOSALS_API = {
   'GET /proposals/:id': {
     summary: 'Show a proposal, with its reviews and attestations',
     access: 'read',
+    scope: 'root',
     params: idParams,
     query: z.object({
       waitSeconds: z.coerce
@@ -187,6 +189,7 @@ export const PROPOSALS_API = {
   'GET /proposals/:id/diff': {
     summary: "Get a proposal's patch, from its merge base to its head",
     access: 'read',
+    scope: 'root',
     params: idParams,
     query: z.object({
       since,
@@ -196,6 +199,7 @@ export const PROPOSALS_API = {
   'GET /proposals/:id/revisions': {
     summary: 'List every head that a proposal has had, oldest first',
     access: 'read',
+    scope: 'root',
     params: idParams,
     query: z.object(numberedPageQuery),
     response: pageSchema(revisionSchema),
@@ -203,12 +207,14 @@ export const PROPOSALS_API = {
   'GET /proposals/:id/preview': {
     summary: 'Show what integrating a proposal would do now, and change nothing',
     access: 'read',
+    scope: 'root',
     params: idParams,
     response: previewSchema,
   },
   'POST /proposals/:id/reviews': {
     summary: 'Approve a head, or request changes to it',
     access: ['review'],
+    scope: 'root',
     params: idParams,
     body: z
       .strictObject({
@@ -231,6 +237,7 @@ export const PROPOSALS_API = {
   'POST /proposals/:id/lift': {
     summary: "End a reviewer's requests for changes and holds, without approving",
     access: ['review'],
+    scope: 'root',
     params: idParams,
     body: z.strictObject({
       reviewer: z.string().optional().describe("By default the caller. Another's takes an admin."),
@@ -240,6 +247,7 @@ export const PROPOSALS_API = {
   'POST /proposals/:id/provenance': {
     summary: 'Record how the agent made a head of its own',
     access: ['push'],
+    scope: 'root',
     params: idParams,
     body: z.strictObject({ head: commitId, model: prose, task: prose, checks: z.array(prose).max(100).default([]) }),
     response: proposalSchema,
@@ -247,12 +255,14 @@ export const PROPOSALS_API = {
   'POST /proposals/:id/close': {
     summary: 'Withdraw a proposal',
     access: ['push'],
+    scope: 'root',
     params: idParams,
     response: proposalSchema,
   },
   'POST /proposals/:id/adopt': {
     summary: "Take over a proposal whose owner's token has ended or, as an admin, hand any proposal over",
     access: ['push'],
+    scope: 'root',
     params: idParams,
     body: z.strictObject({
       owner: z.string().min(1).optional().describe('By default the caller. Another takes an admin.'),
@@ -262,6 +272,7 @@ export const PROPOSALS_API = {
   'POST /proposals/:id/integrate': {
     summary: 'Land a proposal if policy allows: 200 once it has landed, 202 while it is blocked',
     access: ['push', 'review'],
+    scope: 'root',
     keyed: true,
     params: idParams,
     body: z.strictObject({
@@ -276,6 +287,7 @@ export const PROPOSALS_API = {
   'POST /commits': {
     summary: 'Commit files with no clone, as a proposal: 200 once it has landed, 202 while it has not',
     access: ['push'],
+    scope: 'root',
     keyed: true,
     body: z.strictObject({
       path: z.string().describe('The directory whose main takes the commit.'),
@@ -307,6 +319,7 @@ export const PROPOSALS_API = {
   'POST /operations/:id/revert': {
     summary: 'Propose undoing a whole landing: 200 once that has landed, 202 while it has not',
     access: ['push'],
+    scope: 'root',
     keyed: true,
     body: z.strictObject(landingOptions),
     statuses: [200, 202],

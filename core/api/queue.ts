@@ -30,16 +30,18 @@ const queue = z.object({
 });
 
 export const QUEUE_API = {
-  'GET /queue': { summary: 'Show the queue, in the order in which it will land', access: 'read', response: queue },
-  'POST /queue/pause': { summary: 'Refuse newcomers, and let the queue drain', access: ['admin'], response: queue },
+  'GET /queue': { summary: 'Show the queue, in the order in which it will land', access: 'read', scope: 'root', response: queue },
+  'POST /queue/pause': { summary: 'Refuse newcomers, and let the queue drain', access: ['admin'], scope: 'root', response: queue },
   'POST /queue/resume': {
     summary: 'Admit newcomers again; this does not lift a hard stop',
     access: ['admin'],
+    scope: 'root',
     response: queue,
   },
   'POST /queue/clear-hard-stop': {
     summary: 'Accept the present root, repair the views that differ from it, and start the queue again',
     access: ['admin'],
+    scope: 'root',
     response: queue.extend({ repaired: z.array(z.string()) }),
   },
 } satisfies Contracts;

@@ -17,6 +17,7 @@ const identity = z.object({
   name: z.string(),
   kind: z.enum(TOKEN_KINDS),
   paths: z.array(z.string()),
+  readPaths: z.array(z.string()),
   roles: z.array(z.enum(ROLES)),
   groups: z.array(z.string()),
 });
@@ -32,11 +33,13 @@ export const TOKENS_API = {
   'POST /tokens': {
     summary: 'Mint a token, whose secret is given this once',
     access: ['admin'],
+    scope: 'filtered',
     // Strict, since a misspelt `paths` would otherwise give a token for everywhere.
     body: z.strictObject({
       name,
       kind: z.enum(TOKEN_KINDS).default('user'),
-      paths: paths.optional().describe("By default, the admin's own."),
+      paths: paths.optional().describe("Where it may write. By default the admin's own, within `readPaths`."),
+      readPaths: paths.optional().describe("Where it may read. By default the admin's own."),
       roles: roles.default(['push']),
       groups: groups.default([]).describe('Giving one takes an admin of /.'),
       ttlSeconds: ttlSeconds.default(30 * DAY_SECONDS),
@@ -47,17 +50,20 @@ export const TOKENS_API = {
   'GET /tokens': {
     summary: 'List every token there has been, with no secret',
     access: ['admin'],
+    scope: 'root',
     query: z.object(pageQuery),
     response: pageSchema(token),
   },
   'GET /me': {
     summary: "Show the caller's own token",
     access: 'token',
+    scope: 'none',
     response: identity.extend({ expiresAt: timestamp.nullable() }),
   },
   'POST /tokens/:name/rotate': {
     summary: 'Give a token a new secret, even after it has expired; for an admin of /, or the token itself',
     access: 'token',
+    scope: 'none',
     body: z.strictObject({
       overlapSeconds: z
         .int()
@@ -74,15 +80,17 @@ export const TOKENS_API = {
   'PATCH /tokens/:name': {
     summary: "Replace a minted token's paths, roles, groups or expiry",
     access: ['admin'],
+    scope: 'root',
     body: z
-      .strictObject({ paths, roles, groups, ttlSeconds: ttlSeconds.describe('From now.') })
+      .strictObject({ paths, readPaths: paths, roles, groups, ttlSeconds: ttlSeconds.describe('From now.') })
       .partial()
-      .refine((body) => Object.keys(body).length > 0, 'takes paths, roles, groups or ttlSeconds'),
+      .refine((body) => Object.keys(body).length > 0, 'takes paths, readPaths, roles, groups or ttlSeconds'),
     response: token,
   },
   'DELETE /tokens/:name': {
     summary: 'Revoke a minted token, so that even what it has queued does not land',
     access: ['admin'],
+    scope: 'root',
     response: token,
   },
 } satisfies Contracts;

@@ -57,12 +57,14 @@ export const TRAINS_API = {
   'GET /trains': {
     summary: "List the trains that govern a directory, with each one's riders in order",
     access: 'read',
+    scope: 'root',
     query: z.strictObject({ path: z.string().default('/') }),
     response: pageSchema(train),
   },
   'GET /runs': {
     summary: 'List runs, newest first',
     access: 'read',
+    scope: 'root',
     query: z.strictObject({
       proposal: idParams.shape.id.optional(),
       path: z.string().optional().describe('Of the policies at or below this directory.'),
@@ -72,10 +74,11 @@ export const TRAINS_API = {
     }),
     response: pageSchema(run),
   },
-  'GET /runs/:id': { summary: 'Show a run', access: 'read', params: idParams, response: run },
+  'GET /runs/:id': { summary: 'Show a run', access: 'read', scope: 'root', params: idParams, response: run },
   'GET /runs/:id/log': {
     summary: "Read a run's log, or follow it until the run ends",
     access: 'read',
+    scope: 'root',
     params: idParams,
     query: z.strictObject({
       offset: numberedPageQuery.cursor.describe('How many bytes to skip.'),
@@ -86,18 +89,21 @@ export const TRAINS_API = {
   'POST /runs/:id/retry': {
     summary: 'Run a failed or cancelled run again; if it passes, the proposals that it rejected land',
     access: ['push', 'review'],
+    scope: 'root',
     params: idParams,
     response: run,
   },
   'POST /runs/:id/cancel': {
     summary: 'Stop a run, and reject the proposal that needs it',
     access: ['push', 'review'],
+    scope: 'root',
     params: idParams,
     response: run,
   },
   'POST /runs/claim': {
     summary: 'Take the next queued run, waiting for one if need be',
     access: ['runner'],
+    scope: 'root',
     body: z.strictObject({
       runner: line.describe('A random id of this process.'),
       name: line,
@@ -121,6 +127,7 @@ export const TRAINS_API = {
   'POST /runs/:id/heartbeat': {
     summary: 'Keep a try, and wait to hear whether to stop',
     access: ['runner'],
+    scope: 'root',
     params: idParams,
     body: z.strictObject({ ...ofTry, began: z.boolean().describe('The command has started.'), waitSeconds }),
     response: stop,
@@ -128,6 +135,7 @@ export const TRAINS_API = {
   'POST /runs/:id/log': {
     summary: "Add to a try's log",
     access: ['runner'],
+    scope: 'root',
     params: idParams,
     body: z.strictObject({ ...ofTry, part: z.int32().min(0).describe('From 0.'), text: z.string() }),
     response: stop,
@@ -135,6 +143,7 @@ export const TRAINS_API = {
   'POST /runs/:id/result': {
     summary: 'Say how a try ended',
     access: ['runner'],
+    scope: 'root',
     params: idParams,
     body: z
       .strictObject({

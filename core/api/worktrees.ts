@@ -57,6 +57,7 @@ export const WORKTREES_API = {
   'GET /worktrees': {
     summary: 'List worktrees, oldest first',
     access: 'token',
+    scope: 'root',
     query: z.object({
       ...numberedPageQuery,
       path: z.string().optional(),
@@ -72,18 +73,21 @@ export const WORKTREES_API = {
   'GET /worktrees/:id': {
     summary: 'Get a worktree, with its dirt and its commits ahead, behind and not yet landed',
     access: 'token',
+    scope: 'root',
     query: z.object({ status }),
     response: inspectedSchema,
   },
   'POST /worktrees/:id/hold': {
     summary: "Take or renew a worktree's lease",
     access: ['worktree'],
+    scope: 'root',
     body: z.strictObject({ holder, ttlSeconds: z.int().min(1).max(LONGEST_HOLD_SECONDS).default(900) }),
     response: worktreeSchema,
   },
   'POST /worktrees/:id/release': {
     summary: "Give up a worktree's lease",
     access: ['worktree'],
+    scope: 'root',
     body: z.strictObject({ holder }),
     response: worktreeSchema,
   },
@@ -91,6 +95,7 @@ export const WORKTREES_API = {
     summary:
       'Make a worktree of a monorepo directory or of a checkout; a repeat answers 200, or 410 once it is archived',
     access: ['worktree'],
+    scope: 'root',
     keyed: true,
     body: z
       .strictObject({
@@ -108,11 +113,12 @@ export const WORKTREES_API = {
     statuses: [201, 200],
     response: changedSchema,
   },
-  'POST /worktrees/:id/update': { summary: "Merge a worktree's base into it", access: ['worktree'], ...merging },
-  'POST /worktrees/:id/merge': { summary: "Merge a worktree's branch into its base", access: ['worktree'], ...merging },
+  'POST /worktrees/:id/update': { summary: "Merge a worktree's base into it", access: ['worktree'], scope: 'root', ...merging },
+  'POST /worktrees/:id/merge': { summary: "Merge a worktree's branch into its base", access: ['worktree'], scope: 'root', ...merging },
   'POST /worktrees/:id/archive': {
     summary: 'Remove a worktree and its branch; 409 if work could be lost',
     access: ['worktree'],
+    scope: 'root',
     keyed: true,
     body: z.strictObject({
       force: z.boolean().default(false).describe('Save unsaved work under a ref instead of refusing'),

@@ -70,7 +70,7 @@ function describe(route: RouteContract): object {
   return {
     operationId: operationIdOf(route),
     summary,
-    description: describeAccess(route),
+    description: `${describeAccess(route)}${route.scope === 'root' ? ' The token must read /.' : ''}`,
     security: access === 'public' ? [] : undefined,
     parameters: parametersOf(route),
     requestBody: body && bodyOf(route, body),

@@ -10,7 +10,7 @@ import { keepTurn } from '../turns';
 
 export const API_PREFIX = '/api/v1';
 const LONGEST_KEY = 255;
-const NOBODY: Requester = { name: 'anonymous', kind: 'user', paths: [], roles: [], groups: [] };
+const NOBODY: Requester = { name: 'anonymous', kind: 'user', paths: [], readPaths: [], roles: [], groups: [] };
 
 /** What every handler is given. */
 export interface Call extends Gateway {
@@ -50,7 +50,7 @@ export function apiRouter(gateway: Gateway, routes: RouteContract[], handlers: R
 async function serve(gateway: Gateway, route: RouteContract, handle: AnyHandler, ctx: RouterContext): Promise<void> {
   const { limits } = gateway.repo.settings;
   const { access, params, query, body, response, statuses = [200] } = route;
-  const requester = access === 'public' ? NOBODY : await gateway.auth.require(ctx, access);
+  const requester = access === 'public' ? NOBODY : await gateway.auth.require(ctx, access, route.scope);
   const idempotencyKey = ctx.get('Idempotency-Key') || undefined;
   if (idempotencyKey && idempotencyKey.length > LONGEST_KEY) {
     throw badRequest(`Idempotency-Key takes up to ${LONGEST_KEY} characters.`);

@@ -1,4 +1,5 @@
 import type { TOKENS_API } from '../../core/api/tokens';
+import { intersect } from '../../core/scopes';
 import { findToken, pageOfTokens } from '../../db/tokens';
 import { rotateToken, updateToken } from '../../monorepo/tokens/change';
 import { mintToken, revokeToken } from '../../monorepo/tokens/tokens';
@@ -8,7 +9,8 @@ import type { Handlers } from './router';
 
 export const tokensHandlers: Handlers<typeof TOKENS_API> = {
   async 'POST /tokens'({ repo, requester, path, ctx, body: { ttlSeconds, ...wanted } }) {
-    const token = { ...wanted, paths: wanted.paths?.map(path) ?? requester.paths };
+    const readPaths = wanted.readPaths?.map(path) ?? requester.readPaths;
+    const token = { ...wanted, readPaths, paths: wanted.paths?.map(path) ?? intersect(requester.paths, readPaths) };
     ctx.set('Cache-Control', 'no-store');
     return orProblem(await mintToken(repo, requester, token, ttlSeconds));
   },
@@ -24,7 +26,8 @@ export const tokensHandlers: Handlers<typeof TOKENS_API> = {
     return orProblem(await rotateToken(repo, requester, params.name, { ...body, shownHash: shownHash(ctx) }));
   },
   async 'PATCH /tokens/:name'({ repo, requester, params, path, body }) {
-    return orProblem(await updateToken(repo, requester, params.name, { ...body, paths: body.paths?.map(path) }));
+    const update = { ...body, paths: body.paths?.map(path), readPaths: body.readPaths?.map(path) };
+    return orProblem(await updateToken(repo, requester, params.name, update));
   },
   'DELETE /tokens/:name': async ({ repo, requester, params }) =>
     orProblem(await revokeToken(repo, requester, params.name)),

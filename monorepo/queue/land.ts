@@ -1,4 +1,5 @@
 import { tokenRevoked, type Requester } from '../../core/access';
+import { ROOT } from '../../core/paths';
 import type { Changes, RowOutcome } from '../../core/queue';
 import { failed, isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { SERVER_ACTOR } from '../../db/journal';
@@ -25,7 +26,7 @@ const lockTime = histogram('lock_hold_seconds', 'How long a round held the write
 const roundSize = histogram('round_rows', 'Rows in a round', [1, 2, 4, 8, 16, 32, 64, 128, 256]);
 
 /** Asks for batches. It may do nothing itself: each member is judged by its own token. */
-const SERVER: Requester = { name: SERVER_ACTOR, kind: 'service', paths: [], roles: [], groups: [] };
+const SERVER: Requester = { name: SERVER_ACTOR, kind: 'service', paths: [], readPaths: [ROOT], roles: [], groups: [] };
 
 const TRIES_FOR_A_ROW = 3;
 const SYSTEM_ERROR = refusal(

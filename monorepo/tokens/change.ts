@@ -1,6 +1,7 @@
 import type { Requester } from '../../core/access';
 import { hashSecret, newSecret } from '../../core/ids';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { judgeRights } from '../../core/scopes';
 import { appendAudit } from '../../db/journal';
 import { takeWriteLock } from '../../db/locks';
 import { transaction } from '../../db/pool';
@@ -17,7 +18,7 @@ export interface Rotation {
   shownHash: Buffer;
 }
 
-export type TokenUpdate = Partial<Pick<Requester, 'paths' | 'roles' | 'groups'>> & { ttlSeconds?: number };
+export type TokenUpdate = Partial<Pick<Requester, 'paths' | 'readPaths' | 'roles' | 'groups'>> & { ttlSeconds?: number };
 
 const REPLACED = refusal(
   'SECRET_REPLACED',
@@ -58,9 +59,12 @@ export async function updateToken(
   const denied = denyRootAdmin(admin);
   if (denied) return denied;
   return changeToken(repo, name, { actor: admin.name, action: 'token.updated', detail: update }, async (tx, token) => {
-    const { paths = token.paths, roles = token.roles, groups = token.groups, ttlSeconds } = update;
-    await saveRights(tx, { ...token, paths, roles, groups });
-    if (ttlSeconds !== undefined) await renewToken(tx, name, ttlSeconds);
+    const { paths = token.paths, readPaths = token.readPaths, roles = token.roles, groups = token.groups } = update;
+    const changed = { ...token, paths, readPaths, roles, groups };
+    const refused = judgeRights(changed);
+    if (refused) return refused;
+    await saveRights(tx, changed);
+    if (update.ttlSeconds !== undefined) await renewToken(tx, name, update.ttlSeconds);
     return undefined;
   });
 }
@@ -89,8 +93,8 @@ async function changeToken(
   return after;
 }
 
-function standingOf({ state, paths, roles, groups }: TokenRecord): string {
-  return JSON.stringify([state, paths, roles, groups]);
+function standingOf({ state, paths, readPaths, roles, groups }: TokenRecord): string {
+  return JSON.stringify([state, paths, readPaths, roles, groups]);
 }
 
 function unchangeable({ name, source, state }: TokenRecord): Refusal | undefined {

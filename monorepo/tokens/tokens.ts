@@ -2,6 +2,7 @@ import { deny, type Requester } from '../../core/access';
 import { hashSecret, newSecret } from '../../core/ids';
 import { ROOT } from '../../core/paths';
 import { refusal, type Refusal } from '../../core/refusal';
+import { denyRead, judgeRights } from '../../core/scopes';
 import { appendAudit, SERVER_ACTOR } from '../../db/journal';
 import { takeWriteLock } from '../../db/locks';
 import { transaction } from '../../db/pool';
@@ -36,7 +37,12 @@ export async function mintToken(
   token: Requester,
   ttlSeconds: number,
 ): Promise<(TokenRecord & { secret: string }) | Refusal> {
-  const denied = denyAdmin(admin, token) ?? (token.groups.length > 0 ? denyRootAdmin(admin) : undefined);
+  const denied =
+    // With no path in common with the admin's, it would be a token that the admin has no say over.
+    denyAdmin(admin, { paths: token.paths.length > 0 ? token.paths : token.readPaths }) ??
+    token.readPaths.map((path) => denyRead(admin, path)).find(Boolean) ??
+    (token.groups.length > 0 ? denyRootAdmin(admin) : undefined) ??
+    judgeRights(token);
   if (denied) return denied;
   const secret = newSecret();
   return transaction(db, async (tx) => {

@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import { GROUP_HELP, ROLES, TOKEN_KINDS, TOKEN_NAME } from '../../core/access';
 import { ROOT } from '../../core/paths';
+import { judgeRights } from '../../core/scopes';
 import { eventSettings } from './events';
 import { count, DAY_SECONDS, GIB, MIB, repoPath, seconds, secret } from './fields';
 
@@ -47,16 +48,22 @@ const token = z.strictObject({
   name: z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -'),
   secret,
   kind: z.enum(TOKEN_KINDS).default('user'),
-  paths: z.array(repoPath).min(1).default([ROOT]),
+  paths: z.array(repoPath).min(1).optional(),
+  readPaths: z.array(repoPath).min(1).default([ROOT]),
   roles: z.array(z.enum(ROLES)).default(['push']),
   groups: z.array(z.string().regex(TOKEN_NAME, GROUP_HELP)).default([]),
+}).transform((given, context) => {
+  const rights = { ...given, paths: given.paths ?? given.readPaths };
+  const refused = judgeRights(rights);
+  if (refused) context.addIssue(refused.message);
+  return rights;
 });
 
 const distinct = (values: string[]): boolean => new Set(values).size === values.length;
 
 const auth = z.strictObject({
   mode: z.enum(['token', 'none']).default('token'),
-  anonymousRead: z.boolean().default(false),
+  anonymousRead: z.union([z.boolean(), z.array(repoPath).min(1)], 'takes true, false or a list of paths').default(false),
   tokens: z
     .array(token)
     .refine((tokens) => distinct(tokens.map(({ name }) => name)), 'two tokens have the same name')

@@ -104,6 +104,7 @@ test('an update replaces what it names, keeps the rest, and applies at once', as
     name: 'moved',
     kind: 'user',
     paths: ['/new'],
+    readPaths: ['/'],
     roles: ['push'],
     groups: ['two', 'three'],
     expiresAt,
