@@ -10,6 +10,8 @@ export interface Snapshot {
   refs: (StoredRef & { path: RepoPath })[];
   /** With the tip of its default branch. */
   mounts: { path: RepoPath; commit: Oid | null }[];
+  /** The active ones. `revisions` has their heads, oldest first. */
+  proposals: { id: number; path: RepoPath; head: Oid; revisions: Oid[] }[];
   /** Entries are written under the write lock, so every earlier one has committed too. */
   lastReflogId: number;
 }
@@ -24,6 +26,11 @@ export function takeSnapshot(db: Db): Promise<Snapshot> {
                (SELECT coalesce(json_agg(m), '[]') FROM (
                  SELECT mounts.path, id AS commit FROM mounts LEFT JOIN refs ON refs.path = mounts.path AND name = head
                ) m) AS mounts,
+               (SELECT coalesce(json_agg(p), '[]') FROM (
+                 SELECT id, path, head, ARRAY(
+                   SELECT kept.head FROM proposal_revisions kept WHERE proposal_id = id ORDER BY number
+                 ) AS revisions FROM proposals WHERE stage = 'active'
+               ) p) AS proposals,
                (SELECT coalesce(max(id), 0) FROM reflog) AS last_reflog_id`,
   );
 }

@@ -1,6 +1,7 @@
 import type { Finding } from '../../core/health';
 import { isOid, type Oid } from '../../core/oid';
 import { namesOf, ROOT } from '../../core/paths';
+import { headRef } from '../../core/proposals/rules';
 import { printable } from '../../core/text';
 import { takeSnapshot, type Snapshot } from '../../db/health';
 import { commitsOfDoneOperations } from '../../db/storage';
@@ -42,17 +43,22 @@ async function onePass(repo: Monorepo, signal: AbortSignal): Promise<Verificatio
   const problems =
     damage.length > 0
       ? damage.map(describe)
-      : [...(await checkRows(repo.store, snapshot)), ...(await checkReflogs(repo, snapshot, signal))];
+      : [
+          ...(await checkRows(repo.store, snapshot)),
+          ...checkProposals(snapshot),
+          ...(await checkReflogs(repo, snapshot, signal)),
+        ];
   const { views, tombstones, refs } = snapshot;
   const checked = { views: views.length, tombstones: tombstones.length, refs: refs.length };
   return { ok: problems.length === 0, problems, checked };
 }
 
 /** What the rows name, the commits of done operations, which stay retrievable (I4), and those of runs. */
-async function tipsOf({ db }: Monorepo, { views, tombstones, refs }: Snapshot): Promise<string[]> {
+async function tipsOf({ db }: Monorepo, { views, tombstones, refs, proposals }: Snapshot): Promise<string[]> {
   const tips = new Set([...[...views, ...tombstones].map(({ commit }) => commit), ...refs.map(({ id }) => id)]);
   for await (const page of commitsOfDoneOperations(db)) for (const id of page) tips.add(id);
   for (const id of await findRunCommits(db)) tips.add(id);
+  for (const { revisions } of proposals) for (const id of revisions) tips.add(id);
   return [...tips].filter(isOid);
 }
 
@@ -98,6 +104,16 @@ export async function checkRows(objects: ObjectReader, { views, mounts, refs }: 
     });
   }
   return findings;
+}
+
+/** An active proposal's head is its last revision, and is what its ref serves. */
+function checkProposals({ proposals, refs }: Snapshot): Finding[] {
+  const served = new Map(refs.map(({ path, name, id }) => [`${name} ${path}`, id]));
+  return proposals.flatMap(({ id, path, head, revisions }): Finding[] => {
+    if (revisions.at(-1) === head && served.get(`${headRef(id)} ${path}`) === head) return [];
+    const message = `Proposal ${id} is at ${head}, which is not both its last revision and its ref.`;
+    return [{ code: 'ROW_WRONG', path, object: head, message }];
+  });
 }
 
 async function treeOf(objects: ObjectReader, commit: string): Promise<Oid | undefined> {

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { deflateSync } from 'node:zlib';
+import { amend, commitAndPropose, propose } from '../proposals/support';
 import { Clone, useServer } from '../support';
 
 const server = useServer();
@@ -88,6 +89,18 @@ test('it finds a ref that names nothing, a wrong peeled id, and a mount that lef
   await server.sql(`UPDATE refs SET id = $1 WHERE ${mount}`, [first]);
   expect(await problems()).toMatchObject([{ code: 'VIEW_STALE', path: '/third-party/lib' }]);
   await server.sql(`UPDATE refs SET id = $1 WHERE ${mount}`, [tip]);
+});
+
+test('it finds an earlier revision that is missing, and a proposal that is not at its last', async () => {
+  const clone = await server.seed('/revised', { a: 'a' });
+  const { id, head: object } = await commitAndPropose(clone, { a: 'first draft' }, 'draft');
+  await amend(clone, { a: 'second draft' });
+  await propose(clone, 'draft');
+  expect(await problemsWith(fileOf(object), () => undefined)).toMatchObject([{ code: 'OBJECT_MISSING', object }]);
+
+  await server.sql('DELETE FROM proposal_revisions WHERE proposal_id = $1 AND number = 2', [id]);
+  expect(await problems()).toMatchObject([{ code: 'ROW_WRONG', path: '/revised' }]);
+  await server.api('POST', `/proposals/${id}/close`);
 });
 
 test('it finds a gap in a reflog, and a tip that does not descend from the last', async () => {

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { amend, commitAndPropose, propose } from '../proposals/support';
 import {
   expectWhole,
   MAIN_JS,
@@ -45,6 +46,10 @@ test('a backup taken under load restores whole, finishes what was in flight, and
   const inFlight = await server.seed('/app', manyFiles());
   expect((await lfs(server, 'PUT', lfsFile)).ok).toBe(true);
   writeFileSync(join(server.dataDir, 'admin-token'), 'tl_kept\n', { mode: 0o600 });
+  const reviser = await server.seed('/revised', { a: 'a\n' });
+  const { id: revised } = await commitAndPropose(reviser, { a: 'first\n' }, 'draft');
+  await amend(reviser, { a: 'second\n' });
+  await propose(reviser, 'draft');
   const unfinished = await inFlight.commit({ 'in-flight.txt': unique() });
   server.failpoints.arm('check.before', 'hold');
   const pushing = inFlight.push();
@@ -72,6 +77,7 @@ test('a backup taken under load restores whole, finishes what was in flight, and
 
   await expectWhole(restored);
   expect(await restored.tip('/app')).toBe(unfinished);
+  expect((await restored.api('GET', `/proposals/${revised}/diff?since=1`)).body).toContain('-first\n+second\n');
   const history = await restored.sql('SELECT new_commit FROM reflog');
   expect(history.map((row) => row.new_commit)).toEqual(expect.arrayContaining(acknowledged));
   expect(Buffer.from(await (await lfs(restored, 'GET')).arrayBuffer())).toEqual(lfsFile);
