@@ -11,7 +11,7 @@ import {
   timestamp,
   type Contracts,
 } from './contract';
-import { since } from './reads';
+import { commitSchema, since } from './reads';
 
 const LONGEST_MESSAGE = 100_000;
 const LONGEST_WAIT_SECONDS = 300;
@@ -88,6 +88,12 @@ const detailSchema = proposalSchema.extend({
       createdAt: timestamp,
     }),
   ),
+  checks: z
+    .array(z.object({ name: z.string(), path: z.string(), subject: z.string(), passed: z.boolean(), by: z.string() }))
+    .describe('The latest results for its present revision. `by` is an issuer, or a run and its number.'),
+  stack: z
+    .array(z.object({ id: z.int(), state: z.enum(PROPOSAL_STATES), title: z.string(), parentId: z.int().nullable() }))
+    .describe('Those that it waits for, itself, and those that wait for it, lowest first. Empty if it stands alone.'),
   attestations: z.array(z.object({ statement: z.string(), signature: z.string() })),
 });
 
@@ -195,6 +201,14 @@ export const PROPOSALS_API = {
       since,
     }),
     response: BYTES,
+  },
+  'GET /proposals/:id/commits': {
+    summary: "List a proposal's commits with their messages, parents first",
+    access: 'read',
+    scope: 'root',
+    params: idParams,
+    query: z.object(numberedPageQuery),
+    response: pageSchema(commitSchema),
   },
   'GET /proposals/:id/revisions': {
     summary: 'List every head that a proposal has had, oldest first',

@@ -60,7 +60,7 @@ const entry = z.object({
 });
 
 const person = z.object({ name: z.string(), email: z.string(), date: z.string() });
-const commit = z.object({
+export const commitSchema = z.object({
   id: z.string(),
   tree: z.string(),
   parents: z.array(z.string()),
@@ -130,7 +130,7 @@ export const READS_API = {
     access: 'read',
     scope: 'root',
     query: z.strictObject({ ...place, ...pageQuery, cursor: z.string().refine(isOid, WRONG_CURSOR).optional() }),
-    response: pageSchema(commit),
+    response: pageSchema(commitSchema),
   },
   'GET /search': {
     summary: 'Find the lines of text files that hold some text, or match a pattern',
@@ -197,7 +197,7 @@ export const READS_API = {
       ...changesQuery,
       cursor: offsetCursor,
     }),
-    response: z.object({ commit, ...landing, ...changes }),
+    response: z.object({ commit: commitSchema, ...landing, ...changes }),
   },
   'GET /files': {
     summary: 'Search the file index, by blob or by path',

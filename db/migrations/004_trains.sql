@@ -99,6 +99,8 @@ CREATE INDEX runs_retryable ON runs (id) WHERE state = 'failed' OR is_halted;
 CREATE TABLE run_proposals (
   run_id      bigint NOT NULL REFERENCES runs ON DELETE CASCADE,
   proposal_id bigint NOT NULL,
+  -- The proposal's head when the run was last wanted for it.
+  head        text,
   PRIMARY KEY (run_id, proposal_id)
 );
 CREATE INDEX run_proposals_proposal ON run_proposals (proposal_id, run_id);

@@ -32,6 +32,30 @@ export function findRevision(
   );
 }
 
+/** A proposal with those below it, down to the first that has ended, and the active ones above it. Lowest first. */
+export function findStack(
+  db: Db,
+  id: number,
+  most: number,
+): Promise<Pick<ProposalStatus, 'id' | 'state' | 'title' | 'parentId'>[]> {
+  return all(
+    db,
+    sql`WITH RECURSIVE below AS (
+          SELECT id, parent_id, stage, 0 AS height FROM proposals WHERE id = ${id}
+          UNION ALL
+          SELECT parent.id, parent.parent_id, parent.stage, height - 1 FROM below JOIN proposals parent ON parent.id = below.parent_id
+          WHERE (below.stage = 'active' OR height = 0) AND -height < ${most}
+        ), above AS (
+          SELECT ${id}::bigint AS id, 0 AS height
+          UNION ALL
+          SELECT child.id, height + 1 FROM above JOIN proposals child ON child.parent_id = above.id WHERE child.stage = 'active'
+        )
+        SELECT id, state, title, parent_id FROM proposal_states JOIN (
+          SELECT id, height FROM below UNION (SELECT id, height FROM above LIMIT ${most})
+        ) members USING (id) ORDER BY height, id`,
+  );
+}
+
 /** A proposal that has something in common with a push. */
 export interface Kin extends ProposalStatus {
   /** The pushed commits that it has had for its head. */

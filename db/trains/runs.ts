@@ -138,7 +138,9 @@ export async function linkRuns(
           UPDATE runs SET rank = given.rank FROM given
           WHERE runs.id = given.id AND finished_at IS NULL AND given.rank < coalesce(runs.rank, given.rank + 1)
         )
-        INSERT INTO run_proposals SELECT id, unnest(proposals) FROM given ON CONFLICT DO NOTHING`,
+        INSERT INTO run_proposals
+        SELECT DISTINCT id, rider, (SELECT head FROM proposals WHERE id = rider) FROM given, unnest(given.proposals) rider
+        ON CONFLICT (run_id, proposal_id) DO UPDATE SET head = excluded.head WHERE run_proposals.head <> excluded.head`,
   );
 }
 

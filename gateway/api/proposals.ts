@@ -2,18 +2,20 @@ import { pageOf } from '../../core/api/contract';
 import type { PROPOSALS_API } from '../../core/api/proposals';
 import { remedy, type Missing } from '../../core/policy/ruling';
 import { mergeRef, noSuchProposal, notOwner, proposalEnded } from '../../core/proposals/rules';
+import { MOST_STACKED } from '../../core/proposals/slots';
 import { explain } from '../../core/proposals/waits';
 import type { Refusal } from '../../core/refusal';
 import { fromBytes } from '../../core/text';
 import { listAttestations } from '../../db/policy';
+import { findCheckResults } from '../../db/proposals/checks';
 import { findProposal, listProposals, type ProposalStatus } from '../../db/proposals/proposals';
 import { listReviews } from '../../db/proposals/reviews';
-import { pageOfRevisions } from '../../db/proposals/revisions';
+import { findStack, pageOfRevisions } from '../../db/proposals/revisions';
 import { findToken } from '../../db/tokens';
 import { attachProvenance, closeProposal, denyStranger } from '../../monorepo/proposals/actions';
 import { adoptProposal } from '../../monorepo/proposals/adopt';
 import { candidatesOf } from '../../monorepo/proposals/block';
-import { diffStart } from '../../monorepo/proposals/diff';
+import { diffStart, pageOfCommits } from '../../monorepo/proposals/diff';
 import { awaitChange, listInbox } from '../../monorepo/proposals/inbox';
 import { preview } from '../../monorepo/proposals/preview';
 import { authorsOf, liftObjections, reviewProposal } from '../../monorepo/proposals/review';
@@ -47,6 +49,11 @@ function describe(proposal: ProposalStatus): Described {
 export async function requireProposal({ repo, params }: Call & { params: { id: number } }): Promise<ProposalStatus> {
   const found = orProblem((await findProposal(repo.db, params.id)) ?? noSuchProposal(params.id));
   return (await withRunnerAdvice(repo, [found]))[0] ?? found;
+}
+
+/** An exception to the catalogue: here the code means that GC has taken the commits for good. */
+function collected({ id, stage }: ProposalStatus): Problem {
+  return new Problem(proposalEnded(id, stage)).overrideStatus(410);
 }
 
 /** 200 once the proposal has landed, 202 while it is blocked or a draft, and a problem if it was refused. */
@@ -92,20 +99,35 @@ export const proposalsHandlers: Handlers<typeof PROPOSALS_API> = {
       await awaitChange(call.repo, proposal, seen, waitSeconds, [call.signal, call.stopping]);
       proposal = await requireProposal(call);
     }
-    const [reviews, attestations, authors] = await Promise.all([
+    const [reviews, attestations, authors, checks, stack] = await Promise.all([
       listReviews(db, proposal.id),
       listAttestations(db, proposal.id),
       authorsOf(call.repo, proposal, proposal.commits),
+      findCheckResults(db, proposal),
+      findStack(db, proposal.id, MOST_STACKED),
     ]);
-    return { ...proposal, ...describe(proposal), reviews, attestations, authors };
+    return {
+      ...proposal,
+      ...describe(proposal),
+      reviews,
+      attestations,
+      authors,
+      checks,
+      stack: stack.length > 1 ? stack : [],
+    };
   },
   async 'GET /proposals/:id/diff'(call) {
     const proposal = await requireProposal(call);
     const found = orProblem(await diffStart(call.repo, proposal, call.query.since, call.signal));
-    // An exception to the catalogue: here the code means that GC has taken the commits for good.
-    if (!found) throw new Problem(proposalEnded(proposal.id, proposal.stage)).overrideStatus(410);
+    if (!found) throw collected(proposal);
     call.ctx.set({ ...INERT, 'Trunkline-Head': proposal.head, ...(found.base && { 'Trunkline-Base': found.base }) });
     await streamAnswer(call, ['diff-tree', '--patch', '--find-renames', found.start, proposal.head]);
+  },
+  async 'GET /proposals/:id/commits'(call) {
+    const proposal = await requireProposal(call);
+    const page = await pageOfCommits(call.repo, proposal, call.query);
+    if (!page) throw collected(proposal);
+    return page;
   },
   async 'GET /proposals/:id/revisions'(call) {
     const { cursor = 0, limit } = call.query;

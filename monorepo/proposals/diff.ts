@@ -1,4 +1,4 @@
-import type { Answer, Shape } from '../../core/api';
+import type { Answer, Item, Shape } from '../../core/api';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import { namesOf } from '../../core/paths';
 import type { Span } from '../../core/proposals/reviews';
@@ -13,6 +13,7 @@ import { mergeTrees } from '../../git/merge-trees';
 import { Drafts } from '../../git/object';
 import { entryAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
+import { describeCommit } from '../reads/browse';
 import { pageOfChanges } from '../reads/changes';
 import { mergeWithinLimits, sidesOfReplay, treeOf } from './compare';
 import { storeChecked } from './preview';
@@ -88,4 +89,17 @@ async function replay(
   const tree = 'tree' in merged ? merged.tree : merged.marked;
   // Nothing names these objects, so GC takes them once its grace has passed.
   return drafts.objects.size === 0 ? tree : storeChecked(repo, drafts, () => Promise.resolve(tree));
+}
+
+/** `cursor` counts the commits that earlier pages gave. Undefined if GC has taken them. */
+export async function pageOfCommits(
+  { store }: Monorepo,
+  { commits }: Proposal,
+  { cursor = 0, limit }: { cursor?: number; limit: number },
+): Promise<Answer<'GET /proposals/:id/commits'> | undefined> {
+  const ids = commits.slice(cursor, cursor + limit);
+  if ((await store.info(ids)).includes(undefined)) return undefined;
+  const items: Item<'GET /proposals/:id/commits'>[] = [];
+  for (const id of ids) items.push(describeCommit(await readCommit(store, id)));
+  return { items, next: cursor + limit < commits.length ? String(cursor + limit) : null };
 }

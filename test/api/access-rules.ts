@@ -73,6 +73,7 @@ export const RULES: Record<string, Rule> = {
   'GET /proposals': READ,
   'GET /proposals/:id': READ,
   'GET /proposals/:id/diff': READ,
+  'GET /proposals/:id/commits': READ,
   'GET /proposals/:id/revisions': READ,
   'POST /proposals/:id/lift': { needs: ['review'] },
   'GET /proposals/:id/preview': READ,

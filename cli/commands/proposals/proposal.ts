@@ -7,7 +7,7 @@ import { clientCommand, collect, connect, print, wholeNumber, type Api, type Cli
 import { examples, fields } from '../../client/format';
 import { addCommentCommands, describeThread } from './comments';
 import { addInboxCommands } from './inbox';
-import { addRevisionCommands, printPatch } from './revisions';
+import { addRevisionCommands, checkLines, printCommits, printPatch, reviewLines, stackLines } from './revisions';
 
 type HeadFlags = ClientFlags & { head?: string };
 type ReviewFlags = HeadFlags & { approve?: true; requestChanges?: true; hold?: true; base?: string; comment?: string };
@@ -23,7 +23,7 @@ export function addProposalCommand(program: Command): void {
       .addHelpText('after', examples(`proposal ${name} 12 ${flags}`.trim()));
 
   addInboxCommands(proposal, forOne);
-  forOne('show', 'show a proposal, what it still needs, and its diff')
+  forOne('show', 'show a proposal, what it still needs, its messages and its diff')
     .option('--no-diff', 'leave the diff out')
     .action(show);
   forOne('preview', 'show what integrating it would do now, and change nothing').action(showPreview);
@@ -88,7 +88,9 @@ async function show(id: number, flags: ClientFlags & { diff: boolean }): Promise
   const proposal = await api.call('GET /proposals/:id', { params: { id } });
   const threads = await api.all('GET /proposals/:id/comments', { params: { id } });
   print(flags, { ...proposal, threads }, () => [describe(proposal), ...threads.map(describeThread)].join('\n\n'));
-  if (flags.json || !flags.diff || proposal.state === 'closed') return;
+  if (flags.json || proposal.state === 'closed') return;
+  await printCommits(api, id);
+  if (!flags.diff) return;
   console.log();
   await printPatch(await api.open('GET /proposals/:id/diff', { params: { id } }));
 }
@@ -110,13 +112,13 @@ function describe(proposal: Answer<'GET /proposals/:id'>): string {
     'landed without': override?.waived.join('; '),
     provenance: provenance && [provenance.model, provenance.task, ...provenance.checks].join('; '),
   });
-  const reviews = proposal.reviews.map(({ reviewer, decision, comment, head: reviewed }) =>
-    oneLine(
-      `${reviewer}: ${decision}${reviewed === head ? '' : ' (of an earlier head)'}${comment ? `: ${comment}` : ''}`,
-    ),
-  );
   const needs = state === 'blocked' ? ['It needs:', ...missingLines(missing)] : [];
-  const parts = [[facts], reviews, needs, refusal ? refusalLines(refusal) : []];
+  const next = refusal
+    ? refusalLines(refusal)
+    : state === 'blocked'
+      ? []
+      : [proposal.reason, proposal.hint ?? []].flat();
+  const parts = [[facts], stackLines(proposal), reviewLines(proposal), checkLines(proposal), needs, next];
   return parts.flatMap((lines) => lines.join('\n') || []).join('\n\n');
 }
 

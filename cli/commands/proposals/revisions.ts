@@ -1,8 +1,9 @@
 import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
-import { textOf, type RawAnswer } from '../../../client';
+import { textOf, type Answer, type RawAnswer } from '../../../client';
+import { oneLine } from '../../../core/text';
 import { UserError } from '../../../core/user-error';
-import { connect, print, type ClientFlags } from '../../client/command';
+import { connect, print, type Api, type ClientFlags } from '../../client/command';
 import { table, withMore } from '../../client/format';
 
 /** Adds a command that takes a proposal's number. `flags` are for its example. */
@@ -43,13 +44,57 @@ async function showDiff(id: number, flags: ClientFlags & { since?: string }): Pr
   await printPatch(diff);
 }
 
+/** An escape sequence or a bare carriage return could hide lines from a reviewer. */
+const harmless = (lines: string): string => lines.replace(/\r\n/g, '\n').replace(/[^\P{Cc}\n\t]/gu, '\ufffd');
+
 export async function printPatch(diff: RawAnswer): Promise<void> {
   try {
-    // An escape sequence or a bare carriage return in a file could hide lines from its reviewer.
-    for await (const chunk of textOf(diff)) {
-      process.stdout.write(chunk.replace(/\r\n/g, '\n').replace(/[^\P{Cc}\n\t]/gu, '\ufffd'));
-    }
+    for await (const chunk of textOf(diff)) process.stdout.write(harmless(chunk));
   } catch {
     throw new UserError('The diff was cut short.');
   }
+}
+
+/** Messages are indented, as in `git log`, so that none can pass for the server's own words. */
+export async function printCommits(api: Api, id: number): Promise<void> {
+  for (let cursor: string | null = '0'; cursor !== null;) {
+    const page: Answer<'GET /proposals/:id/commits'> = await api.call('GET /proposals/:id/commits', {
+      params: { id },
+      query: { cursor },
+    });
+    for (const { id: commit, author, message, truncated } of page.items) {
+      const lines = harmless(message)
+        .trimEnd()
+        .replace(/^(?=.)/gm, '    ');
+      console.log(`\ncommit ${commit} by ${oneLine(author.name)}\n${lines}${truncated ? '…' : ''}`);
+    }
+    cursor = page.next;
+  }
+}
+
+type Detail = Answer<'GET /proposals/:id'>;
+
+const under = (heading: string, lines: string[]): string[] =>
+  lines.length === 0 ? [] : [heading, ...lines.map((line) => `  ${oneLine(line)}`)];
+
+export function stackLines({ id, stack }: Detail): string[] {
+  return under(
+    'Its stack, lowest first:',
+    stack.map((one) => `${one.id} ${one.state}: ${one.title}${one.id === id ? ' (this one)' : ''}`),
+  );
+}
+
+export function checkLines({ checks }: Detail): string[] {
+  return under(
+    'Checks:',
+    checks.map(({ name, path, passed, by }) => `${name} ${passed ? 'passed' : 'failed'} for ${path}, says ${by}`),
+  );
+}
+
+export function reviewLines({ reviews, head }: Detail): string[] {
+  return reviews.map(({ reviewer, decision, hold, liftedBy, comment, head: reviewed }) => {
+    const notes = [hold && 'a hold', reviewed !== head && 'of an earlier head', liftedBy && `lifted by ${liftedBy}`];
+    const aside = notes.filter(Boolean).join(', ');
+    return oneLine(`${reviewer}: ${decision}${aside && ` (${aside})`}${comment ? `: ${comment}` : ''}`);
+  });
 }
