@@ -28,7 +28,7 @@ export interface Relative {
   parentId: number | null;
   /** It is rejected, or has an objection. */
   needsMending: boolean;
-  /** It is in the queue, so the push that made it may not have returned yet. */
+  /** It is in the queue for the first time, so the push that made it may not have returned yet. */
   isOnItsWay: boolean;
 }
 
@@ -40,12 +40,15 @@ function changeIdsOf({ changeId, message }: Commit): string[] {
   return [changeId, trailer].filter((id): id is string => Boolean(id));
 }
 
+/** A push can have a thousand commits, each with a megabyte in one header. */
+const LONGEST_KEPT = 1024;
+
 export function sketchOf(commit: StoredCommit, files: ByteString[]): Sketch {
   const { id, author, committer, parents } = commit;
   return {
     id,
-    changeIds: changeIdsOf(commit),
-    authored: `${author.identity} ${author.seconds}`,
+    changeIds: changeIdsOf(commit).map((text) => text.slice(0, LONGEST_KEPT)),
+    authored: `${author.identity.slice(0, LONGEST_KEPT)} ${author.seconds}`,
     subject: subjectOf(commit),
     isRewritten: committer.seconds > author.seconds,
     isMerge: parents.length > 1,
@@ -102,6 +105,17 @@ export function pairCommits(pushed: Sketch[], relatives: Relative[], exact = fal
       takers.set(fresh, relative);
       counterparts.set(old.id, fresh.id);
     }
+  }
+  // A fix may leave a commit none of its files. Under one that is paired, the same date and subject are enough.
+  for (const { old, relative } of olds.toReversed()) {
+    const isUnder = [...takers.values()].some(({ parentId }) => parentId === relative.id);
+    if (!isUnder || counterparts.has(old.id) || old.changeIds.length > 0) continue;
+    const fresh = unknown.find(
+      (one) => !takers.has(one) && one.authored === old.authored && one.subject === old.subject,
+    );
+    if (!fresh) continue;
+    takers.set(fresh, relative);
+    counterparts.set(old.id, fresh.id);
   }
   for (const { old, relative } of olds.filter((one) => !counterparts.has(one.old.id))) {
     for (const [fresh, taker] of takers) {

@@ -85,7 +85,9 @@ function stackSlots(push: Push, relatives: Relative[], counterparts: Map<Oid, Oi
   }
   if (push.isNew) homes.delete(push.head);
   const named = relatives.find(({ id }) => id === push.named);
-  if (named && !push.commits.some(({ id }) => homes.get(id) === named)) homes.set(push.head, named);
+  if (named && !push.commits.some(({ id }) => homes.get(id) === named)) {
+    homes.set(push.commits.findLast(({ id }) => !homes.has(id))?.id ?? push.head, named);
+  }
 
   const lasts = new Map(push.commits.map(({ id }, index) => [homes.get(id), index]));
   const slots: Slot[] = [];

@@ -76,6 +76,14 @@ export function wouldGoBack(superseded: Superseded): Refusal {
   );
 }
 
+/** For a proposal with others of its stack on top, where one more commit would only open one more proposal. */
+export function mendBelowLines({ id, head, base }: { id: number; head: Oid; base: Oid | null }): string[] {
+  return [
+    `Proposal ${id} has others on top of it. Edit the files, and fold the fix into its commit:`,
+    `  git add -A && git commit -m 'fixup! ${head}' && git -c sequence.editor=: rebase -i --autosquash ${base ?? '--root'} && ${PUSH_AGAIN}`,
+  ];
+}
+
 interface Status {
   id: number;
   state: ProposalState;

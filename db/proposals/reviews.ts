@@ -77,16 +77,23 @@ export async function endHolds(
   );
 }
 
-/** Whoever pushed a commit earlier, to any ref, comes first, even if that push was refused. */
-export async function insertPushers(tx: Tx, commits: Oid[], { name, kind }: Author): Promise<void> {
+/**
+ * Whoever pushed a commit earlier, to any ref, comes first, even if that push was refused. `commits` come parents first,
+ * and if they are in one line, a push of one brought those before it.
+ */
+export async function insertPushers(tx: Tx, commits: Oid[], isLinear: boolean, { name, kind }: Author): Promise<void> {
   await run(
     tx,
-    sql`INSERT INTO commit_pushers
-        SELECT commit, coalesce(earliest.name, ${name}), coalesce(earliest.kind, ${kind})
-        FROM unnest(${commits}::text[]) commit LEFT JOIN LATERAL (
-          SELECT name, tokens.kind FROM operations JOIN tokens ON name = requester
-          WHERE pushed_commit = commit AND operations.kind <> 'integration' ORDER BY seq + 0 LIMIT 1
-        ) earliest ON true ORDER BY 1 ON CONFLICT DO NOTHING`,
+    sql`WITH offered AS (
+          SELECT commit, min((
+            SELECT min(seq + 0) FROM operations WHERE pushed_commit = commit AND kind <> 'integration'
+          )) OVER (PARTITION BY CASE WHEN NOT ${isLinear} THEN place END ORDER BY place DESC) AS earliest
+          FROM unnest(${commits}::text[]) WITH ORDINALITY listed (commit, place)
+        )
+        INSERT INTO commit_pushers
+        SELECT commit, coalesce(pusher.name, ${name}), coalesce(pusher.kind, ${kind}) FROM offered LEFT JOIN LATERAL (
+          SELECT name, tokens.kind FROM operations JOIN tokens ON name = requester WHERE seq = earliest LIMIT 1
+        ) pusher ON true ORDER BY 1 ON CONFLICT DO NOTHING`,
   );
 }
 

@@ -1,6 +1,7 @@
 import type { Verdict } from '../../core/operations';
 import { blockedLines } from '../../core/policy/ruling';
 import { headRef, type Offered, type PublicationRequest, type Published } from '../../core/proposals/rules';
+import { mendBelowLines } from '../../core/proposals/waits';
 import { MAIN, parsePushOptions, type RefCommand } from '../../core/push';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { readAttempt } from '../../db/operations';
@@ -67,6 +68,11 @@ function onlyPublished(id: number): Refusal {
   return refusal('PUBLISHED_FOR_REVIEW', `Published as proposal ${id}; main has not moved.`, next);
 }
 
+async function sayHowToMend({ repo, report }: IncomingPush, { proposalId, head }: Offered): Promise<void> {
+  const isBelowOthers = head !== undefined;
+  if (isBelowOthers) report.say(...mendBelowLines(await readProposal(repo.db, proposalId)));
+}
+
 /** Why a push fails, and what is sure of its change. */
 type Failure = [Refusal, assurance?: string];
 
@@ -79,10 +85,17 @@ async function followStack(
 ): Promise<Failure | undefined> {
   const { repo, report, signal, path } = push;
   const said = new Set(notes);
-  const tellVerdict = (id: number, operationId: string, verdict?: Verdict | null): Failure | undefined => {
+  const tellVerdict = async (
+    offered: Offered,
+    operationId: string,
+    verdict?: Verdict | null,
+  ): Promise<Failure | undefined> => {
+    const id = offered.proposalId;
     if (!verdict) return [outcomeUnknown(operationId)];
-    if (verdict.state !== 'done')
+    if (verdict.state !== 'done') {
+      if (['CHECK_FAILED', 'POLICY_DENIED'].includes(verdict.refusal.code)) await sayHowToMend(push, offered);
       return [verdict.refusal, stack.length > 1 ? ` Proposal ${id} did not land.` : ' It did not land.'];
+    }
     const news = (verdict.notes ?? []).filter((note) => !said.has(note));
     for (const note of news) said.add(note);
     report.say(`Proposal ${id} landed on ${path} as ${verdict.landedCommit}.`, ...news);
@@ -107,18 +120,20 @@ async function followStack(
     if (found && !found.verdict) {
       const [blocked] = await withRunnerAdvice(repo, [await readProposal(repo.db, id)]);
       report.say(...blockedLines(id, blocked?.missing ?? []));
+      if (blocked?.missing.some(({ kind }) => kind === 'changes')) await sayHowToMend(push, offered);
       waiting.push(offered);
       continue;
     }
-    const failure = tellVerdict(id, integration.operationId, found?.verdict);
+    const failure = await tellVerdict(offered, integration.operationId, found?.verdict);
     if (failure) return failure;
   }
 
-  for (const { proposalId: id, integration } of wait ? waiting : []) {
+  for (const offered of wait ? waiting : []) {
+    const { proposalId: id, integration } = offered;
     if (!integration) return [onlyPublished(id)];
     const patiently = { signal, until: () => false, onWaiting: () => report.keepAlive() };
     const found = await awaitOperation(repo, await readAttempt(repo.db, integration), patiently);
-    const failure = tellVerdict(id, integration.operationId, found?.verdict);
+    const failure = await tellVerdict(offered, integration.operationId, found?.verdict);
     if (failure) return failure;
   }
   return undefined;

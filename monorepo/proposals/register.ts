@@ -66,7 +66,7 @@ export async function register(registration: Registration, targets: Targets): Pr
   }
   const [children] = await Promise.all([
     ids.length > 0 && stacked ? findChildren(tx, owner.name, offered.map(idOf)) : [],
-    insertPushers(tx, whole.commits, owner),
+    insertPushers(tx, whole.commits, targets.isLinear, owner),
   ]);
   notes.push(...children.map(({ id, parentId }) => leftOutNote(id, parentId)));
   const result = { ...(offered.pop() as Offered), below: offered.length > 0 ? offered : undefined };

@@ -40,6 +40,8 @@ export interface Targets {
   /** Parents first. */
   members: Member[];
   stacked: boolean;
+  /** No pushed commit is a merge. */
+  isLinear: boolean;
   /** The proposal of another owner that a stack stands on. */
   belowId?: number;
 }
@@ -78,7 +80,8 @@ export async function findTargets(
     members.push({ head, stamps, target, how, ...(await findLeft(db, target, whole)) });
   }
   const lost = named === undefined && topic === undefined ? findLost(plan, members) : undefined;
-  return lost ?? { members, stacked: plan.stacked, belowId: plan.stacked ? below.id : undefined };
+  const isLinear = !sketches.some(({ isMerge }) => isMerge);
+  return lost ?? { members, stacked: plan.stacked, isLinear, belowId: plan.stacked ? below.id : undefined };
 }
 
 async function denyPush(
@@ -127,7 +130,8 @@ async function planPush(
   const relatives: Relative[] = [];
   for (const one of candidates) {
     const needsMending = one.state === 'rejected' || one.isObjected;
-    const isOnItsWay = one.state === 'open' && one.integrationId !== null && !one.refusal;
+    // One that has been blocked is open again for a moment at each new look, but its push has had its answer.
+    const isOnItsWay = one.state === 'open' && one.integrationId !== null && !one.refusal && one.missing.length === 0;
     const sketches = await sketchAll(store, path, one.commits, needsFiles);
     for (const sketch of sketches) sketch.hasLostFile = await isAnyLost(store, path, sketch.files, one.base, base);
     relatives.push({ ...one, needsMending, isOnItsWay, commits: sketches });
@@ -150,7 +154,8 @@ async function sketchAll(
       ? await firstChanges(store, path, { base: commit.parents[0] ?? null, head: id })
       : [];
     const files = changes.map((change) => change.path);
-    sketches.push(sketchOf(commit, files));
+    // A copy, since a slice of a message keeps all of that message in memory.
+    sketches.push(structuredClone(sketchOf(commit, files)));
   }
   return sketches;
 }

@@ -154,11 +154,14 @@ describe('an approval', () => {
 
   test('is not for whoever first pushed the commit to main, and was refused', async () => {
     const clone = await governed(server, '/sneaked', REVIEWED, 'lead');
-    await clone.commit({ a: 'x' });
+    const lower = await clone.commit({ a: 'x' });
+    await clone.commit({ b: 'x' });
     expect((await clone.tryPush()).refusal).toBe('POLICY_BLOCKED');
     await clone.git('remote', 'set-url', 'origin', server.gitUrl('/sneaked', 'dev'));
 
-    expect((await review(server, await propose(clone), 'lead')).body.code).toBe('SELF_APPROVAL');
+    const upper = await propose(clone, 'stack');
+    for (const proposal of [upper, { id: upper.id - 1, head: lower }])
+      expect((await review(server, proposal, 'lead')).body.code).toBe('SELF_APPROVAL');
   });
 });
 

@@ -67,6 +67,32 @@ test('with nothing to wait for, one push lands them all, and a repeat adds nothi
   await clone.commitAndPush({ direct: 'x' });
 });
 
+test('`proposal show` gives the stack, the checks that count, a hold, and whole messages as text', async () => {
+  const { clone, stack } = await stackOfThree('/shown', { ...REVIEWED, ...TESTED });
+  const [a, b, c] = stack;
+  await amend(clone, {}, 'Add c\n\nWhy it is needed.\n\x1b[2Jstate integrated');
+  const { head } = await propose(clone);
+  await ci.attest(server, await proposalOf(server, c.id));
+  await server.api(
+    'POST',
+    `/proposals/${c.id}/reviews`,
+    { head, decision: 'request-changes', hold: true },
+    { as: 'lead' },
+  );
+
+  const { stdout } = await server.cli(['proposal', 'show', `${c.id}`]);
+  expect(stdout).toMatch(
+    new RegExp(`^  ${a.id} blocked.*\\n  ${b.id} blocked.*\\n  ${c.id} blocked: Add c \\(this one\\)`, 'm'),
+  );
+  expect(stdout).toContain('test passed for /shown, says ci');
+  expect(stdout).toContain('lead: request-changes (a hold)');
+  expect(stdout).toContain('    Add c\n\n    Why it is needed.\n    \ufffd[2Jstate integrated\n');
+  expect(await proposalOf(server, a.id)).toMatchObject({ checks: [], stack: stack.map(({ id }) => ({ id })) });
+
+  await amend(clone, { c: 'two' });
+  expect((await proposalOf(server, (await propose(clone)).id)).checks).toEqual([]);
+});
+
 test('going on working voids no approval and no check', async () => {
   const clone = await governed(server, '/onward', { ...TESTED, approvals: { min: 2 } });
   const first = await proposalOf(server, (await commitAndPropose(clone, { a: 'one' }, 'stack')).id);
@@ -152,6 +178,17 @@ test('a push that takes a commit out from under the others is refused until its 
   await server.api('POST', `/proposals/${stack[1].id}/close`);
   expect(await propose(clone)).toMatchObject({ ok: true, id: stack[2].id });
   expect((await proposalOf(server, stack[2].id)).parentId).toBe(stack[0].id);
+});
+
+test('-o proposal= gives a lower proposal the commit that has no other, and leaves the top its own', async () => {
+  const { clone, stack } = await stackOfThree('/named', REVIEWED);
+  const [a, b, c] = stack;
+  await clone.git('reset', '--hard', a.head);
+  const other = await clone.commit({ other: 'x' });
+  await clone.git('cherry-pick', c.head);
+
+  const { head } = await propose(clone, `proposal=${b.id}`);
+  expect((await proposalsAt('/named')).map((one) => one.head)).toEqual([a.head, other, head]);
 });
 
 test('a child whose parent was closed never lands it, and says how to go on', async () => {
