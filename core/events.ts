@@ -4,6 +4,7 @@ import type { Missing } from './policy/ruling';
 import type { Statement } from './policy/statement';
 import type { Candidate, Provenance } from './proposals/rules';
 import type { Refusal } from './refusal';
+import type { Sighting } from './secrets';
 import { covers, type RepoPath } from './paths';
 
 /** Declares the fields that a type of event has in its `data`. It has no value at run time. */
@@ -53,6 +54,7 @@ export const EVENTS = {
   'run.failed': fields<OfRun>(),
   'run.cancelled': fields<OfRun>(),
   'policy.changed': fields<{ version: number }>(),
+  'secret.refused': fields<{ sightings: Sighting[] }>(),
   'lease.taken': fields<OfLease>(),
   'lease.renewed': fields<OfLease>(),
   'lease.released': fields<OfLease>(),

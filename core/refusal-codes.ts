@@ -113,6 +113,10 @@ const CATALOGUE = {
   POLICY_DENIED: { status: 409 },
   STALE_FENCE: { status: 409 },
 
+  // Secrets
+  SECRET_FOUND: { status: 409 },
+  SECRET_SCAN_LIMIT: { status: 409 },
+
   // Mounts
   INVALID_REF: { status: 409 },
   MOUNT_NESTED: { status: 409 },

@@ -19,8 +19,8 @@ export class CatFile {
   private readonly output: ByteReader;
   private lastAnswer: Promise<unknown> = Promise.resolve();
 
-  constructor(gitDir: string) {
-    this.git = startGit(['cat-file', '--batch-command'], { gitDir });
+  constructor(gitDir: string, env?: Record<string, string>) {
+    this.git = startGit(['cat-file', '--batch-command'], { gitDir, env });
     this.output = new ByteReader(this.git.child.stdout);
     void this.git.exited.then(() => (this.usable = false));
   }

@@ -10,6 +10,7 @@ import type { Limits } from '../runtime/settings';
 import type { ByteReader } from './byte-reader';
 import { install } from './durable';
 import { GitError, tryGit, type GitResult } from './process';
+import { Quarantine } from './quarantine';
 import { judgeSizes, objectTooLarge, sizeGuard, sizeOfLoose, sizesIn } from './sizes';
 import type { ObjectStore } from './store';
 import { alternatesOf } from './unpackers';
@@ -54,8 +55,11 @@ const STRICT_FLAGS: Record<Strictness, string> = {
 const SERVER_FAULT =
   /Out of memory|Cannot allocate|Too many open files|Input\/output error|Permission denied|Read-only file/;
 
+/** Judges a sound pack before any of it is stored. It is asked even if there is no pack. */
+export type Screen = (objects: Quarantine) => Promise<Refusal | undefined>;
+
 /** Stores the pack, or refuses it and keeps nothing. */
-export type Unpack = () => Promise<Refusal | undefined>;
+export type Unpack = (screen?: Screen) => Promise<Refusal | undefined>;
 
 /** A pack that has arrived whole, and is not checked yet. */
 interface Incoming {
@@ -84,13 +88,13 @@ export async function receivePack<T>(
   proceed: (unpack: Unpack) => Promise<T>,
 ): Promise<T | Refusal> {
   const start = await body.readUpTo(PIECE_BYTES);
-  if (start.length === 0) return proceed(() => Promise.resolve(undefined));
+  if (start.length === 0) return proceed((screen) => pass(screen, store, store.scratchDir, []));
   return orDiskFull(
     store.withScratch(async (area) => {
       const pack = await save(store, area, start, body);
       if (isRefusal(pack)) return pack;
       const lane = pack.bytes <= SMALL_PACK_BYTES ? store.lanes.smallPacks : store.lanes.long;
-      return lane.run(() => proceed(() => orDiskFull(unpack(store, pack, STRICT_FLAGS[strictness]))));
+      return lane.run(() => proceed((screen) => orDiskFull(unpack(store, pack, STRICT_FLAGS[strictness], screen))));
     }),
   );
 }
@@ -118,18 +122,34 @@ async function save(store: ObjectStore, area: string, start: Buffer, body: ByteR
 
 type Checked = Omit<GitResult, 'stdout'>;
 
-async function unpack(store: ObjectStore, pack: Incoming, flag: string): Promise<Refusal | undefined> {
+async function unpack(store: ObjectStore, pack: Incoming, flag: string, screen?: Screen): Promise<Refusal | undefined> {
   const { limits } = store.settings;
   const { area } = pack;
   const isKeptWhole = pack.bytes > SMALL_PACK_BYTES || pack.objects >= KEEP_PACK_OBJECTS;
   const checked = await (isKeptWhole ? indexPack(store, pack, flag) : store.unpackers.unpack(area, flag));
   if (checked.exitCode !== 0) return explain(checked, pack, store);
-  const arrivals = filesIn(area).map((name) => ({ from: join(area, name), name }));
+  const names = filesIn(area);
+  const arrivals = names.map((name) => ({ from: join(area, name), name }));
   const sizes = isKeptWhole ? sizesIn(store.gitDir, area) : arrivals.map(({ from }) => sizeOfLoose(from));
-  const oversized = await judgeSizes(sizes, limits);
-  if (oversized) return oversized;
+  const refused = (await judgeSizes(sizes, limits)) ?? (await pass(screen, store, area, names));
+  if (refused) return refused;
   await install(store.objectsDir, arrivals);
   return undefined;
+}
+
+async function pass(
+  screen: Screen | undefined,
+  store: ObjectStore,
+  area: string,
+  names: string[],
+): Promise<Refusal | undefined> {
+  if (!screen) return undefined;
+  const objects = await Quarantine.open(store, area, names);
+  try {
+    return await screen(objects);
+  } finally {
+    objects.close();
+  }
 }
 
 /** An index comes after its pack, since it is what makes git look there. */

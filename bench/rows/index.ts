@@ -15,6 +15,7 @@ import { largePack } from './pack';
 import { oneDirectory, ownDirectories } from './rate';
 import { scale } from './scale';
 import { search } from './search';
+import { denyingSecrets } from './secrets';
 import { manyBlocked, manyViews, sharedTrees } from './stalls';
 import { besideLongTrain, loneChange, train } from './trains';
 import { createWorktree } from './worktree';
@@ -50,6 +51,7 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   'train-lone': loneChange,
   'train-long': besideLongTrain,
   inbox,
+  secrets: denyingSecrets,
   history,
   'train-fleet': fleet,
   'stall-trees': sharedTrees,

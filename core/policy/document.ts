@@ -84,6 +84,8 @@ const fields = z.strictObject({
     .max(LONGEST_LIST)
     .optional(),
   deniedPaths: globs.optional(),
+  denySecrets: z.boolean().optional(),
+  secretsAllowed: globs.optional(),
   requiredChecks: z.array(requiredCheck).max(LONGEST_LIST).optional(),
   trustedIssuers: z
     .array(
@@ -113,6 +115,8 @@ export const policySchema = fields.superRefine((policy, context) => {
   reachable(['approvals', 'min'], approvals?.min, approvals?.approvers);
   reachable(['approvals', 'minForAgents'], approvals?.minForAgents, approvals?.approvers);
   protectedPaths.forEach(({ min, approvers }, index) => reachable(['protectedPaths', index, 'min'], min, approvers));
+
+  if (policy.secretsAllowed && !policy.denySecrets) complain(['secretsAllowed'], 'needs denySecrets: true');
 
   const trusted = trustedIssuers.map((issuer) => issuer.name);
   requiredChecks.forEach((check, index) => {

@@ -11,6 +11,7 @@ import type { PushRequest } from '../../git/push-request';
 import type { Monorepo } from '../../monorepo/monorepo';
 import { outcomeUnknown } from '../../monorepo/operations/requests';
 import { awaitOperation, type AwaitOptions } from '../../monorepo/queue/await';
+import { screenFor } from '../../monorepo/secrets/screen';
 import { histogram } from '../../runtime/metrics';
 import { refusalForGit } from '../turns';
 import type { PushReport } from './report';
@@ -31,17 +32,18 @@ export interface IncomingPush extends PushRequest {
   signal: AbortSignal;
 }
 
-/** Stores the pack, then runs `record`, with GC held off throughout: what `record` writes keeps the objects alive. */
+/** Screens and stores the pack, then runs `record`, with GC held off throughout: what `record` writes keeps the objects alive. */
 export async function storePack<T>(
-  { ctx, repo, body, report }: IncomingPush,
+  { ctx, repo, path, requester, commands, body, report }: IncomingPush,
   strictness: Strictness,
   record: (db: Db) => Promise<T | Refusal>,
 ): Promise<T | Refusal> {
+  const offer = { path, requester: requester.name, commands };
   const endStore = storeTime.startTimer();
   const keepingAlive = setInterval(() => report.keepAlive(), KEEP_ALIVE_MS);
   try {
     return await receivePack(repo.store, body, strictness, (unpack) =>
-      holdingOffGc(repo.uploadDb, async (db) => (await unpack()) ?? record(db)),
+      holdingOffGc(repo.uploadDb, async (db) => (await unpack(screenFor(repo, db, offer))) ?? record(db)),
     );
   } catch (error) {
     return refusalForGit(repo, ctx, error);

@@ -26,6 +26,7 @@ import { encodePack } from '../../git/pack';
 import type { Monorepo } from '../monorepo';
 import { studyAhead } from '../policy/study';
 import { openRound } from '../queue/round';
+import { screenFor, type Offer } from '../secrets/screen';
 import { assess, type Assessment } from './assess';
 import { mergeWithinLimits } from './compare';
 import { traceLineage } from './lineage';
@@ -105,15 +106,19 @@ async function mergeIfClashing(
   return { change: { ...change, resolved }, drafts };
 }
 
-/** Stores objects made from users' input, under the checks that a push gets. What `record` writes keeps them from GC. */
+/**
+ * Stores objects made from users' input, under the checks that a push gets. What `record` writes keeps them from GC.
+ * Give `offer` for a commit whose content has not come in by a push.
+ */
 export function storeChecked<T>(
-  { store, uploadDb }: Monorepo,
+  repo: Monorepo,
   drafts: Drafts,
   record: (db: Db) => Promise<T | Refusal>,
+  offer?: Offer,
 ): Promise<T | Refusal> {
   const pack = drafts.objects.size > 0 ? [encodePack([...drafts.objects.values()])] : [];
-  return receivePack(store, new ByteReader(Readable.from(pack)), 'strict', (unpack) =>
-    holdingOffGc(uploadDb, async (db) => (await unpack()) ?? record(db)),
+  return receivePack(repo.store, new ByteReader(Readable.from(pack)), 'strict', (unpack) =>
+    holdingOffGc(repo.uploadDb, async (db) => (await unpack(offer && screenFor(repo, db, offer))) ?? record(db)),
   );
 }
 

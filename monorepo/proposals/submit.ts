@@ -153,8 +153,11 @@ async function recordServerCommit(
     pushedCommit: composed.head,
   };
   const { waitSeconds } = repo.settings.limits;
-  const recorded = await storeChecked(repo, composed.drafts, (db) =>
-    recordOperation(db, operation, { waitSeconds, stands: (old) => wasDecided(db, old, madeAgainAfter) }),
+  const recorded = await storeChecked(
+    repo,
+    composed.drafts,
+    (db) => recordOperation(db, operation, { waitSeconds, stands: (old) => wasDecided(db, old, madeAgainAfter) }),
+    { path, requester: identity.requester, commands: [{ ref: 'refs/for/main', newId: composed.head }] },
   );
   return isRefusal(recorded) ? recorded : recorded.operation;
 }

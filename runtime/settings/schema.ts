@@ -93,6 +93,8 @@ const limits = z.strictObject({
   tokenRequests: count(200),
   turnSeconds: seconds(300),
   readSeconds: seconds(20),
+  scanBytes: count(16 * MIB),
+  scanSeconds: seconds(60),
   silenceSeconds: seconds(120),
   freeDiskBytes: z
     .int()
