@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { gzipSync } from 'node:zlib';
 
 process.chdir(dirname(fileURLToPath(import.meta.url)));
 
@@ -65,5 +66,26 @@ await unlessUpToDate(
       logger: new DefaultLogger('ERROR'),
     });
     writeFileSync('dist/workflow-bundle.js', code);
+  },
+);
+
+const pageSources = ['.ts', '.tsx', '.css', '.html', '.svg', '.json'].flatMap((ending) => filesIn(['web'], ending));
+await unlessUpToDate(
+  'dist/.pages',
+  ['package-lock.json', ...pageSources, ...filesIn(['client', 'core'], '.ts')],
+  async () => {
+    console.error('Building the web pages');
+    // React picks its development build by this.
+    process.env.NODE_ENV = 'production';
+    const { build } = await import('vite');
+    await build({
+      configFile: false,
+      root: 'web',
+      base: '/-/',
+      logLevel: 'error',
+      // The content security policy allows nothing inline.
+      build: { outDir: '../dist/web', emptyOutDir: true, assetsInlineLimit: 0, reportCompressedSize: false },
+    });
+    for (const file of filesIn(['dist/web/assets'], '')) writeFileSync(`${file}.gz`, gzipSync(readFileSync(file)));
   },
 );

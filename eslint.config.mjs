@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import js from '@eslint/js';
 import { createNodeResolver, importX } from 'eslint-plugin-import-x';
+import reactHooks from 'eslint-plugin-react-hooks';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
@@ -20,6 +21,7 @@ const LAYERS = {
   client: { values: ['core'] },
   mcp: { values: ['core', 'client'] },
   runner: { values: ['core', 'runtime', 'client'] },
+  web: { values: ['client'] },
 };
 const FOLDERS = [...Object.keys(LAYERS), 'cli', 'bench', 'test'];
 
@@ -71,14 +73,14 @@ export default ts.config(
   js.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error' } },
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     ignores: ['test/**'],
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     plugins: { 'import-x': importX },
     settings: {
-      'import-x/extensions': ['.ts'],
-      'import-x/resolver-next': [createNodeResolver({ extensions: ['.ts'] })],
+      'import-x/extensions': ['.ts', '.tsx'],
+      'import-x/resolver-next': [createNodeResolver({ extensions: ['.ts', '.tsx'] })],
     },
     rules: {
       'import-x/no-cycle': ['error', { ignoreExternal: true }],
@@ -89,6 +91,11 @@ export default ts.config(
     },
   },
   { files: ['test/**/*.{ts,mjs}'], extends: [ts.configs.recommended], languageOptions: { globals: globals.jest } },
+  {
+    files: ['web/**'],
+    extends: [reactHooks.configs['recommended-latest']],
+    rules: { 'react-hooks/exhaustive-deps': 'error' },
+  },
   { files: ['core/**'], rules: { 'no-restricted-globals': ['error', 'process', 'fetch'] } },
   ...Object.entries(LAYERS).map(([folder, layer]) => layerRules(folder, layer)),
 );

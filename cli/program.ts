@@ -6,6 +6,7 @@ import { addLeaseCommands } from './commands/leases';
 import { addLoginCommands } from './commands/login';
 import { addMcpCommand } from './commands/mcp';
 import { addMountCommands } from './commands/mounts';
+import { addOpenCommand } from './commands/open';
 import { addOperationCommands } from './commands/operations';
 import { addPolicyCommands } from './commands/policy/policy';
 import { addProposalCommands } from './commands/proposals/land';
@@ -32,6 +33,7 @@ export function createProgram(): Command {
 
   addServerCommands(program);
   addLoginCommands(program);
+  addOpenCommand(program);
   addImportCommands(program);
   addProposalCommands(program);
   addPolicyCommands(program);

@@ -159,7 +159,7 @@ export class Trunkline {
   }
 
   private async send(route: Route, request: AnyRequest, onRefusal?: (answer: RawAnswer) => void): Promise<RawAnswer> {
-    const { url: origin, token, send = fetch } = this.options;
+    const { url: origin, token, send = fetch as Send } = this.options;
     const { params = {}, query = {}, body, idempotencyKey, signal } = request;
     const [method = '', pattern = ''] = route.split(' ');
     const path = pattern.replace(/:(\w+)/g, (_, name: string) => encodeURIComponent(params[name] ?? ''));

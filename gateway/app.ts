@@ -9,6 +9,7 @@ import { apiRouter } from './api/router';
 import { Authenticator, refuseForgeries } from './auth';
 import { smartHttp } from './git';
 import { lfs } from './lfs';
+import { pages } from './pages';
 import { probeRouter } from './probes';
 import { answerProblems, notFound, Problem } from './problem';
 import { createRequestTurns, trackCallers } from './turns';
@@ -37,6 +38,7 @@ export async function createGateway(repo: Monorepo, url: string, stopping: Abort
   app.use(probeRouter(repo).routes());
   app.use(refuseMcpSessions);
   app.use(apiRouter(gateway, ROUTES, HANDLERS).routes());
+  app.use(pages(repo.settings));
   app.use((ctx) => {
     throw notFound(`Nothing answers ${ctx.method} here.`, 'Clone a directory with git, or see /api/v1/openapi.json.');
   });

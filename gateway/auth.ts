@@ -8,6 +8,7 @@ import { denyRead, type Scope } from '../core/scopes';
 import { findTokenByHash } from '../db/tokens';
 import type { Monorepo } from '../monorepo/monorepo';
 import { mirrorSettingsTokens } from '../monorepo/tokens/mirror';
+import { tokenHashOf } from '../monorepo/tokens/sessions';
 import { nameCaller } from '../runtime/caller';
 import type { Settings } from '../runtime/settings';
 import { orProblem, Problem } from './problem';
@@ -22,8 +23,17 @@ export interface Gateway {
   stopping: AbortSignal;
 }
 
+export const SESSION_COOKIE = 'trunkline_session';
+
 /** Everyone, under `--auth none`. */
-const ANYONE: Requester = { name: 'anonymous', kind: 'user', paths: [ROOT], readPaths: [ROOT], roles: [...ROLES], groups: [] };
+const ANYONE: Requester = {
+  name: 'anonymous',
+  kind: 'user',
+  paths: [ROOT],
+  readPaths: [ROOT],
+  roles: [...ROLES],
+  groups: [],
+};
 const READER: Requester = { ...ANYONE, paths: [], roles: [] };
 
 const UNAUTHENTICATED = refusal(
@@ -61,10 +71,10 @@ export class Authenticator {
     const { mode, anonymousRead } = this.repo.settings.auth;
     if (mode === 'none') return ANYONE;
     const header = ctx.get('Authorization');
-    if (header === '' && access === 'read' && anonymousRead) {
+    const requester = await this.identify(header === '' ? await this.sessionHash(ctx) : shownHash(ctx));
+    if (!requester && header === '' && access === 'read' && anonymousRead) {
       return anonymousRead === true ? READER : { ...READER, readPaths: anonymousRead };
     }
-    const requester = await this.identify(secretIn(header));
     if (!requester) throw new Problem(UNAUTHENTICATED);
     nameCaller(requester.name);
     const [role] = typeof access === 'string' || access.some((one) => hasRole(requester, one)) ? [] : access;
@@ -72,9 +82,18 @@ export class Authenticator {
     return requester;
   }
 
-  private async identify(secret: string): Promise<Requester | undefined> {
-    if (secret === '') return undefined;
-    const hash = hashSecret(secret);
+  /** The hash that the request's session stands for, if it has one. */
+  private async sessionHash(ctx: Context): Promise<Buffer | undefined> {
+    const secret = ctx.cookies.get(SESSION_COOKIE);
+    // A page on another port of this host could otherwise show the repository's pictures.
+    if (!secret || /^(cross|same)-site$/.test(ctx.get('Sec-Fetch-Site'))) return undefined;
+    if (ctx.method !== 'GET' && ctx.method !== 'HEAD') requireOwnPage(ctx, this.repo.settings);
+    return tokenHashOf(this.repo, secret);
+  }
+
+  /** Whose valid secret has this hash. */
+  async identify(hash: Buffer | undefined): Promise<Requester | undefined> {
+    if (!hash) return undefined;
     const [match] = this.fromSettings.filter((token) => timingSafeEqual(token.hash, hash));
     return match?.requester ?? findTokenByHash(this.repo.db, hash);
   }
@@ -102,6 +121,14 @@ const FORGED = refusal(
   'This request may have come from a web page on another site.',
   'Use git or the command line, and address the server as 127.0.0.1 or localhost.',
 );
+
+/** A browser adds the cookie by itself, even for a page on another port, so a write has to show where it comes from. */
+export function requireOwnPage(ctx: Context, { publicUrl }: Settings): void {
+  const origin = ctx.get('Origin');
+  const isOwn = origin === publicUrl || origin.replace(/^https?:\/\//, '') === ctx.get('Host');
+  if (isOwn || ctx.get('Sec-Fetch-Site') === 'same-origin') return;
+  throw new Problem({ ...FORGED, hint: "Use the server's own pages. Behind a proxy, set publicUrl." });
+}
 
 export function isLoopback(host: string): boolean {
   return /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);

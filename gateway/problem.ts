@@ -83,7 +83,9 @@ export function answerProblems(log: Logger): Middleware {
 function send(ctx: Context, { status, refusal: reason, more }: Problem): void {
   ctx.respond = true;
   ctx.status = status;
-  if (status === 401) ctx.set('WWW-Authenticate', 'Basic realm="Trunkline"');
+  // Basic would have the browser put its own password box over the web pages.
+  if (status === 401)
+    ctx.set('WWW-Authenticate', `${ctx.get('X-Requested-With') ? 'Bearer' : 'Basic'} realm="Trunkline"`);
   if (reason === DATABASE_UNAVAILABLE) ctx.set('Retry-After', String(DATABASE_RETRY_SECONDS));
   if (ctx.state.isFetching && status >= 500) {
     // Git drops the body of an HTTP error once the first request is behind it.

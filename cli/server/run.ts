@@ -46,7 +46,12 @@ export async function runServer(role: ProcessRole, given: Settings): Promise<voi
     if (listener) lifetime.onStop(() => listener.close(0));
     const settings = role === 'worker' ? given : await withAdminToken(given);
     const services = outside ?? (await ownServices(settings, temporal, lifetime, log));
-    const repo = await (role === 'gateway' ? openForGateway : openWithWorker)(settings, services, lifetime, log);
+    const repo = await (role === 'gateway' ? openForGateway : openWithWorker)(
+      { temporalUiUrl: services.uiUrl, ...settings },
+      services,
+      lifetime,
+      log,
+    );
     collectDefaultMetrics({ register: registry, prefix: 'trunkline_', eventLoopMonitoringPrecision: 100 });
     if (role === 'worker' || !listener) {
       listener?.serve(probesAlone(repo));
@@ -77,7 +82,15 @@ async function withAdminToken(settings: Settings): Promise<Settings> {
   if (auth.mode === 'none' || auth.tokens.some(({ name }) => name === 'admin')) return settings;
   const secret = await ensureAdminToken(data);
   if (secret === '') throw new UserError(`${adminTokenFile(data)} is empty. Delete it to get a new admin token.`);
-  const admin = { name: 'admin', secret, kind: 'user' as const, paths: [ROOT], readPaths: [ROOT], roles: ['admin' as const], groups: [] };
+  const admin = {
+    name: 'admin',
+    secret,
+    kind: 'user' as const,
+    paths: [ROOT],
+    readPaths: [ROOT],
+    roles: ['admin' as const],
+    groups: [],
+  };
   return { ...settings, auth: { ...auth, tokens: [...auth.tokens, admin] } };
 }
 

@@ -11,6 +11,7 @@ import { POLICY_API } from './policy';
 import { PROPOSALS_API } from './proposals';
 import { QUEUE_API } from './queue';
 import { READS_API } from './reads';
+import { SESSIONS_API } from './sessions';
 import { STORAGE_API } from './storage';
 import { TAGS_API } from './tags';
 import { TOKENS_API } from './tokens';
@@ -30,6 +31,7 @@ const API = {
   ...PROPOSALS_API,
   ...QUEUE_API,
   ...READS_API,
+  ...SESSIONS_API,
   ...STORAGE_API,
   ...TAGS_API,
   ...TOKENS_API,

@@ -11,6 +11,7 @@ import { proposalsHandlers } from './proposals';
 import { queueHandlers } from './queue';
 import { readsHandlers } from './reads';
 import type { Handlers } from './router';
+import { sessionsHandlers } from './sessions';
 import { storageHandlers } from './storage';
 import { tagsHandlers } from './tags';
 import { tokensHandlers } from './tokens';
@@ -31,6 +32,7 @@ export const HANDLERS: Handlers<Api> = {
   ...proposalsHandlers,
   ...queueHandlers,
   ...readsHandlers,
+  ...sessionsHandlers,
   ...storageHandlers,
   ...tagsHandlers,
   ...tokensHandlers,

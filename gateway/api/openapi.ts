@@ -47,7 +47,7 @@ function operationIdOf({ method, path }: RouteContract): string {
 /** The statuses of refusals, less those that this kind of route cannot give. */
 function refusalStatusesOf({ method, access, body }: RouteContract): number[] {
   const all = [...new Set(Object.values(REFUSALS).map(({ status }) => status))];
-  if (access === 'public') return [400, 403, 500, 503];
+  if (access === 'public') return [400, 401, 403, 500, 503];
   const impossible = [...(body ? [] : [413]), ...(method === 'GET' ? [501, 504] : [])];
   return all.filter((status) => !impossible.includes(status));
 }

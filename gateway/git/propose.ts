@@ -14,6 +14,7 @@ import { recordPublication } from '../../monorepo/proposals/submit';
 import { judgeTip } from '../../monorepo/push/check';
 import { awaitOperation } from '../../monorepo/queue/await';
 import { withRunnerAdvice } from '../../monorepo/trains/report';
+import { pageUrl } from '../pages';
 import { follow, storePack, type IncomingPush } from './incoming';
 
 const LANDING_OPTIONS = ['draft', 'wait', 'fence'] as const;
@@ -47,7 +48,11 @@ export async function pushProposal(
   if (verdict?.state !== 'done') return verdict?.refusal;
 
   const { notes = [], result } = verdict as Published;
-  report.say(`proposal ${result.proposalId}`, ...notes);
+  report.say(
+    `proposal ${result.proposalId}`,
+    `  ${pageUrl(push.ctx, repo.settings, `proposals/${result.proposalId}`)}`,
+    ...notes,
+  );
   const offered = [...(result.below ?? []), result];
   report.say(
     ...(await openThreadLines(

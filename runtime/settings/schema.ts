@@ -7,6 +7,12 @@ import { judgeRights } from '../../core/scopes';
 import { eventSettings } from './events';
 import { count, DAY_SECONDS, GIB, MIB, repoPath, seconds, secret } from './fields';
 
+const ORIGIN_HELP = 'takes an address with no path, such as https://git.example.com';
+const origin = z
+  .url({ protocol: /^https?$/, error: ORIGIN_HELP, abort: true })
+  .refine((text) => new URL(text).href === `${new URL(text).origin}/`, ORIGIN_HELP)
+  .transform((text) => new URL(text).origin);
+
 export const lfsSettings = {
   lfs: z.strictObject({ objectBytes: count(16 * GIB) }).prefault({}),
 };
@@ -44,26 +50,30 @@ export const worktreeSettings = {
     .prefault({}),
 };
 
-const token = z.strictObject({
-  name: z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -'),
-  secret,
-  kind: z.enum(TOKEN_KINDS).default('user'),
-  paths: z.array(repoPath).min(1).optional(),
-  readPaths: z.array(repoPath).min(1).default([ROOT]),
-  roles: z.array(z.enum(ROLES)).default(['push']),
-  groups: z.array(z.string().regex(TOKEN_NAME, GROUP_HELP)).default([]),
-}).transform((given, context) => {
-  const rights = { ...given, paths: given.paths ?? given.readPaths };
-  const refused = judgeRights(rights);
-  if (refused) context.addIssue(refused.message);
-  return rights;
-});
+const token = z
+  .strictObject({
+    name: z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -'),
+    secret,
+    kind: z.enum(TOKEN_KINDS).default('user'),
+    paths: z.array(repoPath).min(1).optional(),
+    readPaths: z.array(repoPath).min(1).default([ROOT]),
+    roles: z.array(z.enum(ROLES)).default(['push']),
+    groups: z.array(z.string().regex(TOKEN_NAME, GROUP_HELP)).default([]),
+  })
+  .transform((given, context) => {
+    const rights = { ...given, paths: given.paths ?? given.readPaths };
+    const refused = judgeRights(rights);
+    if (refused) context.addIssue(refused.message);
+    return rights;
+  });
 
 const distinct = (values: string[]): boolean => new Set(values).size === values.length;
 
 const auth = z.strictObject({
   mode: z.enum(['token', 'none']).default('token'),
-  anonymousRead: z.union([z.boolean(), z.array(repoPath).min(1)], 'takes true, false or a list of paths').default(false),
+  anonymousRead: z
+    .union([z.boolean(), z.array(repoPath).min(1)], 'takes true, false or a list of paths')
+    .default(false),
   tokens: z
     .array(token)
     .refine((tokens) => distinct(tokens.map(({ name }) => name)), 'two tokens have the same name')
@@ -129,6 +139,8 @@ export const settingsSchema = z.strictObject({
     .prefault('.trunkline'),
   host: z.string().min(1).default('127.0.0.1'),
   port: z.int().min(0).max(65_535).default(7420),
+  publicUrl: origin.optional(),
+  temporalUiUrl: z.url({ protocol: /^https?$/ }).optional(),
   // A worker has no default, so that it can share a machine and a settings file with a gateway.
   workerPort: z.int().min(0).max(65_535).optional(),
   logLevel: z.enum(['debug', 'info', 'warn', 'error']).default('info'),

@@ -4,6 +4,8 @@ interface Rule {
   /** With the body, a well-formed request about /app. */
   query?: string;
   body?: object;
+  /** For a route that needs nothing: what this request gets, if not 200. */
+  status?: number;
   /** For a POST that itself changes nothing, so that a token's paths do not matter. */
   onlyRelays?: true;
 }
@@ -49,6 +51,10 @@ export const RULES: Record<string, Rule> = {
   'GET /tokens': ADMIN,
   'POST /tokens': { ...ADMIN, body: { name: 'another', paths: ['/app'] } },
   'GET /me': READ,
+  'GET /site': READ,
+  'POST /session': { needs: 'nothing', body: { secret: 'wrong' }, status: 401 },
+  'DELETE /session': { needs: 'nothing' },
+  'POST /session/links': { ...READ, onlyRelays: true },
   'POST /tokens/:name/rotate': ADMIN,
   'PATCH /tokens/:name': { ...ADMIN, body: { roles: ['push'] } },
   'DELETE /tokens/:name': ADMIN,

@@ -54,9 +54,9 @@ test('the OpenAPI document has every route, with a summary and its parameters', 
 });
 
 describe.each(ROUTES.filter((route) => RULES[keyOf(route)]))('$method $path', (route) => {
-  const { needs } = RULES[keyOf(route)];
+  const { needs, status = 200 } = RULES[keyOf(route)];
   if (needs === 'nothing') {
-    test('answers with no token', async () => expect((await call(route, null)).status).toBe(200));
+    test('answers with no token', async () => expect((await call(route, null)).status).toBe(status));
     return;
   }
 

@@ -1,0 +1,14 @@
+import type { ComponentType } from 'react';
+import { Inbox } from '../inbox/Inbox';
+import type { Me } from '../data/session';
+
+export interface Page {
+  /** Patterns of addresses below `/-`. The component reads their parts with `useParams`. */
+  paths: string[];
+  component: ComponentType;
+  /** Its place in the top bar. `g` and then `key` goes there. */
+  tab?: { label: string; href: string; key: string; isFor?: (me: Me) => boolean };
+}
+
+/** Load all but the first with `lazy`, so that their scripts are fetched when they are opened. */
+export const PAGES: Page[] = [{ paths: ['/'], component: Inbox, tab: { label: 'Inbox', href: '/', key: 'i' } }];

@@ -1,0 +1,43 @@
+import { useEffect, useLayoutEffect, useRef, type KeyboardEvent as ReactKeyboardEvent } from 'react';
+
+/** By key, or by two in a row such as `g i`: what the help says, and what to do. */
+export type Keys = Record<string, [help: string, run: () => void]>;
+
+const active = new Set<{ current: Keys }>();
+let lastKey = '';
+
+export function activeKeys(): Keys {
+  return Object.assign({}, ...[...active].map(({ current }) => current)) as Keys;
+}
+
+/** Shortcuts for as long as the component is shown. `?` lists them. */
+export function useKeys(keys: Keys): void {
+  const latest = useRef(keys);
+  useLayoutEffect(() => {
+    latest.current = keys;
+  });
+  useEffect(() => {
+    active.add(latest);
+    return () => void active.delete(latest);
+  }, []);
+}
+
+/** Ctrl+Enter or ⌘Enter submits the form that the field is in. */
+export function submitOnControlEnter(event: ReactKeyboardEvent<HTMLFormElement>): void {
+  if (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && !event.repeat) event.currentTarget.requestSubmit();
+}
+
+addEventListener('keydown', (event) => {
+  const target = event.target as HTMLElement;
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector('dialog[open]')) return;
+  if (target.matches('textarea, select, input:not([type=checkbox], [type=radio])')) {
+    if (event.key === 'Escape') target.blur();
+    return;
+  }
+  const keys = activeKeys();
+  const found = keys[`${lastKey} ${event.key}`] ?? keys[event.key];
+  lastKey = found ? '' : event.key;
+  if (!found) return;
+  event.preventDefault();
+  found[1]();
+});

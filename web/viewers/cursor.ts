@@ -1,0 +1,50 @@
+import { useMemo, useRef, useState, type RefObject } from 'react';
+import { useKeys } from '../ui/keys';
+import type { RowsHandle } from '../ui/Rows';
+import type { DiffRow } from './diff-rows';
+
+interface Cursor {
+  /** A row's index, or -1. */
+  cursor: number;
+  setCursorKey: (key: string) => void;
+  moveTo: (index: number, align: 'auto' | 'start' | 'center') => void;
+  /** The `ref` of the cursor's row. */
+  takeFocus: (element: HTMLElement | null) => void;
+}
+
+/** The keyboard's place in a diff. It is held by key, so it stays put when rows come and go. */
+export function useCursor(rows: DiffRow[], list: RefObject<RowsHandle | null>): Cursor {
+  const [cursorKey, setCursorKey] = useState<string>();
+  const cursor = useMemo(() => rows.findIndex(({ key }) => key === cursorKey), [rows, cursorKey]);
+  const wantsFocus = useRef(false);
+  const moveTo = (index: number, align: 'auto' | 'start' | 'center'): void => {
+    if (index < 0) return;
+    wantsFocus.current = true;
+    setCursorKey(rows[index]?.key);
+    list.current?.scrollToIndex(index, { align });
+  };
+  const step = (by: 1 | -1, align: 'auto' | 'start' | 'center', isStop: (row: DiffRow, at: number) => boolean): void =>
+    moveTo(
+      by > 0
+        ? rows.findIndex((row, at) => at > cursor && isStop(row, at))
+        : rows.findLastIndex((row, at) => at < cursor && isStop(row, at)),
+      align,
+    );
+  const isLine = ({ type }: DiffRow): boolean => type === 'lines' || type === 'file' || type === 'notes';
+  const isChanged = (row?: DiffRow): boolean => row?.type === 'lines' && row.isChange;
+  const isStart = (row: DiffRow, at: number): boolean =>
+    row.type === 'notes' || (isChanged(row) && !isChanged(rows[at - 1]));
+  useKeys({
+    j: ['Next line', () => step(1, 'auto', isLine)],
+    k: ['Previous line', () => step(-1, 'auto', isLine)],
+    n: ['Next change or thread', () => step(1, 'center', isStart)],
+    p: ['Previous change or thread', () => step(-1, 'center', isStart)],
+    ']': ['Next file', () => step(1, 'start', ({ type }) => type === 'file')],
+    '[': ['Previous file', () => step(-1, 'start', ({ type }) => type === 'file')],
+  });
+  const takeFocus = (element: HTMLElement | null): void => {
+    if (element && wantsFocus.current) element.focus({ preventScroll: true });
+    if (element) wantsFocus.current = false;
+  };
+  return { cursor, setCursorKey, moveTo, takeFocus };
+}
