@@ -52,6 +52,8 @@ export const problemSchema = z.object({
   detail: z.string(),
   code: code.describe('Stable: programs may branch on it.'),
   hint: z.string().describe('What to do next.'),
+  operationId: z.string().optional().describe('The operation that was refused, if one was recorded.'),
+  proposalId: z.int().optional().describe('The proposal that did not land.'),
 });
 export type ProblemDocument = z.output<typeof problemSchema>;
 

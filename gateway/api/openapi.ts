@@ -7,7 +7,14 @@ import { VERSION } from '../../runtime/files';
 import { API_PREFIX } from './router';
 
 function jsonSchema(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.JSONSchema {
-  const document = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
+  const document = z.toJSONSchema(schema, {
+    io,
+    unrepresentable: 'any',
+    // Later releases add fields to answers, and a generated client must not refuse those.
+    override({ jsonSchema: part }) {
+      if (io === 'output' && part.additionalProperties === false) delete part.additionalProperties;
+    },
+  });
   delete document.$schema;
   return document;
 }
