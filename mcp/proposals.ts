@@ -3,7 +3,7 @@ import { RefusedError, type Answer } from '../client';
 import type { Page } from '../core/api/contract';
 import { invalidRequest } from '../core/refusal';
 import { propose } from './propose';
-import { awaitNews, tellStatus } from './status';
+import { awaitJudged, awaitNews, tellStatus } from './status';
 import { clip, cursor, fittingPage, id, lines, READ_ONLY, tool, type Get, type Tool } from './tool';
 
 /** Hosts commonly give up on a call after a minute. */
@@ -64,9 +64,9 @@ export const PROPOSAL_TOOLS: Record<string, Tool> = {
         ),
       cursor,
     }),
-    async run({ api }, { proposal, waitSeconds, cursor }) {
+    async run({ api, me }, { proposal, waitSeconds, cursor }) {
       if (waitSeconds) await awaitNews(api, proposal, Math.min(waitSeconds, LONGEST_WAIT_SECONDS));
-      return tellStatus(api, proposal, cursor);
+      return tellStatus({ api, me }, proposal, cursor);
     },
   }),
 
@@ -107,9 +107,12 @@ export const PROPOSAL_TOOLS: Record<string, Tool> = {
       decision: z.enum(['approve', 'request-changes']),
       comment: z.string().optional(),
     }),
-    async run({ api }, { proposal, ...body }) {
-      await api.call('POST /proposals/:id/reviews', { params: { id: proposal }, body });
-      return tellStatus(api, proposal);
+    async run({ api, me }, { proposal, ...body }) {
+      const params = { id: proposal };
+      const lacked = JSON.stringify((await api.call('GET /proposals/:id', { params })).missing);
+      await api.call('POST /proposals/:id/reviews', { params, body });
+      await awaitJudged(api, proposal, (missing) => JSON.stringify(missing) !== lacked);
+      return tellStatus({ api, me }, proposal);
     },
   }),
 
@@ -123,11 +126,11 @@ export const PROPOSAL_TOOLS: Record<string, Tool> = {
       head: z.string().optional().describe('Lands only if the proposal is still at this commit.'),
       fence: id.optional().describe('From your exclusive lease.'),
     }),
-    async run({ api }, { proposal, action, ...body }) {
+    async run({ api, me }, { proposal, action, ...body }) {
       const params = { id: proposal };
       if (action === 'land') await api.call('POST /proposals/:id/integrate', { params, body });
       else await api.call('POST /proposals/:id/close', { params });
-      return tellStatus(api, proposal);
+      return tellStatus({ api, me }, proposal);
     },
   }),
 

@@ -1,9 +1,16 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { RefusedError } from '../client';
+import { RefusedError, type Answer, type Request, type Trunkline } from '../client';
 import { invalidRequest } from '../core/refusal';
-import { isDraft, tellStatus } from './status';
+import { proposalIn } from './refusals';
+import { awaitJudged, isDraft, tellStatus } from './status';
 import { id, lines, tool } from './tool';
+
+type Commit = Request<'POST /commits'>['body'];
+type File = z.output<typeof file>;
+
+/** How often one change may be proposed, closed and proposed again. */
+const MOST_REPEATS = 10;
 
 const file = z.strictObject({
   path: z.string().describe('From the root.'),
@@ -25,6 +32,50 @@ function within(directory: string, path: string): string {
   throw new RefusedError(invalidRequest(`${path} is outside ${directory}, where that proposal is. Put it in another.`));
 }
 
+/** Models often give each edit of a file an entry of its own. */
+function joinEdits(files: File[]): File[] {
+  const joined: File[] = [];
+  const edited = new Map<string, File['edits']>();
+  for (const one of files) {
+    const { path, edits, ...rest } = one;
+    const earlier = edited.get(tidy(path));
+    if (earlier && edits && Object.keys(rest).length === 0) earlier.push(...edits);
+    else joined.push(one);
+    edited.set(tidy(path), earlier ?? edits);
+  }
+  return joined;
+}
+
+/**
+ * The key is made from the request, so a host that repeats a call after a timeout gets the first call's proposal.
+ * If that one has been closed, the change is wanted anew, under another key. `after` is what sets the keys apart.
+ */
+async function commitOnce(api: Trunkline, body: Commit, after: string[]): Promise<Answer<'POST /commits'>> {
+  const idempotencyKey = createHash('sha256')
+    .update(JSON.stringify([body, after]))
+    .digest('hex');
+  const isWantedAnew = async (id?: number): Promise<boolean> =>
+    id !== undefined &&
+    !body.proposal &&
+    after.length < MOST_REPEATS &&
+    (await api.call('GET /proposals/:id', { params: { id } })).state === 'closed';
+  try {
+    const made = await api.call('POST /commits', { body, idempotencyKey });
+    if (made.state !== 'closed' || !(await isWantedAnew(made.id))) return made;
+  } catch (error) {
+    if (!(error instanceof RefusedError)) throw error;
+    if (!(await isWantedAnew(proposalIn(error)))) throw placed(error, body.path);
+  }
+  return commitOnce(api, body, [...after, 'closed']);
+}
+
+/** These refusals name files from the commit's directory, which the caller of the tool never chose. */
+function placed(error: RefusedError, directory: string): RefusedError {
+  const { refusal, document } = error;
+  if (directory === '/' || !['EDIT_MISMATCH', 'INVALID_FILE', 'CONFLICT'].includes(refusal.code)) return error;
+  return new RefusedError({ ...refusal, message: `In ${directory}: ${refusal.message}` }, document);
+}
+
 export const propose = tool({
   description:
     'Change files, as one commit. This opens a proposal, which the server merges into main at once, or by itself as soon as its checks and reviews pass. To mend a proposal, give its number and only the further changes.',
@@ -41,7 +92,10 @@ export const propose = tool({
       .describe('Drops what that proposal holds, and starts again from base: for a conflict.'),
     draft: z.boolean().optional().describe('Keeps it from landing until you call finish_proposal.'),
     fence: id.optional().describe('From your exclusive lease.'),
-    model: z.string().optional().describe("Your model's name, where policy asks for provenance."),
+    model: z
+      .string()
+      .optional()
+      .describe("Your model's name, where policy asks for provenance. Give it with each commit."),
     task: z.string().optional().describe('With model: what you were asked to do.'),
   }),
   async run({ api, me }, { files, model, task, ...input }) {
@@ -56,18 +110,23 @@ export const propose = tool({
       path,
       draft: input.draft ?? (earlier && isDraft(earlier)),
       author: { name: me.name, email: me.name.includes('@') ? me.name : `${me.name}@localhost` },
-      files: files.map((one) => ({ ...one, path: within(path, one.path), from: one.from && within(path, one.from) })),
+      files: joinEdits(files).map((one) => ({
+        ...one,
+        path: within(path, one.path),
+        from: one.from && within(path, one.from),
+      })),
     };
-    // A host that repeats a call after a timeout then gets the first one's proposal.
-    const idempotencyKey = createHash('sha256').update(JSON.stringify(body)).digest('hex');
-    const { id, head, state, notes } = await api.call('POST /commits', { body, idempotencyKey });
+    // A replacement names no head of the proposal, so the head tells a new one from a repeat.
+    const after = earlier && input.replace ? [earlier.head] : [];
+    const isOnlyProvenance = earlier && model && files.length === 0;
+    const made = isOnlyProvenance ? { ...earlier, notes: [] } : await commitOnce(api, body, after);
+    const { id, head, state, notes } = made;
     if (model && state !== 'integrated') {
-      await api.call('POST /proposals/:id/provenance', {
-        params: { id },
-        body: { head, model, task: task ?? input.message },
-      });
+      const provenance = { head, model, task: task ?? input.message };
+      await api.call('POST /proposals/:id/provenance', { params: { id }, body: provenance });
+      await awaitJudged(api, id, (missing) => missing.every(({ kind }) => kind !== 'provenance'));
     }
-    const { text, facts } = await tellStatus(api, id);
+    const { text, facts } = await tellStatus({ api, me }, id);
     return { text: lines(text, ...notes.map((note) => `Note: ${note}`)), facts: { ...facts, notes } };
   },
 });

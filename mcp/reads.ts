@@ -128,15 +128,15 @@ export const READ_TOOLS: Record<string, Tool> = {
         const { page, listing } = await fittingPage(50, get, showBlame, 'The file has no such lines.');
         return { text: `${path} at commit ${page.commit}\n${listing}`, facts: page };
       }
-      const get: Get<Page<Record<string, string>>> = async (limit) => {
-        const { items, next } = await api.call('GET /log', { query: { ...query, path, limit } });
+      const get: Get<Page<Record<string, string>> & { commit: string }> = async (limit) => {
+        const { commit, items, next } = await api.call('GET /log', { query: { ...query, path, limit } });
         const brief = items.map(({ id, author, subject }) => ({
           commit: id,
           date: author.date,
           author: author.name,
           subject: clip(subject, 200),
         }));
-        return { items: brief, next };
+        return { commit, items: brief, next };
       };
       const { page, listing } = await fittingPage(
         20,
@@ -144,7 +144,7 @@ export const READ_TOOLS: Record<string, Tool> = {
         (one) => Object.values(one).join('  '),
         'No commit changed it.',
       );
-      return { text: listing, facts: page };
+      return { text: `${path} up to commit ${page.commit}\n${listing}`, facts: page };
     },
   }),
 

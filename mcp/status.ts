@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { textOf, type Answer, type Item, type Trunkline } from '../client';
 import { NEXT_STEPS } from './refusals';
-import { clip, countFitting, lines, type Told } from './tool';
+import { clip, countFitting, lines, type Session, type Told } from './tool';
 
 type Proposal = Answer<'GET /proposals/:id'>;
 type Thread = Item<'GET /proposals/:id/comments'>;
@@ -12,6 +13,7 @@ const LAST_REPLIES = 4;
 const LAST_REVIEWS = 3;
 /** A comment does not end the server's wait, so comments are looked for this often. */
 const LOOK_SECONDS = 5;
+const JUDGING = { everyMs: 100, longestMs: 5000 };
 
 export function isDraft({ state, operationId, refusal }: Proposal): boolean {
   return state === 'open' && operationId === null && !refusal;
@@ -20,14 +22,16 @@ export function isDraft({ state, operationId, refusal }: Proposal): boolean {
 /** What the author can do about something that a proposal lacks. Anything else comes from others. */
 const REMEDIES: Record<string, string> = {
   changes: 'Make the changes with propose, giving this proposal, then reply with comment.',
-  provenance: 'Call propose again, giving model and task.',
+  provenance: 'Call propose with this proposal, model, task and files: [].',
   fence: 'Call finish_proposal with action land, and the fence that lease gave you.',
   superseded: 'Make the change again on main: call propose with this proposal and replace: true.',
 };
 
-function nextStep(proposal: Proposal, hasThreads: boolean): string | undefined {
+function nextStep(proposal: Proposal, isOwn: boolean, hasThreads: boolean): string | undefined {
   const { state, refusal, missing } = proposal;
   if (state === 'integrated' || state === 'closed') return undefined;
+  if (!isOwn)
+    return `It is ${proposal.owner}'s to change. Read it with diff, or wait with get_proposal and waitSeconds.`;
   if (state === 'rejected')
     return (refusal && NEXT_STEPS[refusal.code]) ?? 'Mend it with propose, giving this proposal.';
   if (isDraft(proposal)) return 'To land it, call finish_proposal with action land.';
@@ -52,6 +56,19 @@ export async function awaitNews(api: Trunkline, id: number, seconds: number): Pr
     const waitSeconds = Math.min(LOOK_SECONDS, Math.max(giveUpAt - Date.now(), 0) / 1000);
     proposal = await api.call('GET /proposals/:id', { params: { id }, query: { state, revision, waitSeconds } });
     if ((await newsOf(proposal)) !== known) return;
+  }
+}
+
+/** The server judges a blocked proposal again soon after a record or a review, and until then says what it lacked before. */
+export async function awaitJudged(
+  api: Trunkline,
+  id: number,
+  isJudged: (missing: Proposal['missing']) => boolean,
+): Promise<void> {
+  for (const giveUpAt = Date.now() + JUDGING.longestMs; Date.now() < giveUpAt; await sleep(JUDGING.everyMs)) {
+    const proposal = await api.call('GET /proposals/:id', { params: { id } });
+    const isInQueue = proposal.state === 'open' && proposal.operationId !== null && !proposal.refusal;
+    if (proposal.state === 'blocked' ? isJudged(proposal.missing) : !isInQueue) return;
   }
 }
 
@@ -80,7 +97,7 @@ function showThread({ id, file, line, outdated, author, body, replies }: Thread)
 }
 
 /** All that an agent needs for its next move on a proposal. `cursor` pages its open threads. */
-export async function tellStatus(api: Trunkline, id: number, cursor?: string): Promise<Told> {
+export async function tellStatus({ api, me }: Session, id: number, cursor?: string): Promise<Told> {
   const [proposal, threads] = await Promise.all([
     api.call('GET /proposals/:id', { params: { id } }),
     readThreads(api, id, cursor),
@@ -88,7 +105,7 @@ export async function tellStatus(api: Trunkline, id: number, cursor?: string): P
   const { head, title, owner, path, landedCommit } = proposal;
   const state = proposal.state === 'integrated' ? 'landed' : isDraft(proposal) ? 'draft' : proposal.state;
   const [reason, code] = [clip(proposal.reason, LONGEST_COMMENT), proposal.refusal?.code];
-  const next = nextStep(proposal, threads.items.length > 0);
+  const next = nextStep(proposal, owner === me.name, threads.items.length > 0);
   const reviews = proposal.reviews.slice(-LAST_REVIEWS).map((review) => {
     const which = review.head === head ? '' : ' (of an earlier head)';
     return `${review.reviewer}: ${review.decision}${which}. ${clip(review.comment ?? '', LONGEST_COMMENT / 2)}`.trim();
@@ -100,7 +117,7 @@ export async function tellStatus(api: Trunkline, id: number, cursor?: string): P
   const facts = { proposal: id, title, owner, path, state, code, reason, head, landedCommit, next };
   return {
     text: lines(
-      `Proposal ${id} by ${owner}: ${title}`,
+      `Proposal ${id} by ${owner}, in ${path}: ${title}`,
       `State: ${state}${code ? ` (${code})` : ''}. ${reason}`,
       `Head: ${head}`,
       ...reviews.map((review) => `Review by ${review}`),

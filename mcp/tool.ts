@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Trunkline } from '../client';
 import type { Requester, Role } from '../core/access';
 
-export type Me = Pick<Requester, 'name' | 'roles'> & { paths: string[] };
+export type Me = Pick<Requester, 'name' | 'roles'> & { paths: string[]; readPaths: string[] };
 
 /** A tool reaches the server only through `api`, so every check of the routes holds for it too. */
 export interface Session {

@@ -123,12 +123,16 @@ const identityPart = z
   .trim()
   .regex(/^[^<>\p{Cc}]{1,256}$/u, 'takes up to 256 characters, with no < or > and no control character');
 
+const editSchema = z
+  .strictObject({ old: z.string().min(1), new: z.string() })
+  .refine((edit) => edit.old !== edit.new, 'old and new are the same');
+
 const fileSchema = z
   .strictObject({
     path: z.string().describe("Relative to the commit's directory."),
     content: z.string().optional(),
     edits: z
-      .array(z.strictObject({ old: z.string().min(1), new: z.string() }))
+      .array(editSchema)
       .min(1)
       .max(100)
       .optional()

@@ -130,7 +130,7 @@ export const READS_API = {
     access: 'read',
     scope: 'root',
     query: z.strictObject({ ...place, ...pageQuery, cursor: z.string().refine(isOid, WRONG_CURSOR).optional() }),
-    response: pageSchema(commitSchema),
+    response: z.object({ commit: z.string().describe('Where this page starts.'), ...pageSchema(commitSchema).shape }),
   },
   'GET /search': {
     summary: 'Find the lines of text files that hold some text, or match a pattern',

@@ -7,6 +7,7 @@ export interface Replacement {
 
 /** Counting stops here, since any number above one is as wrong. */
 export const MOST_COUNTED = 1000;
+const MOST_LINES = 5;
 
 /**
  * Replaces the one place where `old` occurs, and keeps every other byte. Otherwise it gives how often that occurs.
@@ -37,4 +38,19 @@ export function replaceOnce(text: ByteString, replacement: Replacement): ByteStr
 function withCarriageReturns(text: ByteString, offset: number): number {
   for (let at = text.indexOf('\r\n'); at >= 0 && at < offset; at = text.indexOf('\r\n', at + 2)) offset++;
   return offset;
+}
+
+/** The first few lines on which `old` starts, if spaces and tabs are ignored. */
+export function linesLike(text: ByteString, old: string): number[] {
+  const squeeze = (bytes: ByteString): ByteString => bytes.replace(/[ \t\r]+/g, '');
+  const [searched, wanted] = [squeeze(text), squeeze(toBytes(old))];
+  const found: number[] = [];
+  let [line, counted] = [1, 0];
+  for (let at = wanted ? searched.indexOf(wanted) : -1; at >= 0 && found.length < MOST_LINES;) {
+    for (; counted < at; counted++) if (searched[counted] === '\n') line++;
+    found.push(line);
+    const end = searched.indexOf('\n', at);
+    at = end < 0 ? -1 : searched.indexOf(wanted, end + 1);
+  }
+  return found;
 }

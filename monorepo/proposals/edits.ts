@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Oid } from '../../core/oid';
 import { namesOf, type RepoPath } from '../../core/paths';
-import { MOST_COUNTED, replaceOnce, type Replacement } from '../../core/proposals/replace';
+import { linesLike, MOST_COUNTED, replaceOnce, type Replacement } from '../../core/proposals/replace';
 import { isRefusal, overLimit, refusal, type Refusal } from '../../core/refusal';
 import { readBody } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
@@ -62,21 +62,23 @@ async function replaceAll(name: string, content: Buffer, edits: Replacement[]): 
   let text = content.toString('latin1');
   for (const [index, edit] of edits.entries()) {
     const found = replaceOnce(text, edit);
-    if (typeof found === 'number') return mismatch(name, index, found);
+    if (typeof found === 'number') return mismatch(name, index, found, linesLike(text, edit.old));
     text = found;
     await nextTurn();
   }
   return Buffer.from(text, 'latin1');
 }
 
-function mismatch(name: string, index: number, count: number): Refusal {
+function mismatch(name: string, index: number, count: number, lines: number[]): Refusal {
   const times = `${count === MOST_COUNTED ? 'at least ' : ''}${count} times`;
   const after = index > 0 ? ', after the edits before it' : '';
+  const where = `line${lines.length > 1 ? 's' : ''} ${lines.join(', ')}`;
+  const clue = count === 0 ? ` With other spaces or tabs, it is at ${where}.` : ` See ${where}.`;
   return refusal(
     'EDIT_MISMATCH',
-    `The old text of edit ${index + 1} occurs ${times} in ${name}${after}, and must occur once.`,
+    `The old text of edit ${index + 1} occurs ${times} in ${name}${after}, and must occur once.${lines.length > 0 ? clue : ''}`,
     count === 0
-      ? 'Read the file again, and copy the text with its exact spaces.'
+      ? 'Read the file again, copy the text exactly, and give the commit that you read as base.'
       : 'Add the lines around it to old and new.',
   );
 }

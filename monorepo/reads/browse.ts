@@ -95,7 +95,7 @@ export async function readLog(
     items.push(item);
     if ((characters += JSON.stringify(item).length) > LONGEST_LOG_PAGE) break;
   }
-  return { items, next: ids[items.length] ?? null };
+  return { commit: place.commit, items, next: ids[items.length] ?? null };
 }
 
 export function personOf(commit: StoredCommit, signature: Signature): Item<'GET /log'>['author'] {

@@ -1,10 +1,11 @@
+import { setPolicy } from '../proposals/support';
 import { useServer } from '../support';
 import { checked } from '../trains/support';
 import { connect } from './support';
 
 const server = useServer({
   tokens: {
-    agent: { kind: 'agent', paths: ['/http', '/stdio', '/own'] },
+    agent: { kind: 'agent', paths: ['/http', '/stdio', '/own', '/again', '/made'] },
     reviewer: { roles: ['review'] },
     reader: { roles: [] },
   },
@@ -108,6 +109,41 @@ test('an agent lands a large file under its lease, and reads all of it back in s
   expect(read.join('\n')).toBe(rows.join('\n'));
   expect(found).toEqual(rows.filter((row) => row.startsWith('row 1')));
   expect(Math.max(...answers.map(({ said }) => said.length))).toBeLessThan(20_500);
+});
+
+test.each([true, false])('a change that was closed can be proposed again, with draft: %s', async (draft) => {
+  await server.seed(`/again/${draft}`, { file: 'one\ntwo\n' });
+  await setPolicy(server, `/again/${draft}`, { approvals: { min: 1 } });
+  const { call } = await connect(server, 'agent');
+  const path = `/again/${draft}/file`;
+  const { commit: base } = await call('history', { path });
+  const change = { message: 'Count', base, draft, files: [...edit(path, 'one', '1'), ...edit(path, 'two', '2')] };
+  const first = await call('propose', change);
+  await call('finish_proposal', { proposal: first.proposal, action: 'close' });
+
+  const { proposal, state } = await call('propose', change);
+  expect([proposal, state]).toEqual([first.proposal + 1, first.state]);
+  expect((await call('propose', change)).proposal).toBe(proposal);
+  const replacement = (fresh: string) => ({ ...change, proposal, replace: true, files: edit(path, 'one', fresh) });
+  expect((await call('read_file', { path, proposal })).text).toBe('1\n2');
+  for (const fresh of ['I', 'i', 'I']) await call('propose', replacement(fresh));
+  expect((await call('read_file', { path, proposal })).text).toBe('I\ntwo');
+});
+
+test('each answer says what is true after the call, and gives its reader a step that works', async () => {
+  await server.seed('/made', { file: 'one\n' });
+  await setPolicy(server, '/made', { requireAgentProvenance: true, approvals: { min: 1 } });
+  const [agent, reviewer] = [await connect(server, 'agent'), await connect(server, 'reviewer')];
+  const change = { message: 'Count', base: await server.tip('/'), files: edit('/made/file', 'one', '1') };
+  const wrong = await agent.call('propose', { ...change, files: edit('/made/file', 'two', '2') });
+  expect(wrong.said).toMatch(/^EDIT_MISMATCH: In \/made: .* in file/);
+  const { proposal, head, next } = await agent.call('propose', change);
+  expect(next).toContain('files: []');
+
+  const recorded = await agent.call('propose', { ...change, proposal, files: [], model: 'test-model' });
+  expect(recorded).toMatchObject({ head, reason: expect.not.stringContaining('provenance') });
+  const reviewed = await reviewer.call('review', { proposal, head, decision: 'request-changes', comment: 'Why?' });
+  expect(reviewed.said).toMatch(/the changes that reviewer asked[^]*Next: It is agent's to change/);
 });
 
 test('there is no session to listen to', async () => {

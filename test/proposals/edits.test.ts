@@ -87,7 +87,9 @@ test('what cannot be done is refused with its cause', async () => {
   await server.seed('/wrong', { file: LINES, 'dir/a': 'a' });
   for (const [file, code, detail] of [
     [edit('file', 'six', ''), 'EDIT_MISMATCH', 'occurs 0 times in file'],
-    [edit('file', 'o', ''), 'EDIT_MISMATCH', 'occurs 3 times'],
+    [edit('file', 'o', ''), 'EDIT_MISMATCH', 'occurs 3 times in file, and must occur once. See lines 1, 2, 4.'],
+    [edit('file', '  two\n  three', ''), 'EDIT_MISMATCH', 'other spaces or tabs, it is at line 2.'],
+    [edit('file', 'one', 'one'), 'INVALID_REQUEST', 'the same'],
     [edit('file', '', 'a'), 'INVALID_REQUEST', 'old'],
     [edit('none', 'a', ''), 'INVALID_FILE', 'does not exist'],
     [edit('dir', 'a', ''), 'INVALID_FILE', 'not a plain file'],
