@@ -1,11 +1,12 @@
 import { LANDERS } from '../monorepo/landers';
 import { Context } from '@temporalio/activity';
 import type { Attempt, Verdict } from '../core/operations';
-import type { Change, ImportRequest, MountChange, PushRequest, Step, Ticket, Turn } from '../core/queue';
+import type { Change, ImportRequest, MountChange, MoveRequest, PushRequest, Step, Ticket, Turn } from '../core/queue';
 import { checkImport } from '../monorepo/import/import';
 import type { Monorepo } from '../monorepo/monorepo';
 import { checkMount } from '../monorepo/mounts/check';
 import { swapRefs, type MountRequest } from '../monorepo/mounts/refs';
+import { checkMove } from '../monorepo/moves/request';
 import { checkPush } from '../monorepo/push/check';
 import { admit } from '../monorepo/queue/admit';
 import { Writer } from '../monorepo/queue/writer';
@@ -15,6 +16,7 @@ export interface QueueActivities {
   checkPush: (attempt: Attempt) => Promise<Step<Change>>;
   checkImport: (attempt: Attempt) => Promise<Step<Change>>;
   checkMount: (attempt: Attempt) => Promise<Step<MountChange>>;
+  checkMove: (attempt: Attempt) => Promise<Step<Change>>;
   swapRefs: (attempt: Attempt) => Promise<Verdict>;
   admit: (attempt: Attempt, change: Change) => Promise<Step<Ticket>>;
   claimAndLand: (ticket: Ticket) => Promise<Turn>;
@@ -31,6 +33,8 @@ export function queueActivities(repo: Monorepo): QueueActivities {
       longStep<ImportRequest, Change>(repo, 'check', attempt, (wanted, signal) => checkImport(repo, wanted, signal)),
     checkMount: (attempt) =>
       longStep<MountRequest, MountChange>(repo, 'check', attempt, (push, signal) => checkMount(repo, push, signal)),
+    checkMove: (attempt) =>
+      longStep<MoveRequest, Change>(repo, 'check', attempt, (move, signal) => checkMove(repo, move, signal)),
     swapRefs: (attempt) => swapRefs(repo, attempt),
     admit: (attempt, change) => admit(repo, attempt, change),
     claimAndLand: (ticket) => writer.takeTurn(ticket, Context.current().cancellationSignal),

@@ -6,6 +6,7 @@ import { addLeaseCommands } from './commands/leases';
 import { addLoginCommands } from './commands/login';
 import { addMcpCommand } from './commands/mcp';
 import { addMountCommands } from './commands/mounts';
+import { addMoveCommand } from './commands/moves';
 import { addOpenCommand } from './commands/open';
 import { addOperationCommands } from './commands/operations';
 import { addPolicyCommands } from './commands/policy/policy';
@@ -46,6 +47,7 @@ export function createProgram(): Command {
   addTagCommands(program);
   addStorageCommands(program);
   addMountCommands(program);
+  addMoveCommand(program);
   addViewCommands(program);
   addQueueCommands(program);
   addOperationCommands(program);

@@ -7,6 +7,7 @@ type KeyedRoute = { [R in Route]: Api[R] extends { keyed: true } ? R : never }[R
 /** The client loads no contracts, so it has a list of its own, which the compiler holds to them. */
 export const KEYED: Record<KeyedRoute, true> = {
   'POST /commits': true,
+  'POST /moves': true,
   'POST /operations/:id/revert': true,
   'POST /proposals/:id/integrate': true,
   'POST /worktrees': true,

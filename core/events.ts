@@ -23,12 +23,14 @@ type OfRun = {
   reason: string | null;
   flaky: boolean;
 };
+type Waiver = { reason: string; waived: string[] };
 type Landed = { landedCommit?: Oid; rootCommit?: Oid };
 
 /** Every type of event. The `data` of each also has `path` and `requester`. */
 export const EVENTS = {
   'repo.push': fields<Landed & { queueId: number; ref: string; oldCommit: Oid | null; requestedCommit: Oid }>(),
   'mount.refs': fields<{ refs: { ref: string; oldId: Oid | null; newId: Oid | null }[] }>(),
+  'directory.moved': fields<{ to: RepoPath; rootCommit: Oid; proposals: number[]; override?: Waiver }>(),
   'tag.created': fields<OfTag>(),
   'tag.deleted': fields<OfTag>(),
   'proposal.published': fields<OfProposal & { draft: boolean }>(),

@@ -13,6 +13,7 @@ export const OPERATION_KINDS = {
   import: { paced: false },
   /** A push to a mounted repository. */
   attach: { paced: false },
+  move: { paced: false },
   publication: { paced: true },
   integration: { paced: true },
   /** Records which integration an idempotency key asked for. It is done as it is made, so it has no workflow. */

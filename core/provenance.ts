@@ -1,4 +1,5 @@
 import { identityOf, isoDate, subjectOf, type Commit, type Signature, type StoredCommit } from './commit';
+import type { Move } from './moves';
 import { ZERO, type Oid } from './oid';
 import type { RepoPath } from './paths';
 import { toBytes } from './text';
@@ -82,6 +83,13 @@ export function mergeRollUpWording(chain: Chain, proposalId: number, view: RepoP
     `    ${subjectOf(tip)}`.trimEnd(),
     [...own, ...coAuthors(chain)].join('\n'),
   );
+}
+
+/** The commit that a move gives each view above it. */
+export function moveWording({ from, to }: Move, view: RepoPath, requester: string, seconds: number): Wording {
+  const trailers = `Mono-Path: ${to}\nMono-Ref-Path: ${view}\nMono-Moved-From: ${from}`;
+  const wording = inOwnName(seconds, `Move ${from} to ${to}`, trailers);
+  return { ...wording, author: { ...wording.author, identity: `${requester} <${SERVER_EMAIL}>` } };
 }
 
 /** For a landing inside a batch, whose own tree no check has seen. `last` is the proposal that ends the batch. */

@@ -1,10 +1,11 @@
+import type { Move } from './moves';
 import type { Oid } from './oid';
 import type { Attempt, Verdict } from './operations';
 import type { RepoPath } from './paths';
 import type { Weighed } from './proposals/reviews';
 
 /** What a row of the queue asks for. It holds all that its landing needs, so that any worker can land it. */
-export type Change = PushChange | ImportChange | MountChange | MergeChange | BatchChange;
+export type Change = PushChange | ImportChange | MountChange | MergeChange | BatchChange | MoveChange;
 
 /** The changes by their `type`. */
 export type Changes = { [One in Change as One['type']]: One };
@@ -64,6 +65,18 @@ export interface MountChange {
   warnings?: string[];
   /** Whether it moves the default branch, and so the root. */
   needsQueue: boolean;
+}
+
+export interface MoveRequest extends Move {
+  /** Its requester accepts that tokens may gain access. */
+  yes?: boolean;
+  /** Why it may land without what the policies ask for. */
+  override?: string;
+  fence?: number;
+}
+
+export interface MoveChange extends MoveRequest {
+  type: 'move';
 }
 
 export interface IntegrationRequest {

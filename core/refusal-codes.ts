@@ -117,6 +117,12 @@ const CATALOGUE = {
   SECRET_FOUND: { status: 409 },
   SECRET_SCAN_LIMIT: { status: 409 },
 
+  // Moves
+  DIRECTORY_MOVED: { status: 409 },
+  MOVE_REFUSED: { status: 409 },
+  MOVE_TARGET_TAKEN: { status: 409 },
+  MOVE_WIDENS_ACCESS: { status: 409 },
+
   // Mounts
   INVALID_REF: { status: 409 },
   MOUNT_NESTED: { status: 409 },

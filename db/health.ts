@@ -41,6 +41,7 @@ export interface ReflogEntry {
   oldCommit: Oid | null;
   newCommit: Oid | null;
   reason: string;
+  operationId: string | null;
 }
 
 /** By path and then by age, from just after `after`. */
@@ -52,7 +53,7 @@ export function pageOfReflog(
 ): Promise<ReflogEntry[]> {
   return all(
     db,
-    sql`SELECT id, path, old_commit, new_commit, reason FROM reflog
+    sql`SELECT id, path, old_commit, new_commit, reason, operation_id FROM reflog
         WHERE (path, id) > (${after?.path ?? ''}, ${after?.id ?? 0}) AND id <= ${lastId} ORDER BY path, id LIMIT ${limit}`,
   );
 }

@@ -4,7 +4,7 @@ import type { RepoPath } from '../core/paths';
 import type { Change, RowOutcome, Ticket } from '../core/queue';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from './sql';
 
-export type RowKind = 'push' | 'merge' | 'attach' | 'batch';
+export type RowKind = 'push' | 'merge' | 'attach' | 'batch' | 'move';
 
 export interface Row<C extends Change = Change> extends Attempt {
   id: number;

@@ -75,7 +75,11 @@ export function findNearestRef(db: Db, paths: RepoPath[], names: ByteString[]): 
 export function findFormerTip(db: Db, paths: RepoPath[], commit: Oid): Promise<Placed | undefined> {
   return maybe(
     db,
-    sql`WITH moves AS MATERIALIZED (SELECT path FROM reflog WHERE new_commit = ${commit})
-        SELECT path, ${commit}::text AS id FROM moves WHERE path = ANY (${paths}) ORDER BY path LIMIT 1`,
+    sql`WITH moves AS MATERIALIZED (SELECT id AS step, path FROM reflog WHERE new_commit = ${commit})
+        SELECT path, ${commit}::text AS id FROM moves WHERE path = ANY (${paths})
+        UNION ALL
+        SELECT former_paths.path, ${commit} FROM former_paths JOIN moves ON moves.path = former
+        WHERE former_paths.path = ANY (${paths}) AND step BETWEEN first_step AND last_step
+        ORDER BY path LIMIT 1`,
   );
 }

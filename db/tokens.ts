@@ -40,7 +40,7 @@ export async function findMintedNames(db: Db, names: string[]): Promise<string[]
   return (await all<{ name: string }>(db, query)).map(({ name }) => name);
 }
 
-/** Makes the tokens that came from settings exactly these. */
+/** Makes the tokens that came from settings exactly these. Paths that have moved stay moved until the settings change. */
 export async function mirrorTokens(db: Db, tokens: Requester[]): Promise<void> {
   await run(
     db,
@@ -55,9 +55,20 @@ export async function mirrorTokens(db: Db, tokens: Requester[]): Promise<void> {
         -- An older gateway's tokens lack the later fields.
         SELECT name, kind, paths, coalesce("readPaths", '{/}'), roles, coalesce(groups, '{}') FROM given
         ON CONFLICT (name) DO UPDATE
-        SET kind = excluded.kind, paths = excluded.paths, read_paths = excluded.read_paths, roles = excluded.roles,
-            groups = excluded.groups, revoked_at = NULL`,
+        SET kind = excluded.kind, roles = excluded.roles, groups = excluded.groups, revoked_at = NULL,
+            (paths, read_paths, declared) = (
+              SELECT tokens.paths, tokens.read_paths, tokens.declared
+              WHERE tokens.declared = jsonb_build_array(excluded.paths, excluded.read_paths)
+              UNION ALL SELECT excluded.paths, excluded.read_paths, NULL ORDER BY 3 NULLS LAST LIMIT 1
+            )`,
   );
+}
+
+/** A token from the settings, with the paths that moves have given it since the settings last changed them. */
+export async function withMovedPaths(db: Db, token: Requester): Promise<Requester> {
+  const { name, paths, readPaths } = token;
+  const query = sql`SELECT paths, read_paths FROM tokens WHERE name = ${name} AND declared = ${json([paths, readPaths])}`;
+  return { ...token, ...(await maybe<Pick<Requester, 'paths' | 'readPaths'>>(db, query)) };
 }
 
 export interface TokenRecord extends Requester {
@@ -120,8 +131,11 @@ export async function renewToken(db: Db, name: string, ttlSeconds?: number): Pro
 }
 
 export async function saveRights(db: Db, { name, paths, readPaths, roles, groups }: Requester): Promise<void> {
-  await run(db, sql`UPDATE tokens SET paths = ${paths}, read_paths = ${readPaths}, roles = ${roles}, groups = ${groups}
-        WHERE name = ${name}`);
+  await run(
+    db,
+    sql`UPDATE tokens SET paths = ${paths}, read_paths = ${readPaths}, roles = ${roles}, groups = ${groups}
+        WHERE name = ${name}`,
+  );
 }
 
 /** False if it was revoked already. One that has only expired can be revoked, so that nobody renews it. */

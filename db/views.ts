@@ -17,12 +17,12 @@ export interface Tombstone extends View {
   reason: BurialReason;
 }
 
-/** One step of a view's reflog. With no `to`, the view becomes a tombstone at `from`. */
+/** One step of a view's reflog. With no `to`, the view becomes a tombstone at `from`, unless it has moved away. */
 export interface ViewMove {
   path: RepoPath;
   from?: Tip;
   to?: Tip;
-  reason: 'created' | 'landed' | 'imported' | 'accepted' | BurialReason;
+  reason: 'created' | 'landed' | 'imported' | 'accepted' | 'moved-away' | 'moved-in' | BurialReason;
   operationId?: string;
   rowId?: number;
 }
@@ -113,7 +113,7 @@ export async function saveMoves(tx: Tx, moves: ViewMove[]): Promise<void> {
           DELETE FROM views WHERE path = ANY (ARRAY(SELECT path FROM last WHERE new_commit IS NULL))
         ), buried AS (
           INSERT INTO tombstones (path, commit, tree, reason)
-          SELECT path, old_commit, old_tree, reason FROM last WHERE new_commit IS NULL
+          SELECT path, old_commit, old_tree, reason FROM last WHERE new_commit IS NULL AND reason <> 'moved-away'
           ON CONFLICT (path) DO UPDATE
           SET commit = excluded.commit, tree = excluded.tree, reason = excluded.reason, created_at = now()
         )
@@ -122,9 +122,9 @@ export async function saveMoves(tx: Tx, moves: ViewMove[]): Promise<void> {
   );
 }
 
-/** Whether the directory was deleted, or its tombstone dropped, after a time. */
+/** Whether the directory was deleted or moved, or its tombstone dropped, after a time. */
 export async function wasRemovedSince(db: Db, path: RepoPath, since: Date): Promise<boolean> {
-  const query = sql`SELECT FROM reflog WHERE path = ${path} AND at > ${since} AND reason IN ('deleted', 'dropped') LIMIT 1`;
+  const query = sql`SELECT FROM reflog WHERE path = ${path} AND at > ${since} AND reason IN ('deleted', 'dropped', 'moved-away') LIMIT 1`;
   return (await run(db, query)) > 0;
 }
 
@@ -195,14 +195,15 @@ export async function setImportSource(db: Db, path: RepoPath, source: Oid): Prom
   );
 }
 
-/** The deepest view among `paths` that holds imported history, even if it has expired; else the root. */
+/** The deepest view among `paths` that holds imported or moved history, even if it has expired; else the root. */
 export function findHistorySource(db: Db, paths: RepoPath[]): Promise<View | undefined> {
   return maybe(
     db,
     sql`SELECT * FROM (
           SELECT path, commit, tree FROM views UNION ALL SELECT path, commit, tree FROM tombstones WHERE reason = 'idle'
         ) source
-        WHERE path = ANY (${paths}) AND (path = '/' OR EXISTS (SELECT FROM imports WHERE imports.path = source.path))
+        WHERE path = ANY (${paths}) AND (path = '/' OR EXISTS (SELECT FROM imports WHERE imports.path = source.path)
+                                      OR EXISTS (SELECT FROM former_paths WHERE former_paths.path = source.path))
         ORDER BY path DESC LIMIT 1`,
   );
 }

@@ -5,7 +5,7 @@ import { hashSecret } from '../core/ids';
 import { ROOT } from '../core/paths';
 import { refusal } from '../core/refusal';
 import { denyRead, type Scope } from '../core/scopes';
-import { findTokenByHash } from '../db/tokens';
+import { findTokenByHash, withMovedPaths } from '../db/tokens';
 import type { Monorepo } from '../monorepo/monorepo';
 import { mirrorSettingsTokens } from '../monorepo/tokens/mirror';
 import { tokenHashOf } from '../monorepo/tokens/sessions';
@@ -95,7 +95,10 @@ export class Authenticator {
   async identify(hash: Buffer | undefined): Promise<Requester | undefined> {
     if (!hash) return undefined;
     const [match] = this.fromSettings.filter((token) => timingSafeEqual(token.hash, hash));
-    return match?.requester ?? findTokenByHash(this.repo.db, hash);
+    if (!match) return findTokenByHash(this.repo.db, hash);
+    const { requester } = match;
+    const couldMove = [...requester.paths, ...requester.readPaths].some((path) => path !== ROOT);
+    return couldMove ? withMovedPaths(this.repo.db, requester) : requester;
   }
 }
 

@@ -24,3 +24,9 @@ export async function attach(attempt: Attempt, steps: StepOptions): Promise<Verd
   if (checked.next.needsQueue) return landThroughQueue(attempt, checked.next, steps);
   return proxyLocalActivities<QueueActivities>(steps.local).swapRefs(attempt);
 }
+
+/** Moves a directory. Making its view and measuring it can take long, so that step is an ordinary activity. */
+export async function move(attempt: Attempt, steps: StepOptions): Promise<Verdict> {
+  const checked = await proxyActivities<QueueActivities>(steps.long).checkMove(attempt);
+  return checked.verdict ?? landThroughQueue(attempt, checked.next, steps);
+}

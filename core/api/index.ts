@@ -6,6 +6,7 @@ import { HEALTH_API } from './health';
 import { LEASES_API } from './leases';
 import { MCP_API } from './mcp';
 import { MOUNTS_API } from './mounts';
+import { MOVES_API } from './moves';
 import { OPERATIONS_API } from './operations';
 import { POLICY_API } from './policy';
 import { PROPOSALS_API } from './proposals';
@@ -26,6 +27,7 @@ const API = {
   ...LEASES_API,
   ...MCP_API,
   ...MOUNTS_API,
+  ...MOVES_API,
   ...OPERATIONS_API,
   ...POLICY_API,
   ...PROPOSALS_API,

@@ -27,7 +27,7 @@ export function readLine(db: Db, path: RepoPath): Promise<Line> {
     db,
     sql`SELECT commit, tree, coalesce((SELECT max(id) FROM reflog WHERE path = ${path}), 0) AS last, anchors.*
         FROM (
-          SELECT coalesce(max(id), 0) AS anchor, coalesce(max(id) FILTER (WHERE reason IN ('dropped', 'accepted')), 0) AS cut
+          SELECT coalesce(max(id), 0) AS anchor, coalesce(max(id) FILTER (WHERE reason IN ('dropped', 'accepted', 'moved-away')), 0) AS cut
           FROM reflog WHERE path = ${path} AND (old_commit IS NULL OR reason <> 'landed')
         ) anchors LEFT JOIN views ON views.path = ${path}`,
   );
@@ -42,17 +42,21 @@ export function findAnchors(db: Db, paths: RepoPath[]): Promise<{ path: RepoPath
   );
 }
 
-/** Those of these commits that entered their view at step `from` or later. Older steps come first. */
+/** Those of these commits that entered their view at step `from` or later, at any path that it has had. Older steps come first. */
 export function findLanded(db: Db, wanted: { path: RepoPath; commit: Oid; from: number }[]): Promise<Landed[]> {
   return all(
     db,
     sql`SELECT given.path, given.commit, found.* FROM jsonb_to_recordset(${json(wanted)})
           AS given (path text, commit text, "from" bigint), LATERAL (
+            SELECT given.path, 0 AS first_step, NULL::bigint AS last_step
+            UNION ALL SELECT former, first_step, last_step FROM former_paths WHERE path = given.path
+          ) place, LATERAL (
             SELECT new_commit AS via, id AS step, path AS at FROM reflog WHERE new_commit = ANY (
-              given.commit || ARRAY(SELECT via FROM merged_commits WHERE path = given.path AND commit = given.commit)
+              given.commit || ARRAY(SELECT via FROM merged_commits WHERE path = place.path AND commit = given.commit)
             ) OFFSET 0
           ) found
-        WHERE found.at = given.path AND step >= given."from" ORDER BY step`,
+        WHERE found.at = place.path AND step >= greatest(given."from", first_step) AND step <= coalesce(last_step, step)
+        ORDER BY step`,
   );
 }
 
@@ -85,12 +89,17 @@ export async function findLikelyShared(db: Db, path: RepoPath, requester: string
         )
         SELECT new_commit AS id FROM tips WHERE new_commit IS NOT NULL AND id >= (
           SELECT coalesce(max(id), 0) FROM reflog
-          WHERE path = ${path} AND (old_commit IS NULL OR reason <> 'landed') AND reason IN ('dropped', 'accepted')
+          WHERE path = ${path} AND (old_commit IS NULL OR reason <> 'landed') AND reason IN ('dropped', 'accepted', 'moved-away')
         )
         UNION
         SELECT head FROM (
           SELECT head, stage FROM proposals WHERE path = ${path} AND owner = ${requester} ORDER BY id DESC LIMIT 128
         ) own WHERE stage <> 'closed'
+        UNION
+        SELECT before.* FROM former_paths, LATERAL (
+          SELECT new_commit FROM reflog
+          WHERE path = former AND id BETWEEN first_step AND last_step AND new_commit IS NOT NULL ORDER BY id DESC LIMIT 4
+        ) before WHERE path = ${path}
         UNION
         SELECT source FROM imports WHERE path = ${path}`,
   );

@@ -5,6 +5,7 @@ import { healthHandlers } from './health';
 import { leasesHandlers } from './leases';
 import { mcpHandlers } from './mcp';
 import { mountsHandlers } from './mounts';
+import { movesHandlers } from './moves';
 import { operationsHandlers } from './operations';
 import { policyHandlers } from './policy';
 import { proposalsHandlers } from './proposals';
@@ -27,6 +28,7 @@ export const HANDLERS: Handlers<Api> = {
   ...leasesHandlers,
   ...mcpHandlers,
   ...mountsHandlers,
+  ...movesHandlers,
   ...operationsHandlers,
   ...policyHandlers,
   ...proposalsHandlers,

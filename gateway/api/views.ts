@@ -1,7 +1,7 @@
 import { pageOf } from '../../core/api/contract';
 import type { VIEWS_API } from '../../core/api/views';
 import { listViews } from '../../db/views';
-import { dropTombstone } from '../../monorepo/views/repair';
+import { dropRedirect, dropTombstone } from '../../monorepo/views/repair';
 import { requireAdmin } from '../auth';
 import { notFound } from '../problem';
 import type { Handlers } from './router';
@@ -13,7 +13,8 @@ export const viewsHandlers: Handlers<typeof VIEWS_API> = {
   },
   async 'DELETE /tombstones'({ repo, requester, query, path }) {
     const directory = path(query.path);
-    const dropped = await dropTombstone(repo, directory, requireAdmin(requester, directory));
+    const admin = requireAdmin(requester, directory);
+    const dropped = (await dropTombstone(repo, directory, admin)) ?? (await dropRedirect(repo, directory, admin));
     if (dropped) return dropped;
     throw notFound(`${directory} has no tombstone.`, 'To see those that do: trunkline view list --tombstones');
   },

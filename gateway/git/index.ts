@@ -1,12 +1,14 @@
 import { Readable } from 'node:stream';
 import type { Context, Middleware } from 'koa';
-import type { RepoPath } from '../../core/paths';
+import { urlPathOf, type RepoPath } from '../../core/paths';
 import { refusal, refusalLines } from '../../core/refusal';
+import { reads } from '../../core/scopes';
 import { toBytes } from '../../core/text';
 import { advertiseFetch, CAPABILITIES_V2, listRefs, refPrefixes } from '../../git/advertisement';
 import { ByteReader } from '../../git/byte-reader';
 import { errorPacket, ProtocolError, readSection, sideband } from '../../git/pkt-line';
 import { uploadPack } from '../../git/upload-pack';
+import { movedTo } from '../../monorepo/views/redirects';
 import { refsOf } from '../../monorepo/views/refs';
 import { API_PREFIX } from '../api/router';
 import type { Gateway } from '../auth';
@@ -43,6 +45,7 @@ export function smartHttp(gateway: Gateway): Middleware {
     if (!handle) throw protocolProblem('the method or the service is wrong');
     const path = directoryInUrl(ctx.path.slice(0, match.index), gateway.repo.settings.limits);
     ctx.set('Cache-Control', 'no-cache');
+    if (isDiscovery && (await redirect(gateway, ctx, path, service))) return;
     ctx.set('Content-Type', `application/x-${service}-${isDiscovery ? 'advertisement' : 'result'}`);
     try {
       await handle(gateway, ctx, path);
@@ -50,6 +53,17 @@ export function smartHttp(gateway: Gateway): Middleware {
       throw error instanceof ProtocolError ? protocolProblem(error.message) : error;
     }
   };
+}
+
+/** Git follows a redirect of its first request, tells its user, and sends the others to the new address. */
+async function redirect({ repo, auth }: Gateway, ctx: Context, path: RepoPath, service: string): Promise<boolean> {
+  const target = await movedTo(repo.db, repo.store, path);
+  if (!target || !reads(await auth.require(ctx, 'read', 'filtered'), target)) return false;
+  // Relative, so that it holds behind a proxy. Temporary, since something else may be made here.
+  const top = '../'.repeat(ctx.path.split('/').length - 2);
+  ctx.status = 307;
+  ctx.set('Location', `${top}${urlPathOf(target).slice(1)}/info/refs?service=${service}`);
+  return true;
 }
 
 /** The refs that git needs to build a pack: branches to find shallow boundaries, and tags to send with their commits. */

@@ -1,4 +1,5 @@
 import type { Middleware } from 'koa';
+import { movedTo } from '../../monorepo/views/redirects';
 import type { Gateway } from '../auth';
 import { Problem } from '../problem';
 import { directoryInUrl } from '../request';
@@ -25,7 +26,9 @@ export function lfs(gateway: Gateway): Middleware {
     if (!match || !handle) return next() as Promise<void>;
     let answer: object | undefined;
     try {
-      const directory = directoryInUrl(ctx.path.slice(0, match.index), gateway.repo.settings.limits);
+      const { db, store, settings } = gateway.repo;
+      const named = directoryInUrl(ctx.path.slice(0, match.index), settings.limits);
+      const directory = (await movedTo(db, store, named)) ?? named;
       answer = await handle({ ...gateway, ctx, directory, id: match[1] ?? '' });
     } catch (thrown) {
       const error = asProblemOfRoom(ctx, thrown);

@@ -7,8 +7,8 @@ import type { ObjectStore } from '../../git/store';
 import type { Monorepo } from '../monorepo';
 
 const ENTRIES_PER_PAGE = 1000;
-/** An audited repair or an admin's decision. History starts afresh there, and GC may have taken what came before. */
-const FRESH_STARTS = ['stale', 'accepted', 'dropped'];
+/** An audited repair, an admin's decision or a move. History starts afresh there, and GC may have taken what came before. */
+const FRESH_STARTS = ['stale', 'accepted', 'dropped', 'moved-away'];
 
 /** One path's reflog, as far as it has been read. */
 interface Chain {
@@ -28,15 +28,33 @@ export async function checkReflogs(
 ): Promise<Finding[]> {
   const tips = new Map(snapshot.views.map(({ path, commit }) => [path, commit]));
   const chains = new Map<RepoPath, Chain>([...tips.keys()].map((path) => [path, { tip: null, ancestor: null }]));
+  const moves: ReflogEntry[] = [];
   const pageAfter = (entry?: ReflogEntry): Promise<ReflogEntry[]> =>
     pageOfReflog(db, entry, snapshot.lastReflogId, ENTRIES_PER_PAGE);
   for (let page = await pageAfter(); page.length > 0; page = await pageAfter(page.at(-1))) {
     signal.throwIfAborted();
     for (const entry of page) {
       chains.set(entry.path, await extend(store, chains.get(entry.path) ?? { tip: null, ancestor: null }, entry));
+      if (entry.reason.startsWith('moved-')) moves.push(entry);
     }
   }
-  return [...chains].flatMap(([path, chain]) => judge(path, chain, tips.get(path) ?? null));
+  const findings = [...chains].flatMap(([path, chain]) => judge(path, chain, tips.get(path) ?? null));
+  return [...findings, ...(await checkMoves(store, moves))];
+}
+
+/** A view that moves away arrives in the very next entry, with its history. */
+async function checkMoves(store: ObjectStore, moves: ReflogEntry[]): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  moves.sort((a, b) => a.id - b.id);
+  for (const [index, { path, reason, oldCommit, operationId }] of moves.entries()) {
+    if (reason !== 'moved-away' || oldCommit === null) continue;
+    const next = moves[index + 1];
+    const tip = next?.operationId === operationId ? next.newCommit : null;
+    if (tip && (await descends(store, oldCommit, tip))) continue;
+    const message = `The view of ${path} moved away at ${oldCommit}, and no view went on from there (I1).`;
+    findings.push({ code: 'HISTORY_REWRITTEN', path, message });
+  }
+  return findings;
 }
 
 async function extend(

@@ -15,7 +15,7 @@ import { passGates } from '../policy/gates';
 import { studyReplacement } from '../policy/study';
 import { inspectHistory } from '../push/inspect';
 import { checkConnected, missingObject, surveyChange } from '../push/survey';
-import { addLandingCommit, advance, candidateRoot, repairIfStale } from '../queue/advance';
+import { addLandingCommit, advance, candidateRoot, refuseIfMoved, repairIfStale } from '../queue/advance';
 import type { Landing } from '../queue/round';
 
 /** Checks, before it is queued, that an import's history is whole and within the limits. */
@@ -43,7 +43,7 @@ export async function checkImport(
 export async function landImport(landing: Landing<ImportChange>): Promise<Done | Refusal> {
   const { row, requester, ledger, drafts, tx } = landing;
   const { path, change } = row;
-  const refused = deny(requester, 'admin', path) ?? (await repairIfStale(landing));
+  const refused = (await refuseIfMoved(landing)) ?? deny(requester, 'admin', path) ?? (await repairIfStale(landing));
   if (refused) return refused;
   const present = await subtreeAt(drafts, ledger.root.tree, namesOf(path));
   const lastImported = change.continues && (await readCommit(drafts, change.continues)).tree;

@@ -14,7 +14,7 @@ import { readAttempt } from '../../db/operations';
 import { readCommit } from '../../git/commit';
 import { subtreeAt } from '../../git/tree-paths';
 import { passGates } from '../policy/gates';
-import { advance, candidateRoot } from '../queue/advance';
+import { advance, candidateRoot, refuseIfMoved } from '../queue/advance';
 import type { Landing } from '../queue/round';
 import { compareRefs, refsEvent, type MountRequest } from './refs';
 
@@ -24,7 +24,7 @@ export async function landMount(landing: Landing<MountChange>): Promise<Done | R
   const { path } = row;
   const [push, around] = await Promise.all([readAttempt<MountRequest>(tx, row), findMountsAround(tx, path)]);
   const { updates, fence } = push.request;
-  const mount = deny(requester, 'push', path) ?? mountFor(path, around, updates);
+  const mount = (await refuseIfMoved(landing)) ?? deny(requester, 'push', path) ?? mountFor(path, around, updates);
   if (isRefusal(mount)) return mount;
   const isNew = around.length === 0;
   if (isNew && (await subtreeAt(drafts, ledger.root.tree, namesOf(path))) !== EMPTY_TREE) return occupied(path);

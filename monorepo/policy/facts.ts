@@ -103,7 +103,7 @@ async function wakeCrowds(repo: Monorepo, crowds: Blocked[][]): Promise<void> {
 
 /** Narrows the proposals down by an index, so that `concerns` is never asked about those that wait for something else. */
 function findNamed({ db }: Monorepo, events: EventBody[]): Promise<number[]> {
-  if (events.some(({ type }) => type === 'policy.changed')) return findActiveIds(db);
+  if (events.some(({ type }) => type === 'policy.changed' || type === 'directory.moved')) return findActiveIds(db);
   const names = events.flatMap(({ type, data }) => [
     'proposalId' in data && data.proposalId,
     'head' in data && data.head,
@@ -130,6 +130,9 @@ function concerns({ type, data }: EventBody, blocked: Blocked): boolean {
             checks.length > 0 && !isPredicted && footprint.some(overlaps),
         )
       );
+    case 'directory.moved':
+      // Any proposal may have a candidate, a lease or a check's input there.
+      return true;
     case 'policy.changed':
       return overlaps(blocked.path) || blocked.missing.some(({ path }) => path === data.path);
     case 'lease.released':

@@ -18,7 +18,7 @@ export interface DirectOffer {
   fence?: number;
 }
 
-const NOT_STUDIED = refusal(
+export const NOT_STUDIED = refusal(
   'POLICY_CHANGED',
   'This change is large, so it was checked before it was queued, and a policy or its directory has changed since.',
   'Run the same command again.',

@@ -58,8 +58,15 @@ export const leasesNearby: Fact<Lease[]> = (tx, rows) => {
  * Compares the root with the candidate root, so it makes no difference which directory a change came through.
  * Undefined if the change is too large to judge under the write lock, and has to be studied outside it first.
  */
-export async function judgeOffer(landing: Landing, offer: Offer): Promise<Judgement | undefined> {
-  const [policies, leases] = await Promise.all([landing.fact(policiesNearby), landing.fact(leasesNearby)]);
+export async function judgeOffer(
+  landing: Landing,
+  offer: Offer,
+  only?: { policies: Policy[]; leases: Lease[] },
+): Promise<Judgement | undefined> {
+  const [policies, leases] = await Promise.all([
+    only?.policies ?? landing.fact(policiesNearby),
+    only?.leases ?? landing.fact(leasesNearby),
+  ]);
   const findings = await findingsOf(landing.tx, landing.drafts, policies, offer.edit);
   if (!findings) return undefined;
   const paths = [...leases.map(({ scope }) => scope), ...(Object.keys(findings.files) as RepoPath[])];

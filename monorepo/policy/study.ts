@@ -67,7 +67,7 @@ export async function findingsOf(
 
 /** Studies a large edit with no lock held, and leaves the findings for whichever worker lands it. */
 export async function studyAhead(db: Db, objects: ObjectReader, edit: Edit, signal?: AbortSignal): Promise<void> {
-  await saveIfLarge(db, objects, overlapping(await findPoliciesAround(db, [edit.path]), edit.path), edit, signal);
+  await studyUnder(db, objects, await findPoliciesAround(db, [edit.path]), edit, signal);
 }
 
 /** The same for a change that replaces its directory's tree: a direct push, an import or a push to a mount. */
@@ -79,16 +79,18 @@ export async function studyReplacement(
   const policies = overlapping(await findPoliciesAround(db, [edit.path]), edit.path);
   if (policies.length === 0) return;
   const before = await subtreeAt(store, (await readRoot(db)).tree, namesOf(edit.path));
-  await saveIfLarge(db, store, policies, { ...edit, before }, signal);
+  await studyUnder(db, store, policies, { ...edit, before }, signal);
 }
 
-async function saveIfLarge(
+/** The same under these policies. */
+export async function studyUnder(
   db: Db,
   objects: ObjectReader,
-  policies: Policy[],
+  nearby: Policy[],
   edit: Edit,
   signal: AbortSignal | undefined,
 ): Promise<void> {
+  const policies = overlapping(nearby, edit.path);
   if (await ifSmall(objects, (budget) => study(budget, policies, edit))) return;
   await failpoint('study.large');
   const key = keyOf(policies, edit);

@@ -17,7 +17,7 @@ import { changeOutside } from '../policy/scope';
 import type { Edit } from '../policy/study';
 import { judgeCreation } from '../push/land';
 import { keyOf, landedSince } from '../push/merged';
-import { candidateRoot, repairIfStale } from '../queue/advance';
+import { candidateRoot, refuseIfMoved, repairIfStale } from '../queue/advance';
 import { rowsOf, type Fact, type Landing } from '../queue/round';
 import { missingBelow, supersededCommits } from './stack';
 import { hearReviews, nearbyReviews, subjectOf } from './weigh';
@@ -58,11 +58,11 @@ export async function assess(
 ): Promise<Assessment | Refusal> {
   const { row, drafts, ledger } = landing;
   const { head, fence } = row.change;
-  // The proposal was adopted while this row waited.
-  if (row.change.owner !== proposal.owner) return CLASH;
+  // The proposal was adopted, or its directory moved, while this row waited.
+  if (row.change.owner !== proposal.owner || row.path !== proposal.path) return CLASH;
   const owner = (await landing.fact(owners)).find(({ name }) => name === proposal.owner);
   if (!owner) return tokenRevoked(proposal.owner);
-  const refused = deny(owner, 'push');
+  const refused = deny(owner, 'push') ?? (await refuseIfMoved(landing));
   if (refused) return refused;
   const lineage = (await repairIfStale(landing)) ? undefined : await presentLineage(landing);
   if (!lineage) return CLASH;

@@ -47,8 +47,8 @@ export async function register(registration: Registration, targets: Targets): Pr
   const { members, stacked } = targets;
   const ids = members.flatMap(({ target }) => target?.id ?? []);
   const locked = new Map((ids.length > 0 ? await lockProposals(tx, ids) : []).map((one) => [one.id, one]));
-  const isAsSeen = ({ id, head }: Proposal, now = locked.get(id)): boolean =>
-    now?.stage === 'active' && now.head === head && now.owner === owner.name;
+  const isAsSeen = ({ id, head, path }: Proposal, now = locked.get(id)): boolean =>
+    now?.stage === 'active' && now.head === head && now.path === path && now.owner === owner.name;
   if (!members.every(({ target }) => !target || isAsSeen(target))) return undefined;
 
   const offered: Offered[] = [];

@@ -1,6 +1,7 @@
 import { denyProposer, hasRole } from '../../core/access';
 import type { Shape } from '../../core/api';
 import { readOnly } from '../../core/mounts';
+import { directoryMoved } from '../../core/moves';
 import type { Attempt } from '../../core/operations';
 import { covers, parseFilePath, parsePath, ROOT, type RepoPath } from '../../core/paths';
 import { headChanged, proposalEnded, type PublicationRequest, type Published } from '../../core/proposals/rules';
@@ -16,6 +17,7 @@ import { newsOf, writeNews } from '../operations/news';
 import { KEY_REUSED, recordOperation, type Recorded } from '../operations/record';
 import { findOwnOperation, keyedIdentity, outcomeUnknown, pushIdentity, type Caller } from '../operations/requests';
 import { awaitOperation } from '../queue/await';
+import { movedTo } from '../views/redirects';
 import { denyIntegrator } from './actions';
 import { composeCommit, composeRevert, type Composed } from './compose';
 import type { FileRequest } from './edits';
@@ -106,7 +108,8 @@ export async function proposeRevert(
   // A proposal prints the ids of both its operations, and either will do.
   const landing = (result?.integration && (await findLatestAttempt(repo.db, result.integration.operationId))) ?? own;
   const compose: ServerCommit['compose'] = () => composeRevert(repo, landing, requester.name);
-  return propose(repo, caller, { path: landing.path, asked: { reverts: landing.operationId }, compose }, options);
+  const path = (await movedTo(repo.db, repo.store, landing.path)) ?? landing.path;
+  return propose(repo, caller, { path, asked: { reverts: landing.operationId }, compose }, options);
 }
 
 async function propose(
@@ -115,6 +118,8 @@ async function propose(
   commit: ServerCommit,
   { wait, ...wanted }: LandingOptions,
 ): Promise<Progress | Refusal> {
+  const target = await movedTo(repo.db, repo.store, commit.path);
+  if (target && !denyProposer(caller.requester, target)) return directoryMoved(commit.path, target);
   const denied = denyProposer(caller.requester, commit.path);
   if (denied) return denied;
   const mount = (await findMountsAround(repo.db, commit.path)).find(({ path }) => covers(path, commit.path));

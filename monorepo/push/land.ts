@@ -9,7 +9,7 @@ import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { shellWord } from '../../core/text';
 import { subtreeAt } from '../../git/tree-paths';
 import { passGates } from '../policy/gates';
-import { addLandingCommit, advance, candidateRoot, repairIfStale } from '../queue/advance';
+import { addLandingCommit, advance, candidateRoot, refuseIfMoved, repairIfStale } from '../queue/advance';
 import type { Landing } from '../queue/round';
 import { readChain } from './check';
 import { noteMerged } from './merged';
@@ -25,7 +25,10 @@ export async function landPush(landing: Landing<PushChange>): Promise<Done | Ref
   const chain = await readChain(drafts, path, change, change.count);
   if (isRefusal(chain)) return chain;
   const refused =
-    deny(requester, 'push', path) ?? (await repairIfStale(landing)) ?? (await judgeBase(landing, chain.tip.tree));
+    (await refuseIfMoved(landing)) ??
+    deny(requester, 'push', path) ??
+    (await repairIfStale(landing)) ??
+    (await judgeBase(landing, chain.tip.tree));
   if (refused) return refused;
   if (change.count === 0) return { state: 'done', landedCommit: change.newId, rootCommit: ledger.root.commit };
 

@@ -13,6 +13,7 @@ const ROW_KINDS: Record<Change['type'], RowKind> = {
   import: 'attach',
   mount: 'attach',
   batch: 'batch',
+  move: 'move',
 };
 
 /** Gives the attempt a row in the queue (B1), or finds the one it has. */

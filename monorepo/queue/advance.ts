@@ -1,5 +1,6 @@
 import { abridge } from '../../core/commit';
 import { fingerprint } from '../../core/ids';
+import { directoryMoved } from '../../core/moves';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import type { Done } from '../../core/operations';
 import { ancestorsOf, namesOf, type RepoPath } from '../../core/paths';
@@ -10,6 +11,7 @@ import type { Tip } from '../../db/views';
 import { readCommit } from '../../git/commit';
 import { treeIdOf } from '../../git/tree';
 import { changesAt, graft, subtreeAt } from '../../git/tree-paths';
+import { movedTo } from '../views/redirects';
 import { isStale } from '../views/repair';
 import type { Landing } from './round';
 
@@ -42,6 +44,12 @@ export async function repairIfStale({ ledger, drafts, row }: Landing): Promise<R
     `The view of ${path} did not match the monorepo, and has been repaired.`,
     'git pull --rebase && git push',
   );
+}
+
+/** Refuses a row whose directory has moved away, as while the row waited. */
+export async function refuseIfMoved({ ledger, drafts, tx, row: { path } }: Landing): Promise<Refusal | undefined> {
+  const target = ledger.view(path) ? undefined : await movedTo(tx, drafts, path);
+  return target && directoryMoved(path, target);
 }
 
 /** The root's tree as it would be with `tree` at the row's directory. */

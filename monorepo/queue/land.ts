@@ -98,7 +98,8 @@ async function landRows(repo: Monorepo, landers: Landers, tx: Tx, roundId: strin
   if (claimed.length === 0) return () => lostClaims.inc();
   if (control.hardStopped) return putRoundBack(tx, roundId).then(() => () => undefined);
 
-  const rows = faults.shared ? claimed.slice(0, 1) : claimed;
+  const aloneAt = faults.shared ? 0 : claimed.findIndex((row) => landers.goesAlone(row));
+  const rows = aloneAt < 0 ? claimed : claimed.slice(0, Math.max(aloneAt, 1));
   const parts = rows.flatMap((row) => landers.partsOf(row));
   const [round, tokens] = await Promise.all([openRound(repo, tx, parts, landers.commonFacts), readTokens(tx, rows)]);
   const { ledger } = round;

@@ -52,6 +52,8 @@ export interface Landers {
   commonFacts: Fact<unknown>[];
   /** The rows to read views and facts for: a row itself, or those that it stands for. */
   partsOf(row: Row): Row[];
+  /** Whether a row needs a round of its own, because it changes what the others' facts were read from. */
+  goesAlone(row: Row): boolean;
 }
 
 export function rowsOf<Type extends keyof Changes>(type: Type, rows: Row[]): Row<Changes[Type]>[] {

@@ -55,7 +55,7 @@ export class Ledger {
       this.tombstones.delete(path);
     } else if (from) {
       this.views.delete(path);
-      this.tombstones.set(path, { ...from, path, reason: reason as Tombstone['reason'] });
+      if (reason !== 'moved-away') this.tombstones.set(path, { ...from, path, reason: reason as Tombstone['reason'] });
     }
   }
 

@@ -1,7 +1,8 @@
-import type { Oid } from '../../core/oid';
+import { EMPTY_TREE, ZERO, type Oid } from '../../core/oid';
 import { namesOf, ROOT, type RepoPath } from '../../core/paths';
 import { appendAudit, SERVER_ACTOR } from '../../db/journal';
 import { takeWriteLock } from '../../db/locks';
+import { deleteRedirect } from '../../db/moves/redirects';
 import { transaction } from '../../db/pool';
 import type { Tx } from '../../db/sql';
 import { deleteTombstone, saveMoves, type View } from '../../db/views';
@@ -37,5 +38,15 @@ export function dropTombstone({ db }: Monorepo, path: RepoPath, actor: string): 
     if (dropped)
       await appendAudit(tx, [{ actor, action: 'tombstone.dropped', path, detail: { commit: dropped.commit } }]);
     return dropped;
+  });
+}
+
+/** Lets a directory start afresh where one has moved away. Gives an empty view, if one has. */
+export function dropRedirect({ db }: Monorepo, path: RepoPath, actor: string): Promise<View | undefined> {
+  return transaction(db, async (tx) => {
+    await takeWriteLock(tx);
+    if (!(await deleteRedirect(tx, path))) return undefined;
+    await appendAudit(tx, [{ actor, action: 'redirect.dropped', path }]);
+    return { path, commit: ZERO, tree: EMPTY_TREE };
   });
 }

@@ -105,6 +105,7 @@ export const RULES: Record<string, Rule> = {
 
   'GET /views': READ,
   'DELETE /tombstones': { ...ADMIN, query: AT_APP },
+  'POST /moves': { ...ADMIN, body: { from: '/app', to: '/elsewhere' } },
   'GET /mounts': READ,
   'DELETE /mounts': { ...ADMIN, query: AT_APP },
   'GET /tree': READ,

@@ -49,6 +49,12 @@ test('an import lands; a mount takes its default branch and another', async () =
   expect(await mounted.tryPush('HEAD:refs/heads/side')).toMatchObject({ ok: true });
 });
 
+test('a directory moves', async () => {
+  await server.seed('/before', { a: 'x' });
+
+  expect(await server.api('POST', '/moves', { from: '/before', to: '/after' })).toMatchObject({ status: 200 });
+});
+
 test('a proposal is a draft, lands, needs a full merge, or conflicts', async () => {
   const clone = await server.seed('/shared', { file: TEN_LINES });
   await commitByApi(server, '/shared', { file: TEN_LINES.replace('line 0', 'theirs') });
