@@ -34,6 +34,7 @@ export const FULL = {
   /** Whether the rows about trains also time a loop of `attest run`, which takes minutes. */
   attestLoop: true,
   endedProposals: 100_000,
+  diff: { files: 1000, lines: 50_000 },
 };
 
 export type Sizes = typeof FULL;
@@ -71,4 +72,5 @@ export const QUICK: Sizes = {
   waitingProposals: 20,
   attestLoop: true,
   endedProposals: 2000,
+  diff: { files: 50, lines: 2000 },
 };

@@ -33,7 +33,7 @@ async function insertEnded(connectionString: string, count: number): Promise<voi
 }
 
 /** Each is a real proposal, which the server has blocked for want of an approval. */
-async function proposeWaiting(server: Trunkline, secret: string, count: number): Promise<void> {
+export async function proposeWaiting(server: Trunkline, secret: string, count: number): Promise<void> {
   const author = { name: 'Author', email: 'author@example.com' };
   const send = async (sender: number): Promise<void> => {
     for (let index = sender; index < count; index += SENDERS) {

@@ -18,6 +18,7 @@ import { search } from './search';
 import { denyingSecrets } from './secrets';
 import { manyBlocked, manyViews, sharedTrees } from './stalls';
 import { besideLongTrain, loneChange, train } from './trains';
+import { webPages } from './web';
 import { createWorktree } from './worktree';
 
 export type Rows<Input> = Record<string, (input: Input) => Promise<Result>>;
@@ -51,6 +52,7 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   'train-lone': loneChange,
   'train-long': besideLongTrain,
   inbox,
+  web: webPages,
   secrets: denyingSecrets,
   history,
   'train-fleet': fleet,

@@ -1,4 +1,4 @@
-import type { ComponentType } from 'react';
+import { lazy, type ComponentType } from 'react';
 import { Inbox } from '../inbox/Inbox';
 import type { Me } from '../data/session';
 
@@ -11,4 +11,7 @@ export interface Page {
 }
 
 /** Load all but the first with `lazy`, so that their scripts are fetched when they are opened. */
-export const PAGES: Page[] = [{ paths: ['/'], component: Inbox, tab: { label: 'Inbox', href: '/', key: 'i' } }];
+export const PAGES: Page[] = [
+  { paths: ['/'], component: Inbox, tab: { label: 'Inbox', href: '/', key: 'i' } },
+  { paths: ['/proposals/:id'], component: lazy(() => import('../proposal/ProposalPage')) },
+];

@@ -12,6 +12,8 @@ import { useHighlight, type Highlight } from './highlight';
 export interface DiffHandle {
   /** The row that the keyboard is on. */
   cursor?: DiffRow;
+  /** The cursor's file, or else the one at the top of the window. */
+  file?: ChangedFile;
   goTo(path: string): void;
 }
 
@@ -92,11 +94,12 @@ export function DiffView(view: DiffViewProps): ReactNode {
   const rows = useMemo(() => rowsOf(files, { isSplit, isFolded, noted }), [files, isSplit, isFolded, noted]);
   const highlight = useHighlight();
   const list = useRef<RowsHandle>(null);
-  const { cursor, setCursorKey, moveTo, takeFocus } = useCursor(rows, list);
   const [top, setTop] = useState(0);
+  const { cursor, setCursorKey, moveTo, takeFocus } = useCursor(rows, list, top);
 
   useImperativeHandle(view.ref, () => ({
     cursor: rows[cursor],
+    file: (rows[cursor] ?? rows[top])?.file,
     goTo: (path) =>
       moveTo(
         rows.findIndex(({ file }) => file.path === path),

@@ -13,9 +13,15 @@ interface Cursor {
 }
 
 /** The keyboard's place in a diff. It is held by key, so it stays put when rows come and go. */
-export function useCursor(rows: DiffRow[], list: RefObject<RowsHandle | null>): Cursor {
+export function useCursor(rows: DiffRow[], list: RefObject<RowsHandle | null>, top: number): Cursor {
   const [cursorKey, setCursorKey] = useState<string>();
-  const cursor = useMemo(() => rows.findIndex(({ key }) => key === cursorKey), [rows, cursorKey]);
+  const cursor = useMemo(() => {
+    const indexOf = (wanted?: string): number => rows.findIndex(({ key }) => key === wanted);
+    const found = indexOf(cursorKey);
+    // Once a row of notes has gone, the place is the line that it stood under.
+    return found < 0 ? indexOf(cursorKey?.replace(/^notes /, '')) : found;
+  }, [rows, cursorKey]);
+  const from = cursor < 0 ? top - 1 : cursor;
   const wantsFocus = useRef(false);
   const moveTo = (index: number, align: 'auto' | 'start' | 'center'): void => {
     if (index < 0) return;
@@ -26,8 +32,8 @@ export function useCursor(rows: DiffRow[], list: RefObject<RowsHandle | null>): 
   const step = (by: 1 | -1, align: 'auto' | 'start' | 'center', isStop: (row: DiffRow, at: number) => boolean): void =>
     moveTo(
       by > 0
-        ? rows.findIndex((row, at) => at > cursor && isStop(row, at))
-        : rows.findLastIndex((row, at) => at < cursor && isStop(row, at)),
+        ? rows.findIndex((row, at) => at > from && isStop(row, at))
+        : rows.findLastIndex((row, at) => at < from && isStop(row, at)),
       align,
     );
   const isLine = ({ type }: DiffRow): boolean => type === 'lines' || type === 'file' || type === 'notes';

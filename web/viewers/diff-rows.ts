@@ -49,7 +49,7 @@ function bodyOf(file: ChangedFile, { isSplit, noted }: Layout): DiffRow[] {
     }
   }
   // A note on a line that the patch lacks goes to the top, with those on the file.
-  return unplaced.size > 0 ? [{ type: 'notes', key: `notes:${id}`, file, lines: [...unplaced] }, ...rows] : rows;
+  return unplaced.size > 0 ? [{ type: 'notes', key: `notes file:${id}`, file, lines: [...unplaced] }, ...rows] : rows;
 }
 
 export function rowsOf(files: ChangedFile[], layout: Layout): DiffRow[] {
