@@ -26,6 +26,8 @@ export interface Missing {
   reviewer?: string;
   /** That request stands, whatever is pushed, until it is lifted. */
   hold?: true;
+  /** The held proposal has had a new head since, so it is its reviewer's turn. */
+  isAnswered?: true;
   /** The names and groups that can give an approval or a go-ahead. Absent if any reviewer can. */
   from?: string[];
   /** Those who cannot give this approval all the same: its authors, and whoever has given one. */
@@ -72,18 +74,18 @@ export function remedy({ kind, path, check, hint }: Missing, proposalId: number)
 }
 
 /** The same, if the proposal's author can run it. A check's own hint only shows how far the check has got. */
-function remedyForAuthor(item: Missing, proposalId: number): string | undefined {
-  if (item.kind === 'approval' || item.kind === 'integrator') return undefined;
+function remedyForAuthor(item: Missing, proposalId: number, mend?: string): string | undefined {
+  if (item.kind === 'approval' || item.kind === 'integrator' || item.isAnswered) return undefined;
   if (item.kind === 'check') return item.hint;
-  return remedy(item.hold ? { ...item, hint: undefined } : item, proposalId);
+  return remedy(item.kind === 'changes' ? { ...item, hint: mend } : item, proposalId);
 }
 
-/** What a blocked push tells its author. */
-export function blockedLines(proposalId: number, missing: Missing[]): string[] {
+/** What a blocked push tells its author. `mend` says how to make requested changes, where a plain push will not do. */
+export function blockedLines(proposalId: number, missing: Missing[], mend?: string): string[] {
   return [
     `Proposal ${proposalId} is blocked, and lands by itself once it has:`,
     ...missing.flatMap((item) => {
-      const command = remedyForAuthor(item, proposalId);
+      const command = remedyForAuthor(item, proposalId, mend);
       return [`  ${item.message}`, ...(command ? [`      ${command}`] : [])];
     }),
     `To wait for it: trunkline proposal wait ${proposalId}`,

@@ -65,13 +65,18 @@ export function stampsOf(commits: Sketch[]): string[] {
 const sharesChangeId = (old: Sketch, fresh: Sketch): boolean =>
   old.changeIds.some((id) => fresh.changeIds.includes(id));
 
-function rewrites(fresh: Sketch, old: Sketch, { isOnItsWay }: Relative): boolean {
+function rewrites(fresh: Sketch, old: Sketch, { isOnItsWay }: Pick<Relative, 'isOnItsWay'>): boolean {
   if (old.changeIds.length > 0 && fresh.changeIds.length > 0) return sharesChangeId(old, fresh);
   // Clones that share a token and a name may well commit to one file in one second, and push at once.
   if (old.authored !== fresh.authored || (isOnItsWay && !fresh.isRewritten)) return false;
   if (old.hasLostFile && old.subject === fresh.subject) return true;
   const files = new Set(old.files);
   return fresh.files.some((file) => files.has(file)) || files.size + fresh.files.length === 0;
+}
+
+/** With no sign of a rewrite and another subject, it is as likely the work of another clone in the same second. */
+export function amendsLanded(fresh: Sketch, landed: Sketch): boolean {
+  return rewrites(fresh, landed, { isOnItsWay: fresh.subject !== landed.subject });
 }
 
 /** A script makes several commits in a second, so the better evidence is used up first. */

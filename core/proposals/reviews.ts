@@ -83,14 +83,19 @@ export function digestOfLines(before: ByteString, after: ByteString): string {
   return fingerprint(added.length > 0 ? added : changed).slice(0, 24);
 }
 
-export function missingChanges({ proposalId, reviewer, hold }: NearbyReview, { id, path }: Subject): Missing {
+export function missingChanges(
+  { proposalId, reviewer, hold, head: held }: NearbyReview,
+  { id, path, head }: Subject,
+): Missing {
   const asked = `the changes that ${reviewer} asked of proposal ${proposalId}`;
   const common = { kind: 'changes' as const, path, proposalId, reviewer };
   if (!hold) return { ...common, message: asked, hint: `${PUSH_AGAIN} -o proposal=${id}` };
+  const lifted = `${asked}, and then the end of that hold, from ${reviewer} or an admin`;
+  const answered = { isAnswered: true as const, message: `${lifted}. It has a new head, so it is ${reviewer}'s turn` };
   return {
     ...common,
     hold,
-    message: `${asked}, and then the end of that hold, from ${reviewer} or an admin`,
+    ...(proposalId === id && held !== head ? answered : { message: lifted }),
     hint: `trunkline proposal lift ${proposalId} --reviewer ${reviewer}`,
   };
 }

@@ -2,6 +2,7 @@ import type { Oid } from '../oid';
 import type { RepoPath } from '../paths';
 import { remedy, type Missing } from '../policy/ruling';
 import { refusal, type Refusal } from '../refusal';
+import { mendAdvice } from '../trains/runs';
 import { headRef, PUSH_AGAIN, type ProposalState } from './rules';
 
 /** A commit that a proposal had, and that its present revision has not. */
@@ -77,11 +78,45 @@ export function wouldGoBack(superseded: Superseded): Refusal {
 }
 
 /** For a proposal with others of its stack on top, where one more commit would only open one more proposal. */
-export function mendBelowLines({ id, head, base }: { id: number; head: Oid; base: Oid | null }): string[] {
-  return [
-    `Proposal ${id} has others on top of it. Edit the files, and fold the fix into its commit:`,
-    `  git add -A && git commit -m 'fixup! ${head}' && git -c sequence.editor=: rebase -i --autosquash ${base ?? '--root'} && ${PUSH_AGAIN}`,
-  ];
+export function mendBelow({ id, head, base }: { id: number; head: Oid; base: Oid | null }): string {
+  const fold = `git commit -m 'fixup! ${head}' && git -c sequence.editor=: rebase -i --autosquash ${base ?? '--root'}`;
+  return `Proposal ${id} has others on top of it, so edit the files and run: git add -A && ${fold} && ${PUSH_AGAIN}`;
+}
+
+/** The refusal of such a proposal, with that advice in place of the usual, which would put the fix in another proposal. */
+export function refusedBelow(refused: Refusal, proposal: Parameters<typeof mendBelow>[0]): Refusal {
+  if (refused.code !== 'CHECK_FAILED' && refused.code !== 'POLICY_DENIED') return refused;
+  const kept = refused.hint.split('\n').filter((line) => line !== mendAdvice(proposal.id));
+  return refusal(refused.code, refused.message, ...kept, mendBelow(proposal));
+}
+
+/** A pushed commit that is an amend of one that has landed. */
+export interface LateAmend {
+  proposalId: number;
+  landed: Oid;
+  amended: Oid;
+}
+
+/** Makes what the amend altered a commit of its own, on top of the one that landed. */
+function followUp({ proposalId, landed, amended }: LateAmend): string {
+  const commit = `git commit-tree '${amended}^{tree}' -p ${landed} -m 'Follow up on proposal ${proposalId}'`;
+  return `git fetch origin main && git rebase --onto "$(${commit})" ${amended} && ${PUSH_AGAIN}`;
+}
+
+const tooLate = ({ proposalId }: LateAmend): string =>
+  `This push amends proposal ${proposalId}, which has landed. A merge would keep whatever the amend took out.`;
+
+export function refuseLateAmend(late: LateAmend): Refusal {
+  return refusal(
+    'PROPOSAL_ENDED',
+    tooLate(late),
+    `offer the difference:  ${followUp(late)}`,
+    `or merge it as it is:  ${PUSH_AGAIN} -o new`,
+  );
+}
+
+export function warnOfLateAmend(late: LateAmend): string[] {
+  return [`warning: ${tooLate(late)}`, `  to offer the difference: ${followUp(late)}`];
 }
 
 interface Status {

@@ -230,7 +230,7 @@ export interface Overlap {
 }
 
 /** Some of the other proposals that may yet land and touch one of these files. Those it builds on do not count. */
-export function findOverlaps(db: Db, id: number, { files, commits }: Head, limit: number): Promise<Overlap[]> {
+export function findOverlaps(db: Db, except: number[], { files, commits }: Head, limit: number): Promise<Overlap[]> {
   return all(
     db,
     sql`SELECT DISTINCT ON (id) id, owner, file FROM unnest(${files}::text[]) file, LATERAL (
@@ -238,7 +238,7 @@ export function findOverlaps(db: Db, id: number, { files, commits }: Head, limit
             SELECT id, owner, state, head FROM proposal_states WHERE id = proposal_id OFFSET 0
           ) other
           WHERE file_key = hashtextextended(file COLLATE "C", 0)
-            AND state <> 'rejected' AND id <> ${id} AND head <> ALL (${commits})
+            AND state <> 'rejected' AND id <> ALL (${except}) AND head <> ALL (${commits})
           ORDER BY proposal_id LIMIT ${limit}
         ) sharing ORDER BY id, file LIMIT ${limit}`,
   );

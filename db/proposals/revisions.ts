@@ -104,6 +104,21 @@ export function findKin(db: Db, { path, owner, commits, stamps, sole, named, top
   );
 }
 
+/** Of the owner's latest proposals, those that have landed and may have a child of this commit. */
+export function findLandedOn(
+  db: Db,
+  path: RepoPath,
+  owner: string,
+  parent: Oid,
+): Promise<Pick<Proposal, 'id' | 'commits'>[]> {
+  return all(
+    db,
+    sql`SELECT id, commits FROM (
+          SELECT id, stage, base, head, commits FROM proposals WHERE path = ${path} AND owner = ${owner} ORDER BY id DESC LIMIT 128
+        ) own WHERE stage = 'integrated' AND head <> ${parent} AND (base = ${parent} OR ${parent} = ANY (commits)) LIMIT 4`,
+  );
+}
+
 /** The owner's active proposals that are stacked on one of these, and are not among them. */
 export function findChildren(db: Db, owner: string, ids: number[]): Promise<Pick<Proposal, 'id' | 'parentId'>[]> {
   return all(

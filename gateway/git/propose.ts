@@ -1,7 +1,7 @@
 import type { Verdict } from '../../core/operations';
 import { blockedLines } from '../../core/policy/ruling';
 import { headRef, type Offered, type PublicationRequest, type Published } from '../../core/proposals/rules';
-import { mendBelowLines } from '../../core/proposals/waits';
+import { mendBelow, refusedBelow } from '../../core/proposals/waits';
 import { MAIN, parsePushOptions, type RefCommand } from '../../core/push';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { readAttempt } from '../../db/operations';
@@ -73,10 +73,7 @@ function onlyPublished(id: number): Refusal {
   return refusal('PUBLISHED_FOR_REVIEW', `Published as proposal ${id}; main has not moved.`, next);
 }
 
-async function sayHowToMend({ repo, report }: IncomingPush, { proposalId, head }: Offered): Promise<void> {
-  const isBelowOthers = head !== undefined;
-  if (isBelowOthers) report.say(...mendBelowLines(await readProposal(repo.db, proposalId)));
-}
+const isBelowOthers = ({ head }: Offered): boolean => head !== undefined;
 
 /** Why a push fails, and what is sure of its change. */
 type Failure = [Refusal, assurance?: string];
@@ -98,8 +95,10 @@ async function followStack(
     const id = offered.proposalId;
     if (!verdict) return [outcomeUnknown(operationId)];
     if (verdict.state !== 'done') {
-      if (['CHECK_FAILED', 'POLICY_DENIED'].includes(verdict.refusal.code)) await sayHowToMend(push, offered);
-      return [verdict.refusal, stack.length > 1 ? ` Proposal ${id} did not land.` : ' It did not land.'];
+      const refused = isBelowOthers(offered)
+        ? refusedBelow(verdict.refusal, await readProposal(repo.db, id))
+        : verdict.refusal;
+      return [refused, stack.length > 1 ? ` Proposal ${id} did not land.` : ' It did not land.'];
     }
     const news = (verdict.notes ?? []).filter((note) => !said.has(note));
     for (const note of news) said.add(note);
@@ -124,8 +123,8 @@ async function followStack(
         : await awaitIntegration(repo, integration, { signal, onWaiting, isStarted: true });
     if (found && !found.verdict) {
       const [blocked] = await withRunnerAdvice(repo, [await readProposal(repo.db, id)]);
-      report.say(...blockedLines(id, blocked?.missing ?? []));
-      if (blocked?.missing.some(({ kind }) => kind === 'changes')) await sayHowToMend(push, offered);
+      const mend = blocked && isBelowOthers(offered) ? mendBelow(blocked) : undefined;
+      report.say(...blockedLines(id, blocked?.missing ?? [], mend));
       waiting.push(offered);
       continue;
     }

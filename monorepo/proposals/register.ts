@@ -52,14 +52,14 @@ export async function register(registration: Registration, targets: Targets): Pr
   if (!members.every(({ target }) => !target || isAsSeen(target))) return undefined;
 
   const offered: Offered[] = [];
-  const notes: string[] = [];
+  const notes = [...targets.warnings];
   const replaced: Registered['replaced'] = [];
   for (const member of members) {
     const target = member.target && locked.get(member.target.id);
     const below = offered.at(-1)?.proposalId ?? targets.belowId;
     // With nothing below it in the push, a proposal on the same base is on a parent that has landed.
     const parentId = below ?? (stacked && target?.base === member.head.base ? target.parentId : null);
-    const done = await registerMember(registration, member, target, { stacked, parentId });
+    const done = await registerMember(registration, member, target, { stacked, parentId }, ids);
     offered.push(done.offered);
     notes.push(...done.notes);
     if (target && target.head !== member.head.head) replaced.push({ ...target, newHead: member.head.head });
@@ -83,6 +83,7 @@ async function registerMember(
   member: Member,
   target: Proposal | undefined,
   place: Omit<Place, 'keepsDraft'>,
+  updated: number[],
 ): Promise<{ offered: Offered; notes: string[] }> {
   const { repo, tx, operation, whole } = registration;
   const { path, requester, request } = operation;
@@ -98,7 +99,7 @@ async function registerMember(
     : newsOf(proposal, 'proposal.published', operation, { draft });
   const [integration, notes] = await Promise.all([
     draft ? undefined : requestIntegration(repo, tx, proposal, requester, request.fence),
-    isWaiting ? [] : warnings(tx, proposal, { ...member.head, commits: whole.commits }),
+    isWaiting ? [] : warnings(tx, proposal, { ...member.head, commits: whole.commits }, updated),
     isWaiting || writeNews(tx, news),
     isFresh && setRef(tx, path, { name: headRef(id), id: proposal.head }),
     ...((isFresh && target?.candidates) || []).map((candidate) => deleteRef(tx, candidate.path, mergeRef(id))),
@@ -146,9 +147,10 @@ async function saveMember(
   return isSame ? target : savePlace(tx, target.id, { ...head, ...place, stamps });
 }
 
-async function warnings(db: Db, { id, path, owner }: Proposal, head: Head): Promise<string[]> {
+/** `updated` are all the proposals that the push updates. It is no news that they share files. */
+async function warnings(db: Db, { id, path, owner }: Proposal, head: Head, updated: number[]): Promise<string[]> {
   const [overlaps, leases] = await Promise.all([
-    findOverlaps(db, id, head, LISTED_OVERLAPS),
+    findOverlaps(db, [id, ...updated], head, LISTED_OVERLAPS),
     findLeasesAround(db, [path]),
   ]);
   const files = head.files.map((file) => fromBytes(file) as RepoPath);

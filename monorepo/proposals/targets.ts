@@ -10,7 +10,7 @@ import {
   type PublicationRequest,
 } from '../../core/proposals/rules';
 import { MOST_STACKED, planSlots, wouldDrop, wouldLeaveParent, type Plan, type Slot } from '../../core/proposals/slots';
-import { lastSuperseded, wouldGoBack } from '../../core/proposals/waits';
+import { lastSuperseded, refuseLateAmend, warnOfLateAmend, wouldGoBack } from '../../core/proposals/waits';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import type { Operation } from '../../db/operations';
 import { findLanded } from '../../db/proposals/lineage';
@@ -22,6 +22,7 @@ import type { ObjectStore } from '../../git/store';
 import { inspectChange } from '../push/inspect';
 import { surveyChange } from '../push/survey';
 import { firstChanges, isAnyLost, treeOf } from './compare';
+import { findLateAmend } from './late-amend';
 
 /** One proposal of a push. */
 export interface Member {
@@ -44,6 +45,7 @@ export interface Targets {
   isLinear: boolean;
   /** The proposal of another owner that a stack stands on. */
   belowId?: number;
+  warnings: string[];
 }
 
 type Publication = Pick<Operation<PublicationRequest>, 'path' | 'requester' | 'request'>;
@@ -68,6 +70,10 @@ export async function findTargets(
   const below = lastBelow(whole, kin, own);
   const plan = await planPush(store, publication, { ...whole, commits: whole.commits.slice(below.count) }, own);
   if (isRefusal(plan)) return plan;
+  const isUnclaimed = !request.new && !request.composed && !plan.slots[0]?.target;
+  const late = isUnclaimed ? await findLateAmend({ store, db, path, owner }, whole.commits) : undefined;
+  // Programs that were written before stacks count on such a push being merged.
+  if (late && plan.stacked) return refuseLateAmend(late);
   const members: Member[] = [];
   for (const { commits, target: relative, how } of plan.slots) {
     const target = own.find(({ id }) => id === relative?.id);
@@ -81,7 +87,8 @@ export async function findTargets(
   }
   const lost = named === undefined && topic === undefined ? findLost(plan, members) : undefined;
   const isLinear = !sketches.some(({ isMerge }) => isMerge);
-  return lost ?? { members, stacked: plan.stacked, isLinear, belowId: plan.stacked ? below.id : undefined };
+  const warnings = late ? warnOfLateAmend(late) : [];
+  return lost ?? { members, stacked: plan.stacked, isLinear, belowId: plan.stacked ? below.id : undefined, warnings };
 }
 
 async function denyPush(

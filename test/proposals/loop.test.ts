@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { governed, TOKENS } from '../policy/support';
 import { Clone, run, until, useServer } from '../support';
-import { commitByApi, Issuer, proposalOf, read, review, untilState } from './support';
+import { amend, commitAndPropose, commitByApi, propose, Issuer, proposalOf, read, review, untilState } from './support';
 
 const server = useServer({ tokens: TOKENS });
 const ci = new Issuer('ci');
@@ -25,7 +25,7 @@ async function pass(id: number) {
   });
 }
 
-test('the lines for AGENTS.md lead through a failed check, an objection and a conflict', async () => {
+test('the lines for AGENTS.md lead through a failed check, a comment and a conflict', async () => {
   const policy = { approvals: { min: 1 }, requiredChecks: [{ name: 'test' }], trustedIssuers: [ci.trusted] };
   await governed(server, '/app', policy, 'dev', { a: 'first\n' });
   const settings = /^git clone (-c .*) \\$/m.exec(manual)[1].split(' ');
@@ -39,6 +39,7 @@ test('the lines for AGENTS.md lead through a failed check, an objection and a co
   await untilState(server, lower, 'rejected');
   const failed = await sh('git push');
   expect(failed).toContain('CHECK_FAILED');
+  expect(failed.match(/git push/g)).toHaveLength(1);
   clone.write({ a: 'mended\n' });
   expect(await sh(/git add -A.*/.exec(failed)[0])).toContain(`rewrites proposal ${lower}`);
 
@@ -46,7 +47,12 @@ test('the lines for AGENTS.md lead through a failed check, an objection and a co
   await until(async () => (await sh('git push')).includes(`the changes that lead asked of proposal ${upper}`));
   expect((await server.cli(['proposal', 'show', `${upper}`], { as: 'bot' })).stdout).toContain('Tidy b');
   clone.write({ b: 'tidy\n' });
-  expect(await sh(told('--amend'))).not.toContain('the changes that lead asked');
+  await server.cli(['proposal', 'comment', `${upper}`, 'Why?', '--file', '/app/b', '--line', '1'], { as: 'lead' });
+  const amended = await sh(told('--amend'));
+  expect(amended).not.toContain('the changes that lead asked');
+  const answer = /trunkline (.*--resolve)/.exec(amended)[1].replace('NUMBER', /#(\d+) on/.exec(amended)[1]);
+  await server.cli(answer.split(' '), { as: 'bot' });
+  expect(await sh('git push')).not.toContain('open thread');
 
   await pass((await commitByApi(server, '/app', { a: 'theirs\n' }, { as: 'other' })).body.id);
   await untilState(server, lower, 'rejected');
@@ -59,4 +65,46 @@ test('the lines for AGENTS.md lead through a failed check, an objection and a co
   expect(await sh('git push')).toContain(`Proposal ${upper} landed`);
   expect([await read(server, '/app/a'), await read(server, '/app/b')]).toEqual(['theirs, mended\n', 'tidy\n']);
   expect((await server.api('GET', '/proposals?owner=bot')).body.items).toHaveLength(2);
+});
+
+describe('an amend of a proposal that landed meanwhile', () => {
+  const follow = (clone: Clone, stderr: string) =>
+    run('sh', ['-c', /offer the difference: +(.*)/.exec(stderr)[1]], { cwd: clone.dir });
+
+  test('is refused in a stack, and the printed command offers just the difference, under what was on top', async () => {
+    const clone = await server.seed('/late', { a: 'a' }, 'dev');
+    await clone.git('config', 'push.pushOption', 'stack');
+    const lowest = await clone.commit({ kept: 'x', oops: 'x' });
+    await clone.commit({ second: 'x' });
+    const second = await propose(clone);
+    await clone.commit({ top: 'x' });
+    const top = await propose(clone, 'stack', 'draft');
+    await clone.commit({ oops: null }, `fixup! ${lowest}`);
+    await clone.git('-c', 'sequence.editor=:', 'rebase', '-i', '--autosquash', `${lowest}^`);
+
+    const { refusal, stderr } = await propose(clone);
+    expect(refusal).toBe('PROPOSAL_ENDED');
+    expect(stderr).toContain(`amends proposal ${second.id}, which has landed`);
+    expect((await follow(clone, stderr)).stderr).toContain(`Proposal ${top.id} landed`);
+    expect(await server.files('/late')).toEqual(['a', 'kept', 'second', 'top']);
+  });
+
+  test('is merged with a warning otherwise, and the same command completes it', async () => {
+    const clone = await server.seed('/warned', { a: 'a' }, 'dev');
+    await commitAndPropose(clone, { kept: 'x', oops: 'x' });
+    await amend(clone, { oops: null });
+
+    const { ok, stderr } = await propose(clone);
+    expect(ok).toBe(true);
+    await follow(clone, stderr);
+    expect(await server.files('/warned')).toEqual(['a', 'kept']);
+  });
+
+  test('is not confused with a new message, or with more work on the same file', async () => {
+    const clone = await server.seed('/further', { a: 'a' }, 'dev');
+    await commitAndPropose(clone, { a: 'b' }, 'stack');
+    expect(await commitAndPropose(clone, { a: 'c' }, 'stack')).toMatchObject({ ok: true });
+    await amend(clone, {}, 'Better words');
+    expect(await propose(clone, 'stack')).toMatchObject({ ok: true });
+  });
 });

@@ -203,4 +203,26 @@ describe('with jj', () => {
     expect(await idsAt('/jj')).toEqual(ids);
     expect(await server.files('/jj')).toEqual(['b', 'c', 'shared.txt']);
   });
+
+  test('`jj gerrit upload` offers a stack, and updates it', async () => {
+    const [clone] = await pair(server, '/upload');
+    await server.api('PUT', '/policies?path=/upload', { approvals: { min: 1 } });
+    await clone.git('config', 'push.pushOption', 'stack');
+    const jj = await jjIn(clone);
+    const upload = () => jj('gerrit', 'upload', '--remote', 'origin', '--remote-branch', 'main');
+    for (const name of ['a', 'b']) {
+      clone.write({ [name]: 'old' });
+      await jj('commit', '--message', `Add ${name}`);
+    }
+    await upload();
+    const ids = await idsAt('/upload');
+
+    clone.write({ a: 'new' });
+    await jj('squash', '--into', '@--');
+    await upload();
+
+    expect(ids).toHaveLength(2);
+    expect(await idsAt('/upload')).toEqual(ids);
+    expect((await server.api('GET', `/proposals/${Math.min(...ids)}/diff`)).body).toContain('+new');
+  });
 });

@@ -90,15 +90,17 @@ test('a blocked push names only commands that its author can run', async () => {
   const clone = await governed(server, '/told', { approvals: { min: 1 }, integrators: ['bob'], ...checks });
   const first = await commitAndPropose(clone, { a: '1' });
   await hold(first, 'ann');
-  await amend(clone, { a: '2' });
+  const commandsIn = (text: string) => text.match(/(trunkline|git push) .*\S/g);
+  const wait = `trunkline proposal wait ${first.id}`;
 
   const { stderr } = await propose(clone);
-
   expect(stderr).toMatch(/end of that hold[^]*1 approval[^]*go-ahead from bob[^]*check test/);
-  expect(stderr.match(/(trunkline|git push) .*\S/g)).toEqual([
-    `git push origin HEAD:refs/for/main -o proposal=${first.id}`,
-    `trunkline proposal wait ${first.id}`,
-  ]);
+  expect(commandsIn(stderr)).toEqual([`git push origin HEAD:refs/for/main -o proposal=${first.id}`, wait]);
+
+  await amend(clone, { a: '2' });
+  const answered = (await propose(clone)).stderr;
+  expect(answered).toContain("it is ann's turn");
+  expect(commandsIn(answered)).toEqual([wait]);
 });
 
 test('a request waits for the state to change, and not for a proposal to be judged again', async () => {
