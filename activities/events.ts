@@ -3,6 +3,7 @@ import type { Shift } from '../core/events';
 import { registerWebhooks } from '../db/events';
 import { indexFollower } from '../monorepo/events/file-index';
 import { keepUp, workShift, type Follower } from '../monorepo/events/follower';
+import { mirrorFollower } from '../monorepo/events/mirrors';
 import { outboxFollower } from '../monorepo/events/outbox';
 import { webhookFollower } from '../monorepo/events/webhooks';
 import type { Monorepo } from '../monorepo/monorepo';
@@ -15,6 +16,7 @@ export interface OutboxActivities {
   indexFiles: () => Promise<Shift>;
   planTrains: () => Promise<Shift>;
   deliverWebhooks: (name: string) => Promise<Shift>;
+  pushMirror: (name: string) => Promise<Shift>;
 }
 
 /** Ends this process's shifts. Temporal would first wait out the whole shutdown grace for them. */
@@ -28,6 +30,10 @@ export function outboxActivities(repo: Monorepo): OutboxActivities {
     drainOutbox: () => shift(outboxFollower(repo)),
     indexFiles: () => shift(indexFollower(repo)),
     planTrains: () => shift(trainFollower(repo)),
+    pushMirror(name) {
+      const mirror = repo.settings.mirrors.find((one) => one.name === name);
+      return mirror ? shift(mirrorFollower(repo, mirror)) : Promise.resolve({ idle: true });
+    },
     deliverWebhooks(name) {
       const receiver = repo.settings.webhooks.find((webhook) => webhook.name === name);
       return receiver ? shift(webhookFollower(repo, receiver)) : Promise.resolve({ idle: true });
@@ -47,6 +53,7 @@ export async function startFollowers(repo: Monorepo): Promise<() => void> {
     indexFollower(repo),
     trainFollower(repo),
     ...webhooks.map((one) => webhookFollower(repo, one)),
+    ...repo.settings.mirrors.map((one) => mirrorFollower(repo, one)),
   ];
   for (const follower of followers) void keepUp(repo, follower, stopping.signal);
   void runWaker(repo, stopping.signal);

@@ -2,6 +2,7 @@ import { LANDERS } from '../monorepo/landers';
 import { Context } from '@temporalio/activity';
 import type { Attempt, Verdict } from '../core/operations';
 import type { Change, ImportRequest, MountChange, MoveRequest, PushRequest, Step, Ticket, Turn } from '../core/queue';
+import { checkBranches } from '../monorepo/branches/check';
 import { checkImport } from '../monorepo/import/import';
 import type { Monorepo } from '../monorepo/monorepo';
 import { checkMount } from '../monorepo/mounts/check';
@@ -17,6 +18,7 @@ export interface QueueActivities {
   checkImport: (attempt: Attempt) => Promise<Step<Change>>;
   checkMount: (attempt: Attempt) => Promise<Step<MountChange>>;
   checkMove: (attempt: Attempt) => Promise<Step<Change>>;
+  checkBranches: (attempt: Attempt) => Promise<Step<Change>>;
   swapRefs: (attempt: Attempt) => Promise<Verdict>;
   admit: (attempt: Attempt, change: Change) => Promise<Step<Ticket>>;
   claimAndLand: (ticket: Ticket) => Promise<Turn>;
@@ -35,6 +37,8 @@ export function queueActivities(repo: Monorepo): QueueActivities {
       longStep<MountRequest, MountChange>(repo, 'check', attempt, (push, signal) => checkMount(repo, push, signal)),
     checkMove: (attempt) =>
       longStep<MoveRequest, Change>(repo, 'check', attempt, (move, signal) => checkMove(repo, move, signal)),
+    checkBranches: (attempt) =>
+      longStep<MountRequest, Change>(repo, 'check', attempt, (push, signal) => checkBranches(repo, push, signal)),
     swapRefs: (attempt) => swapRefs(repo, attempt),
     admit: (attempt, change) => admit(repo, attempt, change),
     claimAndLand: (ticket) => writer.takeTurn(ticket, Context.current().cancellationSignal),

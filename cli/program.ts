@@ -1,10 +1,12 @@
 import { Command } from 'commander';
 import { VERSION } from '../runtime/files';
+import { addBranchCommands } from './commands/branches';
 import { addHealthCommands } from './commands/health';
 import { addImportCommands } from './commands/import';
 import { addLeaseCommands } from './commands/leases';
 import { addLoginCommands } from './commands/login';
 import { addMcpCommand } from './commands/mcp';
+import { addMirrorCommands } from './commands/mirrors';
 import { addMountCommands } from './commands/mounts';
 import { addMoveCommand } from './commands/moves';
 import { addOpenCommand } from './commands/open';
@@ -44,7 +46,9 @@ export function createProgram(): Command {
   addWorktreeCommands(program);
   addSearchCommand(program);
   addMcpCommand(program);
+  addBranchCommands(program);
   addTagCommands(program);
+  addMirrorCommands(program);
   addStorageCommands(program);
   addMountCommands(program);
   addMoveCommand(program);

@@ -8,6 +8,7 @@ type KeyedRoute = { [R in Route]: Api[R] extends { keyed: true } ? R : never }[R
 export const KEYED: Record<KeyedRoute, true> = {
   'POST /commits': true,
   'POST /moves': true,
+  'POST /operations/:id/backport': true,
   'POST /operations/:id/revert': true,
   'POST /proposals/:id/integrate': true,
   'POST /worktrees': true,

@@ -14,6 +14,7 @@ type OfProposal = { proposalId: number; head: Oid };
 type OfThread = OfProposal & { threadId: number };
 type OfLease = { leaseId: number; mode: Lease['mode']; holder: string; expiresAt: Date };
 type OfTag = { name: string; id: Oid; commit: Oid };
+type OfBranch = { name: string; oldId: Oid | null; newId: Oid | null; protected: boolean; forced: boolean };
 type OfRun = {
   runId: number;
   check: string;
@@ -31,6 +32,9 @@ export const EVENTS = {
   'repo.push': fields<Landed & { queueId: number; ref: string; oldCommit: Oid | null; requestedCommit: Oid }>(),
   'mount.refs': fields<{ refs: { ref: string; oldId: Oid | null; newId: Oid | null }[] }>(),
   'directory.moved': fields<{ to: RepoPath; rootCommit: Oid; proposals: number[]; override?: Waiver }>(),
+  'branch.created': fields<OfBranch>(),
+  'branch.updated': fields<OfBranch>(),
+  'branch.deleted': fields<OfBranch>(),
   'tag.created': fields<OfTag>(),
   'tag.deleted': fields<OfTag>(),
   'proposal.published': fields<OfProposal & { draft: boolean }>(),

@@ -104,7 +104,7 @@ export function judgeUpdates(present: Map<ByteString, Oid>, updates: RefCommand[
   return undefined;
 }
 
-function staleRef(ref: ByteString): Refusal {
+export function staleRef(ref: ByteString): Refusal {
   return refusal(
     'STALE_REF',
     `${printable(ref)} has changed since you fetched.`,

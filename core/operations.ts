@@ -14,6 +14,8 @@ export const OPERATION_KINDS = {
   /** A push to a mounted repository. */
   attach: { paced: false },
   move: { paced: false },
+  /** A push of branches or tags to a directory. */
+  branch: { paced: false },
   publication: { paced: true },
   integration: { paced: true },
   /** Records which integration an idempotency key asked for. It is done as it is made, so it has no workflow. */

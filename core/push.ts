@@ -17,7 +17,14 @@ const PROPOSE = 'git push origin HEAD:refs/for/main';
 export const LET_SERVER_MERGE = `or let the server merge:  ${PROPOSE}`;
 export const REBASE_AND_PUSH = 'rebase and push again:    git pull --rebase && git push';
 
-const TAG_REFUSED = refusal('TAG_REFUSED', 'Tags are not pushed.', 'Make one on the server: trunkline tag create NAME');
+const TURN_ON =
+  'An admin can turn on branches and pushed tags, with `branches: {}` in a policy: trunkline policy set --help';
+const TAG_REFUSED = refusal(
+  'TAG_REFUSED',
+  'Tags are not pushed.',
+  'Make one on the server: trunkline tag create NAME',
+  TURN_ON,
+);
 const isTag = (ref: ByteString): boolean => ref.startsWith('refs/tags/');
 
 export function importAdvice(path: RepoPath): string {
@@ -27,7 +34,7 @@ export function importAdvice(path: RepoPath): string {
 /** Where a push that is meant to land goes. The root takes only proposals. */
 const landingRef = (atRoot: boolean): string => (atRoot ? 'HEAD:refs/for/main' : 'HEAD:main');
 
-/** Outside mounted repositories a push moves one ref, and deletes none. */
+/** A push to main, or of a proposal, moves one ref and deletes none. */
 export function soleCommand(path: RepoPath, commands: RefCommand[]): RefCommand | Refusal {
   const [command] = commands;
   if (commands.length > 1 && commands.every(({ ref }) => isTag(ref))) return TAG_REFUSED;
@@ -53,6 +60,7 @@ export function unknownRef(path: RepoPath, ref: ByteString): Refusal {
     `A directory has one branch, main, and ${printable(ref)} is not it.`,
     `land it:          git push origin ${landingRef(path === ROOT)}`,
     `or keep a draft:  ${PROPOSE} -o draft`,
+    ...(ref.startsWith('refs/heads/') ? [TURN_ON] : []),
   );
 }
 

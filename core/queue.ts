@@ -5,7 +5,7 @@ import type { RepoPath } from './paths';
 import type { Weighed } from './proposals/reviews';
 
 /** What a row of the queue asks for. It holds all that its landing needs, so that any worker can land it. */
-export type Change = PushChange | ImportChange | MountChange | MergeChange | BatchChange | MoveChange;
+export type Change = PushChange | ImportChange | MountChange | BranchChange | MergeChange | BatchChange | MoveChange;
 
 /** The changes by their `type`. */
 export type Changes = { [One in Change as One['type']]: One };
@@ -79,6 +79,20 @@ export interface MoveChange extends MoveRequest {
   type: 'move';
 }
 
+/** A push of branches and tags. As for a mount, the refs stay in the operation's record. */
+export interface BranchChange {
+  type: 'branch';
+  /** The refs of ordinary branches that lose commits. */
+  forced: string[];
+  /** For each protected branch that it makes, by its ref: the root commit where it begins. */
+  startRoots: Record<string, Oid>;
+  /** The rest are for a direct push to a protected branch: its name, and the commits that it gains. */
+  branch?: string;
+  commits?: Oid[];
+  fence?: number;
+  warnings?: string[];
+}
+
 export interface IntegrationRequest {
   proposalId: number;
   head: Oid;
@@ -88,6 +102,8 @@ export interface IntegrationRequest {
 export interface MergeChange extends IntegrationRequest {
   type: 'merge';
   owner: string;
+  /** The protected branch that it is for, in place of main. */
+  branch?: string;
   fence?: number;
   /** When the integration was asked for. It dates the merge commit, so a retry on the same tip builds the same one. */
   seconds: number;
@@ -112,7 +128,7 @@ export interface BatchChange {
 /** A blocked integration, with the change that a row of its own would have. */
 export interface Member extends Attempt {
   path: RepoPath;
-  /** The ids of the checks whose trains it rides. */
+  /** Names the trains that it rides: each by its check's id, after that of its protected branch if it has one. */
   checks: string[];
   change: MergeChange;
 }
@@ -125,6 +141,6 @@ export interface Lineage {
   base?: Oid;
   /** Main's tree then. */
   tree?: Oid;
-  /** The view's newest reflog entry that was not an ordinary landing. A newer one makes this lineage out of date. */
+  /** The view's newest reflog entry that was not an ordinary landing. A newer one makes this lineage out of date. For a protected branch, its id. */
   anchor: number;
 }

@@ -123,6 +123,12 @@ const CATALOGUE = {
   MOVE_TARGET_TAKEN: { status: 409 },
   MOVE_WIDENS_ACCESS: { status: 409 },
 
+  // Branches
+  BRANCH_PROTECTED: { status: 403 },
+  BRANCH_IN_USE: { status: 409 },
+  NOTHING_TO_BACKPORT: { status: 409 },
+  TOO_MANY_BRANCHES: { status: 409 },
+
   // Mounts
   INVALID_REF: { status: 409 },
   MOUNT_NESTED: { status: 409 },

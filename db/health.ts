@@ -12,6 +12,8 @@ export interface Snapshot {
   mounts: { path: RepoPath; commit: Oid | null }[];
   /** The active ones. `revisions` has their heads, oldest first. */
   proposals: { id: number; path: RepoPath; head: Oid; revisions: Oid[] }[];
+  /** `tips` are all the commits that landings have left a protected branch at. */
+  branches: { path: RepoPath; ref: string; startRoot: Oid | null; tips: Oid[] }[];
   /** Entries are written under the write lock, so every earlier one has committed too. */
   lastReflogId: number;
 }
@@ -31,6 +33,10 @@ export function takeSnapshot(db: Db): Promise<Snapshot> {
                    SELECT kept.head FROM proposal_revisions kept WHERE proposal_id = id ORDER BY number
                  ) AS revisions FROM proposals WHERE stage = 'active'
                ) p) AS proposals,
+               (SELECT coalesce(json_agg(b), '[]') FROM (
+                 SELECT path, ref, start_root AS "startRoot",
+                        ARRAY(SELECT DISTINCT via FROM branch_commits WHERE branch_id = id) AS tips FROM branches
+               ) b) AS branches,
                (SELECT coalesce(max(id), 0) FROM reflog) AS last_reflog_id`,
   );
 }

@@ -46,7 +46,7 @@ export function deleteMount(tx: Tx, path: RepoPath): Promise<StoredRef[]> {
 }
 
 export function findNamedRefs(db: Db, path: RepoPath, names: ByteString[]): Promise<StoredRef[]> {
-  return all(db, sql`SELECT name, id FROM refs WHERE path = ${path} AND name = ANY (${names})`);
+  return all(db, sql`SELECT name, id, peeled FROM refs WHERE path = ${path} AND name = ANY (${names})`);
 }
 
 /** One statement, however many refs move. The caller holds the write lock, and has compared the old ids. */

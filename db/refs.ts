@@ -62,12 +62,16 @@ export interface Placed {
   id: Oid;
 }
 
-/** What one of these refs names, in the deepest of the directories that has one. A tag wins over a branch, as in Git. */
+/**
+ * What one of these refs names, in the deepest of the directories that has one. A tag wins over a branch, as in Git.
+ * An ordinary branch has passed no policy, so it hides nothing: it comes last, wherever it is.
+ */
 export function findNearestRef(db: Db, paths: RepoPath[], names: ByteString[]): Promise<Placed | undefined> {
   return maybe(
     db,
     sql`SELECT path, coalesce(peeled, id) AS id FROM refs WHERE path = ANY (${paths}) AND name = ANY (${names})
-        ORDER BY path DESC, name DESC LIMIT 1`,
+        ORDER BY EXISTS (SELECT FROM branches WHERE branches.path = refs.path AND ref = refs.name AND NOT is_protected),
+                 path DESC, name DESC LIMIT 1`,
   );
 }
 

@@ -76,7 +76,7 @@ export function readRoots(db: Db, finishedSince: Date): Promise<Roots> {
     sql`SELECT ARRAY(
           SELECT id FROM (
             SELECT commit FROM views UNION SELECT commit FROM tombstones UNION SELECT commit FROM root_mark
-            UNION SELECT id FROM refs UNION SELECT source FROM imports
+            UNION SELECT id FROM refs UNION SELECT source FROM imports UNION SELECT start_root FROM branches
             UNION SELECT kept.head FROM proposals JOIN proposal_revisions kept ON proposal_id = id WHERE stage = 'active'
             UNION SELECT jsonb_array_elements(candidates)->>'commit' FROM proposals WHERE stage = 'active'
             UNION SELECT commit FROM runs WHERE finished_at IS NULL

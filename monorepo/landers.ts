@@ -1,3 +1,4 @@
+import { landBranches } from './branches/land';
 import { landImport } from './import/import';
 import { landMount } from './mounts/land';
 import { landMove } from './moves/land';
@@ -13,6 +14,7 @@ export const LANDERS: Landers = {
     push: landPush,
     import: landImport,
     mount: landMount,
+    branch: landBranches,
     merge: landProposal,
     batch: landBatch,
     move: landMove,

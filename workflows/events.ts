@@ -25,3 +25,8 @@ export function fileIndex(steps: StepOptions): Promise<void> {
 export function webhook(steps: StepOptions, name: string): Promise<void> {
   return follow(() => proxyActivities<OutboxActivities>(steps.long).deliverWebhooks(name), steps, name);
 }
+
+/** Pushes to one mirror, and waits out its failures. It too knows only the name. */
+export function mirror(steps: StepOptions, name: string): Promise<void> {
+  return follow(() => proxyActivities<OutboxActivities>(steps.long).pushMirror(name), steps, name);
+}

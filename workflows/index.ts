@@ -1,5 +1,5 @@
 // An operation's kind, and a schedule's name, is the name of its workflow.
-export { fileIndex, outbox, webhook } from './events';
+export { fileIndex, mirror, outbox, webhook } from './events';
 export * from './proposals';
 export * from './push';
 export * from './trains';

@@ -30,3 +30,9 @@ export async function move(attempt: Attempt, steps: StepOptions): Promise<Verdic
   const checked = await proxyActivities<QueueActivities>(steps.long).checkMove(attempt);
   return checked.verdict ?? landThroughQueue(attempt, checked.next, steps);
 }
+
+/** A push of branches or tags. It may hold very many, so its check is an ordinary activity. */
+export async function branch(attempt: Attempt, steps: StepOptions): Promise<Verdict> {
+  const checked = await proxyActivities<QueueActivities>(steps.long).checkBranches(attempt);
+  return checked.verdict ?? landThroughQueue(attempt, checked.next, steps);
+}

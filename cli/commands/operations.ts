@@ -5,7 +5,7 @@ import { EXIT } from '../../core/refusal-codes';
 import { clientCommand, connect, print, wholeNumber, type ClientFlags } from '../client/command';
 import { briefTime, examples, fields, table, withMore } from '../client/format';
 import { tryUserGit } from '../client/git';
-import { addRevertCommand } from './proposals/land';
+import { addBackportCommand, addRevertCommand } from './proposals/land';
 
 const SAMPLE_ID = '3f9c2a71d04be8c65a10';
 
@@ -15,7 +15,7 @@ type AuditFlags = ClientFlags & Query<'GET /audit'> & { operation?: string };
 export function addOperationCommands(program: Command): void {
   const op = program
     .command('op')
-    .description('find, inspect, cancel, retry and revert pushes and other operations')
+    .description('find, inspect, cancel, retry, revert and backport pushes and other operations')
     .addHelpText('after', examples('op list --state failed', 'op find HEAD'));
 
   clientCommand(op, 'list', 'list operations, newest first')
@@ -49,6 +49,7 @@ export function addOperationCommands(program: Command): void {
   addForOne('cancel', 'withdraw an operation that has not begun to take effect');
   addForOne('retry', 'run a failed or cancelled operation again, and wait for the outcome');
   addRevertCommand(op);
+  addBackportCommand(op);
   addAuditCommand(program);
 }
 

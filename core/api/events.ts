@@ -22,6 +22,17 @@ const webhook = z.object({
   retryAfterSeconds: z.number().describe('What is left of the pause that it asked for with Retry-After.'),
 });
 
+const mirror = z.object({
+  name: z.string(),
+  path: z.string(),
+  url: z.string(),
+  behind: z.int().describe('Refs that have moved since it last pushed them.'),
+  lagSeconds: z.number().describe('The age of the oldest change that the remote lacks.'),
+  failures: z.int().describe('Tries that have failed in a row.'),
+  lastError: z.string().nullable(),
+  lastErrorAt: timestamp.nullable(),
+});
+
 export const EVENTS_API = {
   'GET /events': {
     summary: 'Follow events as server-sent events, from now or from the Last-Event-ID header',
@@ -37,6 +48,12 @@ export const EVENTS_API = {
       path: oneOrMore(z.string()),
     }),
     response: 'text/event-stream',
+  },
+  'GET /mirrors': {
+    summary: "Show each mirror's lag and last error",
+    access: ['admin'],
+    scope: 'root',
+    response: pageSchema(mirror),
   },
   'GET /webhooks': {
     summary: "Show each receiver's position and last error",

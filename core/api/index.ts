@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { BRANCHES_API } from './branches';
 import { COMMENTS_API } from './comments';
 import type { Contract, Method } from './contract';
 import { EVENTS_API } from './events';
@@ -21,6 +22,7 @@ import { VIEWS_API } from './views';
 import { WORKTREES_API } from './worktrees';
 
 const API = {
+  ...BRANCHES_API,
   ...COMMENTS_API,
   ...EVENTS_API,
   ...HEALTH_API,

@@ -44,6 +44,7 @@ const missingSchema = z.object({
 const proposalSchema = z.object({
   id: z.int(),
   path: z.string(),
+  branch: z.string().nullable().describe('The protected branch that it is for. Null for main.'),
   head: z.string(),
   state: z.enum(PROPOSAL_STATES),
   title: z.string(),
@@ -69,7 +70,7 @@ const proposalSchema = z.object({
 });
 
 /** The answer to a request that a proposal land. */
-const outcomeSchema = proposalSchema.extend({ rootCommit: z.string().nullable(), notes: z.array(z.string()) });
+export const outcomeSchema = proposalSchema.extend({ rootCommit: z.string().nullable(), notes: z.array(z.string()) });
 
 const detailSchema = proposalSchema.extend({
   base: z.string().nullable().describe('The merge base when the head was published.'),
@@ -152,7 +153,7 @@ const fileSchema = z
     'content is not base64',
   );
 
-const landingOptions = {
+export const landingOptions = {
   draft: z.boolean().optional().describe('Publishes, and does not land.'),
   wait: z.boolean().optional().describe('Waits through a block.'),
   fence: z.int().min(1).optional().describe('The fencing token of an exclusive lease.'),

@@ -40,6 +40,10 @@ const rider = z.object({
 const train = z.object({
   check: z.string(),
   path: z.string(),
+  branch: z
+    .object({ path: z.string(), name: z.string() })
+    .nullable()
+    .describe('A protected branch has a train of its own while it has riders. Null for main.'),
   footprint: z.array(z.string()),
   window: z.int(),
   batch: z.int(),

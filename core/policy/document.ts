@@ -99,6 +99,7 @@ const fields = z.strictObject({
   agentAutonomy: z.strictObject({ paths: globs, maxFiles: count.optional() }).optional(),
   requireAgentProvenance: z.boolean().optional(),
   maxChangedFiles: count.optional(),
+  branches: z.strictObject({ protected: globs.optional() }).optional(),
 });
 
 export type PolicyDocument = z.output<typeof fields>;

@@ -5,7 +5,7 @@ import type { RepoPath } from '../paths';
 import { importAdvice } from '../push';
 import type { Ticket } from '../queue';
 import { overLimit, refusal, type Refusal } from '../refusal';
-import { fromBytes, printable, type ByteString } from '../text';
+import { fromBytes, printable, toBytes, type ByteString } from '../text';
 
 export const PROPOSAL_REF = 'refs/for/main';
 export const PUSH_AGAIN = `git push origin HEAD:${PROPOSAL_REF}`;
@@ -29,17 +29,18 @@ export function titleOf(commit: Commit): string {
     .join('');
 }
 
-/** Undefined if the ref is not `refs/for/main`, with or without a topic. */
-export function parseProposalRef(ref: ByteString): { topic?: string } | Refusal | undefined {
-  if (ref === PROPOSAL_REF) return {};
-  if (!ref.startsWith(`${PROPOSAL_REF}/`)) return undefined;
-  const topic = ref.slice(PROPOSAL_REF.length + 1);
+/** Undefined if the ref is not `refs/for/` and the branch, with or without a topic. */
+export function parseProposalRef(ref: ByteString, branch = 'main'): { topic?: string } | Refusal | undefined {
+  const plain = toBytes(`refs/for/${branch}`);
+  if (ref === plain) return {};
+  if (!ref.startsWith(`${plain}/`)) return undefined;
+  const topic = ref.slice(plain.length + 1);
   // Gerrit reads options after a %. Taking `%wip` for part of a topic would land what was meant as a draft.
   if (topic !== '' && topic.length <= LONGEST_TOPIC_BYTES && !topic.includes('%')) return { topic: fromBytes(topic) };
   return refusal(
     'INVALID_TOPIC',
     `A topic has 1 to ${LONGEST_TOPIC_BYTES} bytes, and no %.`,
-    `Give options with -o: git push origin HEAD:${PROPOSAL_REF}/TOPIC -o draft`,
+    `Give options with -o: git push origin HEAD:refs/for/${branch}/TOPIC -o draft`,
   );
 }
 
@@ -130,6 +131,8 @@ export function notCurrent(proposal: { id: number; stage: string; head: Oid }, h
 
 export interface PublicationRequest {
   head: Oid;
+  /** The protected branch that it is for. The id tells it from an earlier one of that name. */
+  branch?: { id: number; name: string };
   topic?: string;
   /** The proposal to update. */
   proposal?: number;

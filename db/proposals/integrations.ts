@@ -20,9 +20,13 @@ export function findLastRow(db: Db, { operationId, attempt }: Attempt): Promise<
   );
 }
 
-/** The change of the last row in the queue that carries a full merge for this directory. */
-export async function findLastResolved<Change>(db: Db, path: RepoPath): Promise<Change | undefined> {
+/** The change of the last row in the queue that carries a full merge for this directory and branch. */
+export async function findLastResolved<Change>(
+  db: Db,
+  path: RepoPath,
+  branch: string | null,
+): Promise<Change | undefined> {
   const query = sql`SELECT change FROM queue WHERE outcome IS NULL AND path = ${path} AND change ? 'resolved'
-                    ORDER BY id DESC LIMIT 1`;
+                    AND change->>'branch' IS NOT DISTINCT FROM ${branch} ORDER BY id DESC LIMIT 1`;
   return (await maybe<{ change: Change }>(db, query))?.change;
 }

@@ -32,6 +32,8 @@ type Version = Head & Place & { stamps: string[] };
 export interface Proposal extends Head, Place {
   id: number;
   path: RepoPath;
+  /** The protected branch that it is for. Null stands for main. */
+  branch: string | null;
   owner: string;
   topic: string | null;
   stage: 'active' | 'integrated' | 'closed';
@@ -104,14 +106,14 @@ export function lockProposals(tx: Tx, ids: number[]): Promise<Proposal[]> {
 /** Opens a proposal at its first revision. Undefined if another push has just taken the topic. */
 export function insertProposal(
   tx: Tx,
-  { path, owner, topic }: Pick<Proposal, 'path' | 'topic'> & { owner: Author },
+  { path, branch, owner, topic }: Pick<Proposal, 'path' | 'branch' | 'topic'> & { owner: Author },
   { head, title, base, commits, files, stamps, stacked, parentId, keepsDraft }: Version,
 ): Promise<Proposal | undefined> {
   return maybe(
     tx,
     sql`WITH opened AS (
-          INSERT INTO proposals (path, owner, topic, head, title, base, commits, files, authors, stamps, stacked, parent_id, keeps_draft)
-          VALUES (${path}, ${owner.name}, ${topic}, ${head}, ${title}, ${base}, ${commits}, ${files},
+          INSERT INTO proposals (path, branch, owner, topic, head, title, base, commits, files, authors, stamps, stacked, parent_id, keeps_draft)
+          VALUES (${path}, ${branch}, ${owner.name}, ${topic}, ${head}, ${title}, ${base}, ${commits}, ${files},
                   ${json([{ name: owner.name, kind: owner.kind }])}, ${stamps}, ${stacked}, ${parentId}, ${keepsDraft})
           ON CONFLICT DO NOTHING RETURNING *
         ), kept AS (
@@ -230,15 +232,22 @@ export interface Overlap {
 }
 
 /** Some of the other proposals that may yet land and touch one of these files. Those it builds on do not count. */
-export function findOverlaps(db: Db, except: number[], { files, commits }: Head, limit: number): Promise<Overlap[]> {
+export function findOverlaps(
+  db: Db,
+  branch: string | null,
+  except: number[],
+  { files, commits }: Head,
+  limit: number,
+): Promise<Overlap[]> {
   return all(
     db,
     sql`SELECT DISTINCT ON (id) id, owner, file FROM unnest(${files}::text[]) file, LATERAL (
           SELECT id, owner FROM proposal_files, LATERAL (
-            SELECT id, owner, state, head FROM proposal_states WHERE id = proposal_id OFFSET 0
+            SELECT id, owner, state, head, branch FROM proposal_states WHERE id = proposal_id OFFSET 0
           ) other
           WHERE file_key = hashtextextended(file COLLATE "C", 0)
             AND state <> 'rejected' AND id <> ALL (${except}) AND head <> ALL (${commits})
+            AND branch IS NOT DISTINCT FROM ${branch}
           ORDER BY proposal_id LIMIT ${limit}
         ) sharing ORDER BY id, file LIMIT ${limit}`,
   );

@@ -29,15 +29,16 @@ export function listReviews(db: Db, proposalId: number): Promise<StoredReview[]>
   );
 }
 
-/** Oldest first. A review follows a head and its files, so proposing those again sheds nothing. */
+/** Oldest first. A review follows a head and its files, so proposing those again sheds nothing. An approval stays with its branch. */
 export function findNearbyReviews(db: Db, proposalIds: number[]): Promise<(NearbyReview & { subjectId: number })[]> {
   return all(
     db,
     sql`SELECT subject.id AS subject_id, near.* FROM proposals subject, LATERAL (
           SELECT reviews.id, proposal_id, reviews.base, reviews.head, reviewer, decision, hold, path,
                  stage = 'active' AND reviewed.head = reviews.head AS is_current
-          FROM reviews, LATERAL (SELECT path, stage, head FROM proposals WHERE id = proposal_id OFFSET 0) reviewed
-          WHERE lifted_by IS NULL AND reviews.id = ANY (ARRAY(
+          FROM reviews, LATERAL (SELECT path, branch, stage, head FROM proposals WHERE id = proposal_id OFFSET 0) reviewed
+          WHERE lifted_by IS NULL AND (decision <> 'approve' OR reviewed.branch IS NOT DISTINCT FROM subject.branch)
+            AND reviews.id = ANY (ARRAY(
             SELECT id FROM reviews WHERE proposal_id = subject.id
             UNION ALL SELECT id FROM reviews WHERE head = ANY (subject.commits || subject.head)
             UNION ALL SELECT id FROM reviews WHERE file_keys && (SELECT keys_of_files(subject.files))
@@ -81,9 +82,9 @@ export async function endHolds(
  * Whoever pushed a commit earlier, to any ref, comes first, even if that push was refused. `commits` come parents first,
  * and if they are in one line, a push of one brought those before it.
  */
-export async function insertPushers(tx: Tx, commits: Oid[], isLinear: boolean, { name, kind }: Author): Promise<void> {
+export async function insertPushers(db: Db, commits: Oid[], isLinear: boolean, { name, kind }: Author): Promise<void> {
   await run(
-    tx,
+    db,
     sql`WITH offered AS (
           SELECT commit, min((
             SELECT min(seq + 0) FROM operations WHERE pushed_commit = commit AND kind <> 'integration'

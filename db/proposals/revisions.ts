@@ -67,6 +67,7 @@ export interface Kin extends ProposalStatus {
 
 export interface KinQuery {
   path: RepoPath;
+  branch?: string;
   owner: string;
   /** The pushed commits, the head among them. */
   commits: Oid[];
@@ -79,7 +80,10 @@ export interface KinQuery {
 }
 
 /** The owner's active proposals that a push may update, and anyone's that it builds on. The likeliest come first. */
-export function findKin(db: Db, { path, owner, commits, stamps, sole, named, topic, limit }: KinQuery): Promise<Kin[]> {
+export function findKin(
+  db: Db,
+  { path, branch, owner, commits, stamps, sole, named, topic, limit }: KinQuery,
+): Promise<Kin[]> {
   return all(
     db,
     sql`WITH built_on AS (SELECT proposal_id AS id, head FROM proposal_revisions WHERE head = ANY (${commits}))
@@ -92,7 +96,7 @@ export function findKin(db: Db, { path, owner, commits, stamps, sole, named, top
                                        AND (hold OR head = kin.head OR kin.integration_id IS NULL)
                ) AS is_objected
         FROM proposal_states kin
-        WHERE path = ${path} AND id = ANY (ARRAY(
+        WHERE path = ${path} AND branch IS NOT DISTINCT FROM ${branch} AND id = ANY (ARRAY(
           SELECT id FROM built_on UNION SELECT ${named}::bigint UNION
           SELECT id FROM proposals WHERE stage = 'active' AND path = ${path} AND owner = ${owner} AND (
             topic = ${topic} OR coalesce(stamps && ${stamps}, true)

@@ -3,7 +3,7 @@ import { ancestorsOf, type RepoPath } from '../../core/paths';
 import { all, maybe, one, run, sql, type Db } from '../sql';
 import type { Proposal } from './proposals';
 
-export type Blocked = Pick<Proposal, 'id' | 'path' | 'commits' | 'missing' | 'candidates'> & {
+export type Blocked = Pick<Proposal, 'id' | 'path' | 'branch' | 'commits' | 'missing' | 'candidates'> & {
   integrationId: string;
   /** Its head has landed inside another proposal. */
   isMerged: boolean;
@@ -13,7 +13,7 @@ export type Blocked = Pick<Proposal, 'id' | 'path' | 'commits' | 'missing' | 'ca
 export function findBlocked(db: Db, ids: number[]): Promise<Blocked[]> {
   return all(
     db,
-    sql`SELECT id, path, commits, missing, candidates, integration_id,
+    sql`SELECT id, path, branch, commits, missing, candidates, integration_id,
                EXISTS (SELECT FROM merged_commits WHERE path = proposal_states.path AND commit = head) AS is_merged
         FROM proposal_states WHERE id = ANY (${ids}) AND state = 'blocked' ORDER BY id`,
   );

@@ -1,4 +1,6 @@
+import type { Branch } from '../../core/branches';
 import type { Attempt } from '../../core/operations';
+import type { RepoPath } from '../../core/paths';
 import type { Told } from '../../core/trains/standing';
 import type { Tip } from '../views';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from '../sql';
@@ -18,6 +20,8 @@ export interface RiderRow extends Attempt {
   early: 'due' | 'given' | null;
   standing: Told | null;
   since: Date;
+  /** The protected branch that it is for. Each has trains of its own. */
+  branch: Pick<Branch, 'id' | 'path' | 'name' | 'commit' | 'startRoot'> | null;
 }
 
 export interface Boarding extends Attempt, Pick<RiderRow, 'proposalId' | 'parent' | 'checks'> {
@@ -58,11 +62,18 @@ export async function markAlone(tx: Tx, operationId: string): Promise<void> {
   await run(tx, sql`UPDATE riders SET alone = true WHERE operation_id = ${operationId}`);
 }
 
-/** Whether a rider of one of these checks is ahead of this proposal. All are ahead of one that has not boarded. */
-export async function hasRiderAhead(db: Db, checks: string[], proposalId: number | undefined): Promise<boolean> {
+/** Whether a rider of one of these checks is ahead of this proposal, on its way to the same branch. All are ahead of one that has not boarded. */
+export async function hasRiderAhead(
+  db: Db,
+  checks: string[],
+  proposalId: number | undefined,
+  { path, branch }: { path: RepoPath; branch?: string },
+): Promise<boolean> {
   const query = sql`SELECT FROM riders
                     WHERE checks && ${checks} AND place < coalesce(
                       (SELECT max(place) FROM riders WHERE proposal_id = ${proposalId}), ${Number.MAX_SAFE_INTEGER})
+                      AND (SELECT branch IS NOT DISTINCT FROM ${branch} AND (branch IS NULL OR path = ${path})
+                           FROM proposals WHERE id = proposal_id)
                     LIMIT 1`;
   return (await run(db, query)) > 0;
 }
@@ -72,7 +83,12 @@ export function listRiders(db: Db): Promise<RiderRow[]> {
   return all(
     db,
     sql`SELECT operation_id, attempt, proposal_id, checks, place, alone, early, standing, since,
-               (SELECT id FROM proposals WHERE id = parent_id AND stage = 'active') AS parent
+               (SELECT id FROM proposals WHERE id = parent_id AND stage = 'active') AS parent,
+               (SELECT json_build_object('id', branches.id, 'path', branches.path, 'name', branch, 'commit', refs.id,
+                                         'startRoot', start_root)
+                FROM proposals JOIN branches ON branches.path = proposals.path AND branches.name = branch AND is_protected
+                  JOIN refs ON refs.path = branches.path AND refs.name = ref
+                WHERE proposals.id = proposal_id) AS branch
         FROM riders WHERE place IS NOT NULL OR early IS NOT NULL ORDER BY place, since`,
   );
 }

@@ -6,6 +6,7 @@ import { matches, type EventFilter, type NumberedEvent } from '../../core/events
 import { EVENTS_TOPIC, findEventsAfter, readEventMarks } from '../../db/events';
 import type { Watch } from '../../db/notifier';
 import type { Db } from '../../db/sql';
+import { describeMirrors } from '../../monorepo/events/mirrors';
 import { describeWebhook, judgePosition, moveWebhook, resumeWebhook } from '../../monorepo/events/positions';
 import { requireAdmin } from '../auth';
 import { badRequest, orProblem } from '../problem';
@@ -16,6 +17,7 @@ const KEEP_ALIVE_MS = 15_000;
 
 export const eventsHandlers: Handlers<typeof EVENTS_API> = {
   'GET /events': stream,
+  'GET /mirrors': async ({ repo }) => ({ items: await describeMirrors(repo), next: null }),
   async 'GET /webhooks'({ repo: { db, settings } }) {
     return { items: await Promise.all(settings.webhooks.map((receiver) => describeWebhook(db, receiver))), next: null };
   },

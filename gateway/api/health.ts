@@ -1,6 +1,7 @@
 import { ROUTES } from '../../core/api';
 import type { HEALTH_API } from '../../core/api/health';
 import { describeBlocked } from '../../monorepo/health/blocked';
+import { diagnoseMirrors } from '../../monorepo/events/mirrors';
 import { diagnose } from '../../monorepo/health/diagnose';
 import { checkTurns } from '../../monorepo/health/turns';
 import { verify } from '../../monorepo/health/verify';
@@ -20,6 +21,7 @@ export const healthHandlers: Handlers<typeof HEALTH_API> = {
     checks: [
       ...(await diagnose(repo)),
       ...(await impatiently(diagnoseRunners(repo)).catch(() => [])),
+      ...(await impatiently(diagnoseMirrors(repo)).catch(() => [])),
       checkTurns([inFlight, largeBodies, repo.workflows.pace, ...Object.values(repo.store.lanes)]),
       ...(await impatiently(describeBlocked(repo)).catch(() => [])),
     ],

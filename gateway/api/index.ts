@@ -1,4 +1,5 @@
 import type { Api } from '../../core/api';
+import { branchesHandlers } from './branches';
 import { commentsHandlers } from './comments';
 import { eventsHandlers } from './events';
 import { healthHandlers } from './health';
@@ -22,6 +23,7 @@ import { worktreesHandlers } from './worktrees';
 
 /** A contract with no handler does not compile. */
 export const HANDLERS: Handlers<Api> = {
+  ...branchesHandlers,
   ...commentsHandlers,
   ...eventsHandlers,
   ...healthHandlers,

@@ -1,5 +1,6 @@
 import { pageOf } from '../../core/api/contract';
 import type { PROPOSALS_API } from '../../core/api/proposals';
+import { forBranch } from '../../core/branches';
 import { remedy, type Missing } from '../../core/policy/ruling';
 import { mergeRef, noSuchProposal, notOwner, proposalEnded } from '../../core/proposals/rules';
 import { MOST_STACKED } from '../../core/proposals/slots';
@@ -29,16 +30,18 @@ type Described = Reply<'POST /proposals/:id/close'>;
 
 const NOTHING = { tree: null, missing: [], candidates: [], conflicts: [], refusal: null, warnings: [] };
 
-function withHints(id: number, missing: Missing[]): Described['missing'] {
-  return missing.map((item) => ({ ...item, hint: remedy(item, id) }));
+function withHints({ id, branch }: ProposalStatus, missing: Missing[]): Described['missing'] {
+  return missing.map((item) => ({ ...item, hint: forBranch(branch, remedy(item, id)) }));
 }
 
 function describe(proposal: ProposalStatus): Described {
-  const { id, state, override } = proposal;
+  const { id, state, override, branch } = proposal;
+  const { reason, hint } = explain(proposal);
   return {
     ...proposal,
-    ...explain(proposal),
-    missing: state === 'open' ? [] : withHints(id, proposal.missing),
+    reason: forBranch(branch, reason),
+    hint: hint && forBranch(branch, hint),
+    missing: state === 'open' ? [] : withHints(proposal, proposal.missing),
     candidates: proposal.candidates.map((candidate) => ({ ...candidate, ref: mergeRef(id) })),
     operationId: proposal.integrationId,
     override: override?.waived ? { ...override, waived: override.waived } : null,
@@ -57,7 +60,7 @@ function collected({ id, stage }: ProposalStatus): Problem {
 }
 
 /** 200 once the proposal has landed, 202 while it is blocked or a draft, and a problem if it was refused. */
-async function answerLanding(call: Call, asking: Promise<Progress | Refusal>): Promise<Reply<'POST /commits'>> {
+export async function answerLanding(call: Call, asking: Promise<Progress | Refusal>): Promise<Reply<'POST /commits'>> {
   allowSilence(call);
   const progress = orProblem(await asking);
   if ('refusal' in progress) {
@@ -147,7 +150,7 @@ export const proposalsHandlers: Handlers<typeof PROPOSALS_API> = {
     const { tree, warnings, missing } = found;
     const outcome = missing.length > 0 ? 'blocked' : 'lands';
     const candidates = candidatesOf(path, found);
-    return { ...NOTHING, head, outcome, tree, warnings, candidates, missing: withHints(id, missing) };
+    return { ...NOTHING, head, outcome, tree, warnings, candidates, missing: withHints(proposal, missing) };
   },
   async 'POST /proposals/:id/reviews'(call) {
     orProblem(await reviewProposal(call.repo, call.requester, await requireProposal(call), call.body));

@@ -1,8 +1,10 @@
+import { placeOf, type Branch } from '../../core/branches';
+import { BRANCHES } from '../../core/mounts';
 import type { Verdict } from '../../core/operations';
 import { blockedLines } from '../../core/policy/ruling';
 import { headRef, type Offered, type PublicationRequest, type Published } from '../../core/proposals/rules';
 import { mendBelow, refusedBelow } from '../../core/proposals/waits';
-import { MAIN, parsePushOptions, type RefCommand } from '../../core/push';
+import { parsePushOptions, type RefCommand } from '../../core/push';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { readAttempt } from '../../db/operations';
 import { readProposal } from '../../db/proposals/proposals';
@@ -19,14 +21,16 @@ import { follow, storePack, type IncomingPush } from './incoming';
 
 const LANDING_OPTIONS = ['draft', 'wait', 'fence'] as const;
 
-/** `git push origin HEAD:refs/for/main`, and under `pushPolicy: review` a push to main, which is only published. */
+/** `git push origin HEAD:refs/for/main`, and under `pushPolicy: review` a push to main, which is only published. With `branch`, the same for that. */
 export async function pushProposal(
   push: IncomingPush,
   command: RefCommand,
   topic?: string,
+  branch?: Branch,
 ): Promise<Refusal | undefined> {
   const { repo, path, requester, report } = push;
-  const forReview = command.ref === MAIN;
+  const forReview = command.ref.startsWith(BRANCHES);
+  report.branch = branch?.name;
   const options = parsePushOptions(push.options, [...(forReview ? [] : LANDING_OPTIONS), 'stack', 'new', 'proposal']);
   if (isRefusal(options)) return options;
   const { proposal, fence, wait, stack } = options;
@@ -37,6 +41,7 @@ export async function pushProposal(
     return refusal('INVALID_OPTION', '-o new opens a proposal, so it cannot name one.', 'Leave out new, or the name.');
 
   const request: PublicationRequest = { head: command.newId, topic, proposal, draft, fence, stack, new: options.new };
+  if (branch) request.branch = { id: branch.id, name: branch.name };
   const recorded = await storePack(
     push,
     'strict',
@@ -102,7 +107,7 @@ async function followStack(
     }
     const news = (verdict.notes ?? []).filter((note) => !said.has(note));
     for (const note of news) said.add(note);
-    report.say(`Proposal ${id} landed on ${path} as ${verdict.landedCommit}.`, ...news);
+    report.say(`Proposal ${id} landed on ${placeOf(path, report.branch)} as ${verdict.landedCommit}.`, ...news);
     return undefined;
   };
 

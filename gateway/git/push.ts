@@ -1,5 +1,6 @@
 import type { Context } from 'koa';
 import { deny, denyProposer, type Requester } from '../../core/access';
+import { BRANCHES } from '../../core/mounts';
 import { isBelow, type RepoPath } from '../../core/paths';
 import { parseProposalRef } from '../../core/proposals/rules';
 import {
@@ -18,14 +19,18 @@ import { advertisePush } from '../../git/advertisement';
 import { ByteReader } from '../../git/byte-reader';
 import { ProtocolError } from '../../git/pkt-line';
 import { readPushRequest } from '../../git/push-request';
+import { isOnlyBranchesAndTags } from '../../monorepo/branches/record';
+import { readStanding } from '../../monorepo/branches/rules';
 import { findPushedMount, recordMountPush } from '../../monorepo/mounts/record';
 import { judgeTip } from '../../monorepo/push/check';
 import { recordPush, type DirectPush } from '../../monorepo/push/record';
+import { TAG_PREFIX } from '../../monorepo/tags/tags';
 import { refsOf } from '../../monorepo/views/refs';
 import type { Gateway } from '../auth';
 import { orProblem } from '../problem';
 import { bodyChunks, closeSignal } from '../request';
 import { keepTurn, refusalForGit } from '../turns';
+import { PROPOSALS, proposeToBranch, pushBranches } from './branches';
 import { answerWith, storePack, type IncomingPush } from './incoming';
 import { pushProposal } from './propose';
 import { PushReport } from './report';
@@ -53,7 +58,7 @@ export async function advertiseForPush(gateway: Gateway, ctx: Context, path: Rep
   // Refusing here saves the client from sending its pack in vain.
   gateway.turns.inFlight.requireRoom();
   const [{ refs }, shared] = await Promise.all([
-    refsOf(repo, path, isBelow(repo.settings.importDir, path) ? undefined : []),
+    refsOf(repo, path, isBelow(repo.settings.importDir, path) ? undefined : [BRANCHES, TAG_PREFIX]),
     findLikelyShared(repo.db, path, name),
   ]);
   const haves = shared.filter((id) => !refs.some((ref) => ref.id === id));
@@ -92,6 +97,8 @@ export async function servePush(gateway: Gateway, ctx: Context, path: RepoPath):
 
 async function route(push: IncomingPush): Promise<Refusal | undefined> {
   if (isBelow(push.repo.settings.importDir, push.path)) return pushToMount(push);
+  const standing = isOnlyBranchesAndTags(push.commands) && (await readStanding(push.repo.db, push.path, push.commands));
+  if (standing && standing.rules.areOn) return pushBranches(push, standing);
   const command = soleCommand(push.path, push.commands);
   if (isRefusal(command)) return command;
   const proposed = parseProposalRef(command.ref);
@@ -102,7 +109,7 @@ async function route(push: IncomingPush): Promise<Refusal | undefined> {
       : pushDirectly(push, 'push', command);
   }
   if (command.ref === IMPORT_REF) return pushDirectly(push, 'import', command);
-  return unknownRef(push.path, command.ref);
+  return command.ref.startsWith(PROPOSALS) ? proposeToBranch(push, command) : unknownRef(push.path, command.ref);
 }
 
 /** `git push origin main`, or for an import `git push origin HEAD:refs/import/main`. */

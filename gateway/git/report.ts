@@ -1,4 +1,5 @@
 import type { Context } from 'koa';
+import { forBranch } from '../../core/branches';
 import { refusalLines, type Refusal } from '../../core/refusal';
 import { oneLine, toBytes, type ByteString } from '../../core/text';
 import type { Place } from '../../db/queue';
@@ -9,6 +10,8 @@ const LONGEST_REASON = 400;
 
 /** The answer to a push: messages as it waits, then the status of each ref. */
 export class PushReport {
+  /** The protected branch that the push proposes to, which its advice is then worded for. */
+  branch?: string;
   private readonly hasSideband: boolean;
   private lastProgress = '';
 
@@ -21,7 +24,7 @@ export class PushReport {
 
   /** Git shows each line after "remote: ". */
   say(...lines: string[]): void {
-    const text = lines.map((line) => `${line.replace(/\p{Cc}/gu, ' ')}\n`).join('');
+    const text = lines.map((line) => `${forBranch(this.branch, line).replace(/\p{Cc}/gu, ' ')}\n`).join('');
     if (this.hasSideband && text !== '') this.write(sideband(2, toBytes(text)));
   }
 

@@ -8,7 +8,7 @@ export type Pass = 'nothing' | 'finished' | 'more' | { pauseMs: number };
 
 /** Background work that keeps up with landings. Its progress is in PostgreSQL, so its workflow carries no state. */
 export interface Follower {
-  workflow: 'outbox' | 'fileIndex' | 'webhook' | 'trains';
+  workflow: 'outbox' | 'fileIndex' | 'webhook' | 'mirror' | 'trains';
   /** Which one, if the workflow serves several. */
   name?: string;
   /** News on this topic means that it may be behind. */

@@ -12,6 +12,7 @@ import { targetOfTag, type ObjectReader } from '../../git/object';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
 import { isStale } from '../views/repair';
+import { checkBranchRows } from './branches';
 import { checkReflogs } from './reflogs';
 
 export interface Verification {
@@ -46,6 +47,7 @@ async function onePass(repo: Monorepo, signal: AbortSignal): Promise<Verificatio
       : [
           ...(await checkRows(repo.store, snapshot)),
           ...checkProposals(snapshot),
+          ...(await checkBranchRows(repo.store, snapshot)),
           ...(await checkReflogs(repo, snapshot, signal)),
         ];
   const { views, tombstones, refs } = snapshot;
@@ -54,8 +56,9 @@ async function onePass(repo: Monorepo, signal: AbortSignal): Promise<Verificatio
 }
 
 /** What the rows name, the commits of done operations, which stay retrievable (I4), and those of runs. */
-async function tipsOf({ db }: Monorepo, { views, tombstones, refs, proposals }: Snapshot): Promise<string[]> {
+async function tipsOf({ db }: Monorepo, { views, tombstones, refs, proposals, branches }: Snapshot): Promise<string[]> {
   const tips = new Set([...[...views, ...tombstones].map(({ commit }) => commit), ...refs.map(({ id }) => id)]);
+  for (const { startRoot } of branches) if (startRoot) tips.add(startRoot);
   for await (const page of commitsOfDoneOperations(db)) for (const id of page) tips.add(id);
   for (const id of await findRunCommits(db)) tips.add(id);
   for (const { revisions } of proposals) for (const id of revisions) tips.add(id);

@@ -5,6 +5,7 @@ import { findLockHolder, type LockHolder } from '../../db/locks';
 import { findActiveRows, readControl, type QueueControl } from '../../db/queue';
 import { gauge } from '../../runtime/metrics';
 import { repeat } from '../../runtime/repeat';
+import { measureMirrors } from '../events/mirrors';
 import { measureEventLag } from '../events/outbox';
 import type { Monorepo } from '../monorepo';
 import { measureTrains } from '../trains/report';
@@ -50,7 +51,7 @@ export async function readVitals({ db }: Monorepo): Promise<Vitals> {
 /** Call it before metrics are read. */
 export async function refreshGauges(repo: Monorepo): Promise<void> {
   freeDisk.set(repo.store.freeBytes());
-  const measuring = [measureEventLag(repo), measureTrains(repo), measureBlocked(repo)];
+  const measuring = [measureEventLag(repo), measureTrains(repo), measureBlocked(repo), measureMirrors(repo)];
   const [vitals] = await impatiently(Promise.all([readVitals(repo), ...measuring])).catch(() => []);
   databaseUp.set(Number(vitals !== undefined));
   if (!vitals) return;

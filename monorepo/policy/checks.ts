@@ -96,7 +96,7 @@ export async function resultsOf(
 
 /** Judges a change by the checks that reach beyond their directory or have a train. `evaluate` judges the others. */
 export async function judgeChecks(
-  { drafts, ledger, tx }: Landing,
+  { drafts, ledger, tx, row }: Landing,
   policies: Policy[],
   { rootTree, proposalId, ride }: { rootTree: Oid; proposalId?: number; ride?: Ride },
 ): Promise<CheckRuling> {
@@ -112,8 +112,9 @@ export async function judgeChecks(
   ride?.steps.push(...trains);
   const ids = trains.map(({ check }) => check.id);
   const judged = steps.filter(({ check }) => !(check.hasTrain && ride?.isInBatch));
+  const branch = 'branch' in row.change ? row.change.branch : undefined;
   const [isBehind, ...found] = await Promise.all([
-    !ride && ids.length > 0 && hasRiderAhead(tx, ids, proposalId),
+    !ride && ids.length > 0 && hasRiderAhead(tx, ids, proposalId, { path: row.path, branch }),
     ...judged.map(async (step) => {
       const known = await resultsOf(tx, step, { proposalId, since: ride?.since });
       return { ...step, result: known.find(({ before }) => before === null || before === step.before) };

@@ -3,6 +3,7 @@ import type { EventBody } from '../../core/events';
 import { covers, type RepoPath } from '../../core/paths';
 import type { PolicyDocument } from '../../core/policy/document';
 import { isRefusal, type Refusal } from '../../core/refusal';
+import { findProposalsFor } from '../../db/branches';
 import { takeWriteLock } from '../../db/locks';
 import { TOPICS } from '../../db/notifier';
 import { findPolicy, insertPolicy, type PolicyVersion } from '../../db/policy';
@@ -60,7 +61,7 @@ const LOST_SIGNAL_MS = 10_000;
 
 /** Wakes the blocked integrations that these events may have freed, or given a new candidate. */
 export async function wakeBlocked(repo: Monorepo, events: EventBody[]): Promise<void> {
-  const ids = await findNamed(repo, events);
+  const ids = [...(await findNamed(repo, events)), ...(await findOnMovedBranches(repo, events))];
   const blocked = ids.length > 0 ? await findBlocked(repo.db, ids) : [];
   const crowds: Blocked[][] = [];
   for (const event of blocked.length > 0 ? events : []) {
@@ -116,11 +117,18 @@ function findNamed({ db }: Monorepo, events: EventBody[]): Promise<number[]> {
   return findInterested(db, names.filter(Boolean).map(String), landings);
 }
 
+async function findOnMovedBranches({ db }: Monorepo, events: EventBody[]): Promise<number[]> {
+  const moved = events.flatMap(({ type, data }) => (type === 'branch.updated' && data.protected ? [data] : []));
+  return (await Promise.all(moved.map(({ path, name }) => findProposalsFor(db, path, name)))).flat();
+}
+
 /** A busy trunk must not wake all that waits for a review, so a landing concerns only those that it can change. */
 function concerns({ type, data }: EventBody, blocked: Blocked): boolean {
   const overlaps = (other: RepoPath): boolean => covers(data.path, other) || covers(other, data.path);
   const isAwaited = 'proposalId' in data && blocked.missing.some(({ proposalId }) => proposalId === data.proposalId);
   switch (type) {
+    case 'branch.updated':
+      return blocked.path === data.path && blocked.branch === data.name;
     case 'repo.push':
       return (
         blocked.isMerged ||

@@ -51,7 +51,7 @@ function blocked({ row }: Landing, missing: Missing[]): Refusal | undefined {
   }
   const leased = missing.every(({ kind }) => kind === 'lease' || kind === 'fence');
   const hint =
-    row.change.type === 'push'
+    row.change.type === 'push' || row.change.type === 'branch'
       ? `Propose it, and it lands when it may: git push origin HEAD:${PROPOSAL_REF}`
       : `See what stands in its way: trunkline ${leased ? 'lease list' : 'policy show'} ${shellWord(first.path)}`;
   return refusal(leased ? 'LEASE_HELD' : 'POLICY_BLOCKED', message, hint);

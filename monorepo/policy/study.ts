@@ -98,9 +98,10 @@ export async function studyUnder(
   await saveStudy(db, key, findings ?? (await study(new Budget(objects, Infinity, signal), policies, edit)));
 }
 
-/** Leaves out the policies that are there only for their checks' inputs, or for other rows of a round. */
+/** Leaves out the policies that are there only for their checks' inputs, or for other rows of a round, and those that only turn branches on. */
 function overlapping(policies: Policy[], directory: RepoPath): Policy[] {
-  return policies.filter(({ path }) => covers(path, directory) || covers(directory, path));
+  const hasRules = ({ document }: Policy): boolean => Object.keys(document).some((key) => key !== 'branches');
+  return policies.filter((one) => (covers(one.path, directory) || covers(directory, one.path)) && hasRules(one));
 }
 
 function keyOf(policies: Policy[], { path, before, after, commits }: Edit): string {

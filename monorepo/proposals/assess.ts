@@ -10,6 +10,7 @@ import { readCommit } from '../../git/commit';
 import { attributesAbove, digestOfAttributes } from '../../git/merge-attributes';
 import { changesClash, mergeTrees } from '../../git/merge-trees';
 import { subtreeAt } from '../../git/tree-paths';
+import { enteredBranch, type LandingOn } from '../branches/protected';
 import type { Ride } from '../policy/checks';
 import { guardMounts } from '../policy/gates';
 import { judgeOffer, type Judgement } from '../policy/judge';
@@ -52,7 +53,7 @@ export const PROPOSAL_FACTS: Fact<unknown>[] = [nearbyReviews, supersededCommits
 
 /** Decides what would become of a proposal, and writes nothing. A round and a preview both go by it. */
 export async function assess(
-  landing: Landing<MergeChange>,
+  landing: LandingOn<MergeChange>,
   proposal: Proposal,
   ride?: Ride,
 ): Promise<Assessment | Refusal> {
@@ -127,16 +128,11 @@ async function mergedTree(landing: Landing<MergeChange>, lineage: Lineage): Prom
 }
 
 /** The row's lineage as it is now, and what its head landed with if it has. Undefined if it must be traced afresh. */
-async function presentLineage(landing: Landing<MergeChange>): Promise<(Lineage & { via?: Oid }) | undefined> {
-  const { path, change } = landing.row;
+async function presentLineage(landing: LandingOn<MergeChange>): Promise<(Lineage & { via?: Oid }) | undefined> {
+  const { change } = landing.row;
   const { lineage } = change;
-  const moves = landing.ledger.moves.filter((move) => move.path === path);
-  if (moves.some(({ from, reason }) => !from || reason !== 'landed')) return undefined;
-  if ((await landing.fact(anchors)).get(path) !== lineage.anchor) return undefined;
-
-  const landed = await landing.fact(landedSince);
-  const viaOf = (commit: Oid): Oid | undefined =>
-    landed.get(keyOf(path, commit)) ?? moves.find(({ to }) => to?.commit === commit)?.to?.commit;
+  const viaOf = await landedVia(landing);
+  if (!viaOf) return undefined;
   const commits = lineage.commits.filter((commit) => !viaOf(commit));
   if (commits.length === 0) return { ...lineage, commits, via: viaOf(change.head) };
   if (commits.length === lineage.commits.length) return lineage;
@@ -147,4 +143,20 @@ async function presentLineage(landing: Landing<MergeChange>): Promise<(Lineage &
   }
   for (const commit of commits) boundary.delete(commit);
   return boundary.size === 1 ? { ...lineage, commits, base: [...boundary][0] } : undefined;
+}
+
+/** Tells what a commit has landed with since the row's lineage was traced. Undefined if that lineage is out of date. */
+async function landedVia(landing: LandingOn<MergeChange>): Promise<((commit: Oid) => Oid | undefined) | undefined> {
+  const { tx, branch, row } = landing;
+  const { path } = row;
+  const { lineage, head } = row.change;
+  if (branch) {
+    const entered = await enteredBranch(tx, branch, [...lineage.commits, head]);
+    return branch.id === lineage.anchor ? (commit) => entered.get(commit) : undefined;
+  }
+  const moves = landing.ledger.moves.filter((move) => move.path === path);
+  if (moves.some(({ from, reason }) => !from || reason !== 'landed')) return undefined;
+  if ((await landing.fact(anchors)).get(path) !== lineage.anchor) return undefined;
+  const landed = await landing.fact(landedSince);
+  return (commit) => landed.get(keyOf(path, commit)) ?? moves.find(({ to }) => to?.commit === commit)?.to?.commit;
 }

@@ -1,3 +1,4 @@
+import { refusalForBranch } from '../../core/branches';
 import type { Verdict } from '../../core/operations';
 import type { RepoPath } from '../../core/paths';
 import {
@@ -69,7 +70,8 @@ export class Integrator {
       await wakeInTurn(repo, [proposal.id], OBSTACLE_WAIT_MS);
       return ASLEEP;
     }
-    if (isRefusal(admitted)) return moveOf(await conclude(repo, operation, failed(admitted)));
+    if (isRefusal(admitted))
+      return moveOf(await conclude(repo, operation, failed(refusalForBranch(proposal.branch, admitted))));
     return admitted.verdict ? { verdict: admitted.verdict } : { ticket: admitted.next };
   }
 
@@ -114,7 +116,7 @@ export class Integrator {
   ): Promise<Resolution | Refusal> {
     const { repo } = this;
     const { path } = proposal;
-    const ahead = await findLastResolved<MergeChange>(repo.db, path);
+    const ahead = await findLastResolved<MergeChange>(repo.db, path, proposal.branch);
     const change = await planChange(repo, proposal, operation.createdAt);
     if (isRefusal(change)) return change;
     if (ahead?.resolved && !ahead.lineage.commits.some((commit) => change.lineage.commits.includes(commit))) {

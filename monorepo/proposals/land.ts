@@ -1,3 +1,4 @@
+import { forBranch, refusalForBranch } from '../../core/branches';
 import type { StoredCommit } from '../../core/commit';
 import { ZERO, type Oid } from '../../core/oid';
 import type { Done } from '../../core/operations';
@@ -9,6 +10,7 @@ import { failed, isRefusal, type Refusal } from '../../core/refusal';
 import { endProposal, lockProposals, type Proposal } from '../../db/proposals/proposals';
 import { markLanded } from '../../db/trains/runs';
 import { readBrief, readCommit } from '../../git/commit';
+import { advanceBranch, onBranch, type LandingOn } from '../branches/protected';
 import { asEvent, newsOf } from '../operations/news';
 import type { Ride } from '../policy/checks';
 import { advanceByChain } from '../push/land';
@@ -27,6 +29,16 @@ export const lockedProposals: Fact<Proposal[]> = (tx, rows) =>
 
 /** Lands a proposal, blocks it or rejects it. */
 export async function landProposal(landing: Landing<MergeChange>, ride?: Ride): Promise<RowOutcome | Refusal> {
+  const { branch } = landing.row.change;
+  const on = await onBranch(landing, branch);
+  // The branch has gone, or has moved with its directory. Tracing the head again tells which.
+  if (isRefusal(on)) return { state: 'clash' };
+  const outcome = await decide(on, ride);
+  if (isRefusal(outcome)) return refusalForBranch(branch, outcome);
+  return outcome.state === 'failed' ? failed(refusalForBranch(branch, outcome.refusal)) : outcome;
+}
+
+async function decide(landing: LandingOn<MergeChange>, ride?: Ride): Promise<RowOutcome | Refusal> {
   const { row, ledger, tx } = landing;
   const { proposalId, head } = row.change;
   const [locked] = await Promise.all([
@@ -51,7 +63,12 @@ export async function landProposal(landing: Landing<MergeChange>, ride?: Ride): 
   const done: Done =
     found.state === 'mergeable'
       ? await integrate(landing, found, testedWith)
-      : { state: 'done', landedCommit: found.via ?? head, rootCommit: ledger.root.commit, notes: [ALREADY_THERE] };
+      : {
+          state: 'done',
+          landedCommit: found.via ?? head,
+          rootCommit: landing.branch ? undefined : ledger.root.commit,
+          notes: [forBranch(proposal.branch, ALREADY_THERE)],
+        };
   proposal.stage = 'integrated';
   landing.undo.push(() => (proposal.stage = 'active'));
   landing.writes.push(() => endProposal(tx, proposal, done.landedCommit));
@@ -62,8 +79,8 @@ export async function landProposal(landing: Landing<MergeChange>, ride?: Ride): 
 
 const ALREADY_THERE = 'main had this commit already, so nothing was written.';
 
-async function integrate(landing: Landing<MergeChange>, found: Mergeable, testedWith?: number): Promise<Done> {
-  const { row, ledger, drafts } = landing;
+async function integrate(landing: LandingOn<MergeChange>, found: Mergeable, testedWith?: number): Promise<Done> {
+  const { row, ledger, drafts, branch } = landing;
   const { path, change } = row;
   const oldId = ledger.view(path)?.commit ?? ZERO;
   const tip = await readCommit(drafts, change.head);
@@ -74,6 +91,7 @@ async function integrate(landing: Landing<MergeChange>, found: Mergeable, tested
   if (found.passes.length > 0) landing.writes.push(() => markLanded(landing.tx, found.passes));
   // The author's own commit could not say that it was tested only in a batch.
   const isOneOnTip = path !== ROOT && !testedWith && tip.parents.length === 1 && tip.parents[0] === oldId;
+  if (branch && isOneOnTip) return { ...advanceBranch(landing, branch, tip.id, found.commits), notes: found.warnings };
   const done =
     oldId === ZERO || isOneOnTip
       ? await advanceByChain(landing, chain, found.rootTree)
@@ -83,7 +101,7 @@ async function integrate(landing: Landing<MergeChange>, found: Mergeable, tested
 
 /** The head becomes a parent, so its author's next pull fast-forwards, and its author can go on without one. */
 async function advanceByMerge(
-  landing: Landing<MergeChange>,
+  landing: LandingOn<MergeChange>,
   chain: Chain,
   found: Mergeable,
   testedWith?: number,
@@ -94,6 +112,7 @@ async function advanceByMerge(
   const committer = { ...wording.committer, seconds: await mergeDate(landing, chain.oldId) };
   const parents = [chain.oldId, head];
   const commit = await landing.repo.signer.addSigned(landing.drafts, { ...wording, committer, tree, parents });
+  if (landing.branch) return advanceBranch(landing, landing.branch, commit, found.commits);
   await noteMerged(landing, found.commits, commit);
   return advance(landing, {
     rootTree,

@@ -1,8 +1,10 @@
+import { noProtectedBranch } from '../../core/branches';
 import type { Oid } from '../../core/oid';
 import type { RepoPath } from '../../core/paths';
 import { severalBases, tooManyProposed, unrelated } from '../../core/proposals/rules';
 import type { Lineage } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
+import { findProtected } from '../../db/branches';
 import { findLanded, readLine, type Landed, type Line } from '../../db/proposals/lineage';
 import { readBrief } from '../../git/commit';
 import { MissingObjectError } from '../../git/object';
@@ -12,13 +14,18 @@ import { openView } from '../views/open';
 
 type Found = Pick<Lineage, 'commits' | 'base'>;
 
-/** Finds the commits that main lacks. Commits that landed as a squash count as landed, so they do not land twice. */
-export async function traceLineage(repo: Monorepo, path: RepoPath, head: Oid): Promise<Lineage | Refusal> {
-  let line = await readLine(repo.db, path);
-  if (!line.commit && (await openView(repo, path))) line = await readLine(repo.db, path);
+/** Finds the commits that main, or a protected branch, lacks. Commits that landed as a squash count as landed, so they do not land twice. */
+export async function traceLineage(
+  repo: Monorepo,
+  path: RepoPath,
+  head: Oid,
+  branch?: string | null,
+): Promise<Lineage | Refusal> {
+  const line = await (branch ? lineOfBranch(repo, path, branch) : lineOfMain(repo, path));
+  if (isRefusal(line)) return line;
   try {
     const tracer = new Tracer(repo, path, line);
-    const found = (await tracer.straight(head)) ?? (await tracer.byGit(head));
+    const found = (branch ? undefined : await tracer.straight(head)) ?? (await tracer.byGit(head));
     if (isRefusal(found)) return found;
     const limit = repo.settings.limits.proposalCommits;
     if (found.commits.length > limit) return tooManyProposed(path, limit);
@@ -27,6 +34,19 @@ export async function traceLineage(repo: Monorepo, path: RepoPath, head: Oid): P
     if (error instanceof MissingObjectError) return missingObject(error.message);
     throw error;
   }
+}
+
+async function lineOfMain(repo: Monorepo, path: RepoPath): Promise<Line> {
+  const line = await readLine(repo.db, path);
+  return !line.commit && (await openView(repo, path)) ? readLine(repo.db, path) : line;
+}
+
+/** Nothing is squashed there, so git alone tells what it has. With `last` at 0, no step of main's reflog counts. */
+async function lineOfBranch({ db, store }: Monorepo, path: RepoPath, name: string): Promise<Line | Refusal> {
+  const [branch] = await findProtected(db, path, [name]);
+  if (!branch) return noProtectedBranch(path, name);
+  const { id, commit } = branch;
+  return { commit, tree: (await readBrief(store, commit)).tree, anchor: id, last: 0, cut: 0 };
 }
 
 class Tracer {

@@ -15,7 +15,6 @@ import { findSuperseded } from '../../db/proposals/revisions';
 import type { Row } from '../../db/queue';
 import { run, sql, type Db } from '../../db/sql';
 import { findValidTokens } from '../../db/tokens';
-import { readRoot } from '../../db/views';
 import { ByteReader } from '../../git/byte-reader';
 import { readCommit } from '../../git/commit';
 import { receivePack } from '../../git/ingest';
@@ -23,6 +22,7 @@ import { attributesAbove, digestOfAttributes, type AttributesFile } from '../../
 import { mergeTrees } from '../../git/merge-trees';
 import { Drafts } from '../../git/object';
 import { encodePack } from '../../git/pack';
+import { onBranch, rootAbove } from '../branches/protected';
 import type { Monorepo } from '../monorepo';
 import { studyAhead } from '../policy/study';
 import { openRound } from '../queue/round';
@@ -46,11 +46,20 @@ export async function planChange(repo: Monorepo, proposal: Proposal, asked: Date
 
 /** Most proposals have no review to weigh, so the first row does not look. Its round sends back one that has. */
 export async function planFirstChange(repo: Monorepo, proposal: Proposal, asked: Date): Promise<MergeChange | Refusal> {
-  const { id: proposalId, path, head, owner, fence } = proposal;
-  const lineage = await traceLineage(repo, path, head);
+  const { id: proposalId, path, head, owner, fence, branch } = proposal;
+  const lineage = await traceLineage(repo, path, head, branch);
   if (isRefusal(lineage)) return lineage;
   const seconds = Math.floor(asked.getTime() / 1000);
-  return { type: 'merge', proposalId, head, owner, fence: fence ?? undefined, seconds, lineage };
+  return {
+    type: 'merge',
+    proposalId,
+    head,
+    owner,
+    branch: branch ?? undefined,
+    fence: fence ?? undefined,
+    seconds,
+    lineage,
+  };
 }
 
 /**
@@ -96,7 +105,7 @@ async function mergeIfClashing(
   if (await mergeTrees(new Drafts(store), sides)) return { change, drafts };
 
   const names = namesOf(path);
-  const above = attributes ?? (await attributesAbove(store, (await readRoot(db)).tree, names));
+  const above = attributes ?? (await attributesAbove(store, await rootAbove(db, store, path, change.branch), names));
   const merged = await mergeWithinLimits(store, drafts, path, sides, signal, { names, above });
   if (isRefusal(merged)) return merged;
   const superseded = 'conflicts' in merged && lastSuperseded(commits, await findSuperseded(db, commits));
@@ -154,6 +163,8 @@ function rehearse(
   return transaction(repo.db, async (tx) => {
     await run(tx, sql`SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY`);
     const [round, [requester]] = await Promise.all([openRound(repo, tx, [row]), findValidTokens(tx, [owner])]);
-    return requester ? assess({ ...round, row, requester, drafts: new Drafts(merged) }, proposal) : tokenRevoked(owner);
+    if (!requester) return tokenRevoked(owner);
+    const landing = await onBranch({ ...round, row, requester, drafts: new Drafts(merged) }, change.branch);
+    return isRefusal(landing) ? landing : assess(landing, proposal);
   });
 }

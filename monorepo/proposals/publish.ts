@@ -57,7 +57,7 @@ async function tryPublishing(
   operation: Publication,
 ): Promise<Registered | Verdict | Refusal | undefined> {
   const { operationId, attempt, path, requester, request } = operation;
-  const verified = await verifyHead(repo, path, requester, request.head);
+  const verified = await verifyHead(repo, path, requester, request.head, request.branch?.name);
   if (isRefusal(verified)) return verified;
   const { head: whole, owner } = verified;
   const [before, after] = [await treeOf(repo.store, whole.base), await treeOf(repo.store, whole.head)];
@@ -105,9 +105,13 @@ export async function verifyHead(
   path: RepoPath,
   requester: string,
   head: Oid,
+  branch: string | null | undefined,
 ): Promise<{ head: Head; owner: Requester } | Refusal> {
   const { store } = repo;
-  const [[owner], lineage] = await Promise.all([findValidTokens(repo.db, [requester]), traceLineage(repo, path, head)]);
+  const [[owner], lineage] = await Promise.all([
+    findValidTokens(repo.db, [requester]),
+    traceLineage(repo, path, head, branch),
+  ]);
   if (!owner) return tokenRevoked(requester);
   if (isRefusal(lineage)) return lineage;
   const tip = await readCommit(store, head);

@@ -129,7 +129,7 @@ async function saveMember(
   if (!target) {
     const inserted = await insertProposal(
       tx,
-      { path, owner, topic: request.topic ?? null },
+      { path, branch: request.branch?.name ?? null, owner, topic: request.topic ?? null },
       { ...head, ...place, stamps },
     );
     if (!inserted) throw new Error('another push took the topic first');
@@ -148,9 +148,10 @@ async function saveMember(
 }
 
 /** `updated` are all the proposals that the push updates. It is no news that they share files. */
-async function warnings(db: Db, { id, path, owner }: Proposal, head: Head, updated: number[]): Promise<string[]> {
+async function warnings(db: Db, proposal: Proposal, head: Head, updated: number[]): Promise<string[]> {
+  const { id, path, owner } = proposal;
   const [overlaps, leases] = await Promise.all([
-    findOverlaps(db, [id, ...updated], head, LISTED_OVERLAPS),
+    findOverlaps(db, proposal.branch, [id, ...updated], head, LISTED_OVERLAPS),
     findLeasesAround(db, [path]),
   ]);
   const files = head.files.map((file) => fromBytes(file) as RepoPath);

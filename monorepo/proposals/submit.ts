@@ -1,5 +1,6 @@
 import { denyProposer, hasRole } from '../../core/access';
 import type { Shape } from '../../core/api';
+import type { Branch } from '../../core/branches';
 import { readOnly } from '../../core/mounts';
 import { directoryMoved } from '../../core/moves';
 import type { Attempt } from '../../core/operations';
@@ -7,6 +8,7 @@ import { covers, parseFilePath, parsePath, ROOT, type RepoPath } from '../../cor
 import { headChanged, proposalEnded, type PublicationRequest, type Published } from '../../core/proposals/rules';
 import { invalidRequest, isRefusal, RefusedError, type Refusal } from '../../core/refusal';
 import type { RefusalCode } from '../../core/refusal-codes';
+import { findProtected } from '../../db/branches';
 import { findMountsAround } from '../../db/mounts';
 import { findLatestAttempt, saveVerdicts, type Operation } from '../../db/operations';
 import { transaction } from '../../db/pool';
@@ -15,12 +17,20 @@ import type { Db, Tx } from '../../db/sql';
 import type { Monorepo } from '../monorepo';
 import { newsOf, writeNews } from '../operations/news';
 import { KEY_REUSED, recordOperation, type Recorded } from '../operations/record';
-import { findOwnOperation, keyedIdentity, outcomeUnknown, pushIdentity, type Caller } from '../operations/requests';
+import {
+  findOwnOperation,
+  keyedIdentity,
+  NO_SUCH_OPERATION,
+  outcomeUnknown,
+  pushIdentity,
+  type Caller,
+} from '../operations/requests';
 import { awaitOperation } from '../queue/await';
 import { movedTo } from '../views/redirects';
 import { denyIntegrator } from './actions';
 import { composeCommit, composeRevert, type Composed } from './compose';
 import type { FileRequest } from './edits';
+import { composeBackport, findBackportBranch } from './backport';
 import { judgeOverride } from './override';
 import { storeChecked } from './preview';
 import { publicationStands } from './publish';
@@ -37,6 +47,7 @@ type IntegrateRequest = Shape<'POST /proposals/:id/integrate', 'body', 'output'>
 /** A commit that the server makes on a caller's behalf. */
 interface ServerCommit {
   path: RepoPath;
+  branch?: Branch;
   /** What tells this request from another with the same key. */
   asked: object;
   compose: () => Promise<Composed | Refusal>;
@@ -81,11 +92,19 @@ export async function proposeFiles(
     const bytes = content === undefined ? undefined : Buffer.from(content, encoding);
     files.push({ path: name, from, executable, edits, content: bytes });
   }
-  const compose: ServerCommit['compose'] = () => composeCommit(repo, { ...commit, path, files });
+  const { proposal } = commit;
+  const name = proposal && (await findProposal(repo.db, proposal))?.branch;
+  const [branch] = name ? await findProtected(repo.db, path, [name]) : [];
+  const base = commit.base ?? (commit.replace ? branch?.commit : undefined);
+  const compose: ServerCommit['compose'] = () => composeCommit(repo, { ...commit, base, path, files });
   // A caller who named no base does not mind who created the directory first.
   const madeAgainAfter = commit.base ? undefined : 'UNRELATED_HISTORY';
-  const { proposal } = commit;
-  return propose(repo, caller, { path, asked: commit, compose, madeAgainAfter, proposal }, { draft, wait, fence });
+  return propose(
+    repo,
+    caller,
+    { path, branch, asked: commit, compose, madeAgainAfter, proposal },
+    { draft, wait, fence },
+  );
 }
 
 /**
@@ -112,6 +131,26 @@ export async function proposeRevert(
   return propose(repo, caller, { path, asked: { reverts: landing.operationId }, compose }, options);
 }
 
+/** Proposes a landing's change to a protected branch. Publishing it checks that its files are within the token's paths. */
+export async function proposeBackport(
+  repo: Monorepo,
+  caller: Caller,
+  id: string,
+  { to, path, ...options }: LandingOptions & { to: string; path?: RepoPath },
+): Promise<Progress | Refusal> {
+  const named = await findLatestAttempt(repo.db, id);
+  if (!named) return NO_SUCH_OPERATION;
+  const integration =
+    named.verdict?.state === 'done' ? (named.verdict.result?.integration as Attempt | undefined) : undefined;
+  const landing = (integration && (await findLatestAttempt(repo.db, integration.operationId))) ?? named;
+  const denied = denyProposer(caller.requester, path ?? landing.path);
+  const branch = denied ?? (await findBackportBranch(repo, landing, to, path));
+  if (isRefusal(branch)) return branch;
+  const compose: ServerCommit['compose'] = () => composeBackport(repo, landing, branch, caller.requester.name);
+  const asked = { backports: landing.operationId, to };
+  return propose(repo, caller, { path: branch.path, branch, asked, compose }, options);
+}
+
 async function propose(
   repo: Monorepo,
   caller: Caller,
@@ -126,8 +165,9 @@ async function propose(
   if (mount) return readOnly(mount.path);
 
   const identity = keyedIdentity(repo, caller, 'publication', [commit.path, commit.asked, wanted]);
+  const branch = commit.branch && { id: commit.branch.id, name: commit.branch.name };
   const publish = async (proposal?: number): Promise<Progress | Refusal> => {
-    const publication = await recordServerCommit(repo, identity, commit, { proposal, ...wanted });
+    const publication = await recordServerCommit(repo, identity, commit, { proposal, ...wanted, branch });
     if (isRefusal(publication)) return publication;
     const { operationId } = publication;
     const verdict = (await awaitOperation(repo, publication, { signal: caller.signal }))?.verdict;

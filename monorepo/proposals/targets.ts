@@ -62,7 +62,12 @@ export async function findTargets(
   const sketches = await sketchAll(store, path, whole.commits, () => false);
   const isPlain = sketches.length === 1 && sketches[0]?.changeIds.length === 0;
   const query = { path, owner, named, topic, stamps: stampsOf(sketches), commits: [...whole.commits, whole.head] };
-  const kin = await findKin(db, { ...query, sole: isPlain ? whole : undefined, limit: 2 * MOST_STACKED });
+  const kin = await findKin(db, {
+    ...query,
+    branch: request.branch?.name,
+    sole: isPlain ? whole : undefined,
+    limit: 2 * MOST_STACKED,
+  });
   const own = kin.filter((one) => one.owner === owner && one.stage === 'active').sort((a, b) => a.id - b.id);
   const refused = await denyPush(db, publication, whole, kin, own);
   if (refused) return refused;

@@ -32,7 +32,7 @@ export function subjectOf(proposal: Proposal, { base, commits }: Pick<Lineage, '
 /** The same, against main as it is now. A proposal that has ended, or that main has all of, is as it was published. */
 export async function presentSubject(repo: Monorepo, proposal: Proposal): Promise<Subject> {
   const { id, path, head, base, commits, stage } = proposal;
-  const now = stage === 'active' ? await traceLineage(repo, path, head) : undefined;
+  const now = stage === 'active' ? await traceLineage(repo, path, head, proposal.branch) : undefined;
   return now && !isRefusal(now) && now.commits.length > 0
     ? subjectOf(proposal, now)
     : { id, path, head, base, commits };

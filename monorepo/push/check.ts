@@ -68,7 +68,7 @@ export async function checkPush(
 }
 
 /** A forced push walks past its old id into landed history, where it may meet a merge or the limit first. */
-async function descends(store: Monorepo['store'], { oldId, newId }: PushRequest): Promise<boolean> {
+export async function descends(store: Monorepo['store'], { oldId, newId }: PushRequest): Promise<boolean> {
   return oldId === ZERO || (await store.tryGit(['merge-base', '--is-ancestor', oldId, newId])).exitCode === 0;
 }
 

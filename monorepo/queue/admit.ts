@@ -12,6 +12,7 @@ const ROW_KINDS: Record<Change['type'], RowKind> = {
   merge: 'merge',
   import: 'attach',
   mount: 'attach',
+  branch: 'attach',
   batch: 'batch',
   move: 'move',
 };

@@ -87,7 +87,7 @@ export async function resolveRevision(repo: Monorepo, rev: string, names: ByteSt
   return refusal(
     'UNKNOWN_REVISION',
     `"${oneLine(rev)}" names no commit.`,
-    "Give main, a commit's full id, or a tag of a directory at or above the path.",
+    "Give main, a commit's full id, or a tag or branch of a directory at or above the path.",
   );
 }
 

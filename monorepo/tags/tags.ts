@@ -1,20 +1,24 @@
 import { deny, type Requester } from '../../core/access';
+import { LONGEST_REF_NAME_BYTES, type BranchRules } from '../../core/branches';
 import { isRefName } from '../../core/mounts';
 import type { Oid } from '../../core/oid';
 import { isBelow, type RepoPath } from '../../core/paths';
 import { SERVER_EMAIL } from '../../core/provenance';
 import { refusal, type Refusal } from '../../core/refusal';
 import { fromBytes, oneLine, shellWord, toBytes } from '../../core/text';
+import { findProtected } from '../../db/branches';
 import { holdingOffGc, takeWriteLock } from '../../db/locks';
 import { transaction, transactionOn } from '../../db/pool';
 import { findRefInTheWay, setRef, takeRef, type StoredRef } from '../../db/refs';
-import type { Tx } from '../../db/sql';
+import type { Db, Tx } from '../../db/sql';
 import { Drafts, readBody, type ObjectReader } from '../../git/object';
 import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
 import { writeNews } from '../operations/news';
+import { findBranchRules } from '../policy/branches';
 import { isCommit } from '../reads/revision';
 import { openView } from '../views/open';
+import { landedTips } from '../views/refs';
 
 export const TAG_PREFIX = 'refs/tags/';
 
@@ -58,8 +62,6 @@ export interface NewTag extends TagName {
   message?: string;
 }
 
-/** A clone keeps a tag in a file, and must be able to add `.lock` to its name. */
-const LONGEST_NAME_BYTES = 250;
 /** Git prefers a tag to a branch, so these would change what `main` or `origin/main` means in every clone. */
 const MISLEADING = /^(-|(main|@|([A-Z]+_)*HEAD|[0-9a-f]{40})$|(origin|refs|heads|remotes)(\/|$))/;
 
@@ -70,14 +72,17 @@ export async function createTag(
   wanted: NewTag,
 ): Promise<{ tag: Tag; isNew: boolean } | Refusal> {
   const { path, name } = wanted;
-  const refused = refuseChange(repo, requester, path) ?? refuseName(name);
+  const refused =
+    refuseChange(repo, requester, path) ??
+    refuseName(name) ??
+    (await refuseHiding(repo.db, await findBranchRules(repo.db, path), path, [name]));
   if (refused) return refused;
   const view = await openView(repo, path);
   if (!view)
     return refusal('NOT_FOUND', `There is no directory ${path}.`, 'Push to it first, or choose another --path.');
   const commit = wanted.commit ?? view.commit;
   // This waits for a git process, which a push holds while it waits for the GC lock. So it comes before that lock.
-  if (!(await isInHistory(repo, commit, view.commit))) return notLanded(path, commit);
+  if (await findUnlanded(repo, path, [commit])) return notLanded(path, commit);
   return holdingOffGc(repo.uploadDb, async (db) => {
     if (!(await isCommit(repo, commit))) return notLanded(path, commit);
     const ref = await storeTag(repo, requester, { ...wanted, commit });
@@ -116,7 +121,7 @@ export async function deleteTag(repo: Monorepo, requester: Requester, { path, na
   );
 }
 
-function notLanded(path: RepoPath, commit: Oid): Refusal {
+export function notLanded(path: RepoPath, commit: Oid): Refusal {
   return refusal(
     'COMMIT_NOT_LANDED',
     `${commit} is not in the history of ${path}. A commit that was squashed or merged has landed under another id.`,
@@ -138,18 +143,36 @@ function refuseChange(
   );
 }
 
-function refuseName(name: string): Refusal | undefined {
+export function refuseName(name: string): Refusal | undefined {
   const invalid = (why: string): Refusal =>
     refusal('INVALID_TAG_NAME', `The tag's name ${why}.`, 'Choose one such as v1.2.0 or release/2031-04.');
-  if (Buffer.byteLength(name) > LONGEST_NAME_BYTES) return invalid(`has more than ${LONGEST_NAME_BYTES} bytes`);
+  if (Buffer.byteLength(name) > LONGEST_REF_NAME_BYTES) return invalid(`has more than ${LONGEST_REF_NAME_BYTES} bytes`);
   if (/[\p{Cc}\p{Cs}]/u.test(name)) return invalid('holds a control character');
   if (MISLEADING.test(name)) return invalid('would be taken for a branch, a commit or an option');
   return isRefName(TAG_PREFIX + toBytes(name)) ? undefined : invalid('breaks the rules in `git help check-ref-format`');
 }
 
-async function isInHistory(repo: Monorepo, commit: Oid, tip: Oid): Promise<boolean> {
-  if (!(await isCommit(repo, commit))) return false;
-  return commit === tip || (await repo.store.git(['rev-list', '--max-count=1', commit, `^${tip}`, '--'])).length === 0;
+/** Git prefers a tag to a branch of the same name, so such a tag would stand in for a protected branch in every clone. */
+export async function refuseHiding(
+  db: Db,
+  rules: BranchRules,
+  path: RepoPath,
+  names: string[],
+): Promise<Refusal | undefined> {
+  const hiding = names.find((name) => rules.protects(name)) ?? (await findProtected(db, path, names))[0]?.name;
+  if (hiding === undefined) return undefined;
+  return refusal('INVALID_TAG_NAME', `The name ${hiding} is for a protected branch.`, 'Choose one such as v1.2.0.');
+}
+
+/** One of these ids that is no commit of the directory's main or of a protected branch. */
+export async function findUnlanded(repo: Monorepo, path: RepoPath, ids: Oid[]): Promise<Oid | undefined> {
+  const [found, tips] = await Promise.all([repo.store.info(ids), landedTips(repo, path)]);
+  const other = ids.find((_, index) => found[index]?.type !== 'commit');
+  if (other || ids.every((id) => tips.includes(id))) return other;
+  const revisions = [...ids, ...tips.map((tip) => `^${tip}`)].join('\n');
+  const { exitCode, stdout } = await repo.store.tryGit(['rev-list', '--max-count=1', '--stdin'], {}, revisions);
+  // Git fails if a commit lacks its parents, and then that one has not landed.
+  return exitCode === 0 ? stdout.toString().trim() || undefined : ids[0];
 }
 
 async function storeTag(

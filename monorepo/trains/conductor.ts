@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { fingerprint, operationId } from '../../core/ids';
+import type { Oid } from '../../core/oid';
 import type { Attempt } from '../../core/operations';
 import { ROOT } from '../../core/paths';
 import type { BatchChange, Member } from '../../core/queue';
@@ -17,7 +18,7 @@ import type { Follower, Pass } from '../events/follower';
 import type { Monorepo } from '../monorepo';
 import { wakeWorkflows } from '../operations/conclude';
 import { orderRuns } from './orders';
-import { Predictor, type Passenger } from './predict';
+import { byBranch, Predictor, type Passenger } from './predict';
 import { readPlatform, type Platform } from './report';
 import { wakeRun } from './runs';
 import { tellRiders } from './tell';
@@ -120,30 +121,41 @@ class Conductor {
   }
 }
 
-async function makePlan(predictor: Predictor, { tree, riders }: Platform): Promise<Plan> {
+async function makePlan(predictor: Predictor, { riders }: Platform): Promise<Plan> {
   await predictor.readRuns(
     riders.flatMap(({ standing }) => (standing && 'subjects' in standing ? Object.values(standing.subjects) : [])),
   );
-  const planner = planTrains(tree, riders);
-  let step = planner.next();
-  while (!step.done) {
-    await breathe();
-    step = planner.next(await predictor.predict(step.value));
+  const plans: Plan[] = [];
+  for (const aboard of byBranch(riders)) {
+    if (!aboard[0]) continue;
+    const planner = planTrains(await predictor.startOf(aboard[0]), aboard);
+    let step = planner.next();
+    while (!step.done) {
+      await breathe();
+      step = planner.next(await predictor.predict(step.value));
+    }
+    plans.push(step.value);
   }
-  return step.value;
+  return {
+    runs: plans.flatMap(({ runs }) => runs),
+    groups: plans.flatMap(({ groups }) => groups),
+    standings: new Map(plans.flatMap(({ standings }) => [...standings])),
+  };
 }
 
-/** The row for a plan's groups, each member merged onto main and the members before it. */
+/** The row for a plan's groups, each member merged onto its branch and the members before it. */
 async function composeBatch(predictor: Predictor, { riders }: Platform, plan: Plan): Promise<BatchChange | undefined> {
   const byId = new Map(riders.map((rider) => [rider.id, rider]));
   const groups: Member[][] = [];
-  const ahead: Passenger[] = [];
-  let root = predictor.main;
+  const lines = new Map<number | undefined, { root: Oid; ahead: Passenger[] }>();
   for (const ids of plan.groups) {
+    const first = byId.get(ids[0] as number) as Passenger;
+    const line = lines.get(first.branch?.id) ?? { root: await predictor.startOf(first), ahead: [] };
+    lines.set(first.branch?.id, line);
     const members: Member[] = [];
     for (const rider of ids.map((id) => byId.get(id) as Passenger)) {
       const { proposal, change } = await predictor.trace(rider, true);
-      const merged = await predictor.merge(root, rider, ahead);
+      const merged = await predictor.merge(line.root, rider, line.ahead);
       if (!change) break;
       // One that does not merge here is sent too: the round then says why, and keeps its group from landing.
       const { resolved } = 'root' in merged ? merged : { resolved: undefined };
@@ -152,12 +164,12 @@ async function composeBatch(predictor: Predictor, { riders }: Platform, plan: Pl
         operationId,
         attempt,
         path: proposal.path,
-        checks: checks.map(({ id }) => id),
+        checks: checks.map(({ id }) => (rider.branch ? `${rider.branch.id} ${id}` : id)),
         change: { ...change, resolved },
       });
       if (!('root' in merged) || plan.standings.get(rider.id)?.state === 'failed') continue;
-      root = merged.root;
-      ahead.push(rider);
+      line.root = merged.root;
+      line.ahead.push(rider);
     }
     if (members.length === ids.length) groups.push(members);
   }

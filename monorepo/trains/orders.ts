@@ -165,7 +165,7 @@ async function chooseEarlyRuns(predictor: Predictor, { unboarded, live }: Platfo
     if (early.given.length === EARLY_PER_PASS) break;
     if (rider.early !== 'due' || rider.checks.some(({ id, window }) => (taken.get(id) ?? 0) >= window)) continue;
     early.given.push(rider.operationId);
-    const predicted = await predictor.predict({ root: predictor.main, rider, ahead: [] });
+    const predicted = await predictor.predict({ root: await predictor.startOf(rider), rider, ahead: [] });
     for (const [index, { subject, results, ...step }] of ('steps' in predicted ? predicted.steps : []).entries()) {
       const check = rider.checks[index] as Check;
       const before = check.incremental ? step.before : null;

@@ -15,6 +15,7 @@ import { mergeTrees } from '../../git/merge-trees';
 import { Drafts } from '../../git/object';
 import { entriesOf, readTree } from '../../git/tree';
 import { graft, subtreeAt } from '../../git/tree-paths';
+import { rootOfBranch } from '../branches/protected';
 import type { Monorepo } from '../monorepo';
 import { resultsOf, subjectIn } from '../policy/checks';
 import { planChange, resolve, storeChecked } from '../proposals/preview';
@@ -24,6 +25,12 @@ import { surveyChange } from '../push/survey';
 export interface Passenger extends Omit<RiderRow, 'checks'> {
   id: number;
   checks: (Check & LineRules)[];
+}
+
+/** Riders by where they are going, each list in the order given: main first, then each protected branch. */
+export function byBranch(riders: Passenger[]): Passenger[][] {
+  const ids = new Set([undefined, ...riders.map(({ branch }) => branch?.id)]);
+  return [...ids].map((id) => riders.filter(({ branch }) => branch?.id === id));
 }
 
 interface Traced {
@@ -48,12 +55,17 @@ export class Predictor {
 
   constructor(
     private readonly repo: Monorepo,
-    readonly main: Oid,
+    private readonly main: Oid,
     private readonly signal: AbortSignal,
     earlier?: Predictor,
   ) {
     this.drafts = new Drafts(repo.store);
     this.earlier = { traced: earlier?.traced ?? this.traced, merges: earlier?.merges ?? this.merges };
+  }
+
+  /** The root that a rider's train starts from. */
+  async startOf({ branch }: Passenger): Promise<Oid> {
+    return branch ? rootOfBranch(this.drafts, branch) : this.main;
   }
 
   /** Reads the runs of these subjects in one query, unless they have been read. */
@@ -81,8 +93,9 @@ export class Predictor {
   }
 
   /** With `afresh`, it reads the proposal and traces its commits again, as a row needs. */
-  async trace({ operationId, id, since }: Passenger, afresh = false): Promise<Traced> {
-    const keys = [operationId, operationId + this.main];
+  async trace({ operationId, id, since, branch }: Passenger, afresh = false): Promise<Traced> {
+    const tip = branch?.commit ?? this.main;
+    const keys = [operationId, operationId + tip];
     let traced = afresh
       ? undefined
       : keys.flatMap((key) => this.traced.get(key) ?? this.earlier.traced.get(key) ?? [])[0];
@@ -93,7 +106,7 @@ export class Predictor {
     }
     // One commit keeps its base. Of several, some may land inside another proposal whenever main moves.
     const { commits = [], base } = traced.change?.lineage ?? {};
-    this.traced.set(operationId + (commits.length === 1 && base ? '' : this.main), traced);
+    this.traced.set(operationId + (commits.length === 1 && base ? '' : tip), traced);
     return traced;
   }
 
@@ -184,13 +197,14 @@ export class Predictor {
 
   /** The rider ahead that this one conflicts with, or null if it conflicts with main. */
   private async findRival(rider: Passenger, ahead: Passenger[], conflicts: ByteString[]): Promise<number | null> {
-    if (ahead.length === 0 || 'conflicts' in (await this.merge(this.main, rider, []))) return null;
+    const start = await this.startOf(rider);
+    if (ahead.length === 0 || 'conflicts' in (await this.merge(start, rider, []))) return null;
     const { path } = (await this.trace(rider)).proposal;
     const files = new Set(conflicts.map((file) => `${path === ROOT ? '' : toBytes(path)}/${file}`));
     const others = await Promise.all(ahead.map(async (other) => ({ other, ...(await this.trace(other)).proposal })));
     const suspects = others.filter((other) => other.files.some((file) => files.has(file)));
     for (const { other } of suspects.slice(0, -1)) {
-      const alone = await this.merge(this.main, other, []);
+      const alone = await this.merge(start, other, []);
       if ('root' in alone && 'conflicts' in (await this.merge(alone.root, rider, [other]))) return other.id;
     }
     const rival = suspects.at(-1) ?? others.findLast((other) => covers(path, other.path) || covers(other.path, path));

@@ -15,7 +15,7 @@ import { countRiders, findTitles, listRiders, readTrainState, type TrainState } 
 import { findLiveRunners, findLiveRuns, findOutcomes, type LiveRun, type Runner } from '../../db/trains/runs';
 import { gauge } from '../../runtime/metrics';
 import type { Monorepo } from '../monorepo';
-import type { Passenger } from './predict';
+import { byBranch, type Passenger } from './predict';
 
 const gauges = {
   riders: gauge('train_riders', 'Proposals that have boarded a train'),
@@ -116,15 +116,16 @@ export async function describeTrains(repo: Monorepo, directory: RepoPath): Promi
       ({ hasTrain, footprint }) =>
         hasTrain && footprint.some((path) => covers(path, directory) || covers(directory, path)),
     )
-    .map((check) => {
+    .flatMap((check) => {
       const { policy, rule, footprint, window, batch } = check;
       const jobs = check.run ? jobsFor(platform.runners, policy.path) : null;
       const aboard = riders.filter(({ checks }) => checks.some(({ id }) => id === check.id));
-      return {
+      return byBranch(aboard).map((line) => ({
+        branch: line[0]?.branch ? { path: line[0].branch.path, name: line[0].branch.name } : null,
         ...{ check: rule.name, path: policy.path, footprint, window, batch, jobs },
         hint: jobs === 0 ? START_A_RUNNER : undefined,
-        riders: aboard.map((rider, index) => describe(check, rider, index)),
-      };
+        riders: line.map((rider, index) => describe(check, rider, index)),
+      }));
     });
 }
 

@@ -27,6 +27,17 @@ export class Ledger {
     );
   }
 
+  /** One that has only a root and a directory's tip, neither of them main's. */
+  static apart(root: Tip, path: RepoPath, tip: Tip): Ledger {
+    return new Ledger(
+      new Map([
+        [ROOT, root],
+        [path, tip],
+      ]),
+      new Map(),
+    );
+  }
+
   get root(): Tip {
     const root = this.views.get(ROOT);
     if (!root) throw new Error('the root view is missing');

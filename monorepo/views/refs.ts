@@ -1,7 +1,9 @@
+import type { Oid } from '../../core/oid';
 import { isBelow, type RepoPath } from '../../core/paths';
 import { headRef } from '../../core/proposals/rules';
 import { MAIN } from '../../core/push';
 import type { ByteString } from '../../core/text';
+import { findProtected } from '../../db/branches';
 import { findMount } from '../../db/mounts';
 import { findIntegratedHeads } from '../../db/proposals/proposals';
 import { findRefs } from '../../db/refs';
@@ -40,4 +42,10 @@ export async function mountedRefs(
 ): Promise<RefList | undefined> {
   const mount = await findMount(db, path);
   return mount && { head: mount.head, refs: await findRefs(db, path, prefixes && [...prefixes, mount.head]) };
+}
+
+/** The tips of the directory's main and of its protected branches: all that they reach has passed its policies. */
+export async function landedTips(repo: Monorepo, path: RepoPath): Promise<Oid[]> {
+  const [view, branches] = await Promise.all([openView(repo, path), findProtected(repo.db, path)]);
+  return [...(view ? [view] : []), ...branches].map(({ commit }) => commit);
 }

@@ -36,11 +36,37 @@ const webhook = z.strictObject({
 
 export type Receiver = z.output<typeof webhook>;
 
+const MOST_MIRRORS = 8;
+
+function isPlainAddress(text: string): boolean {
+  if (!/^https?:\/\/[^\s?#]+$/.test(text) || !URL.canParse(text)) return false;
+  const { username, password } = new URL(text);
+  return username + password === '';
+}
+
+const mirror = z.strictObject({
+  name: z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -'),
+  path: repoPath.prefault('/'),
+  url: z.string().refine(isPlainAddress, 'takes an http:// or https:// address, with no credentials and no query'),
+  user: z
+    .string()
+    .regex(/^[^:\p{Cc}]+$/u, 'takes a name with no colon')
+    .default('git'),
+  secret,
+});
+
+export type Mirror = z.output<typeof mirror>;
+
 export const eventSettings = {
   webhooks: z
     .array(webhook)
     .max(MOST_WEBHOOKS)
     .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, 'two webhooks have the same name')
+    .default([]),
+  mirrors: z
+    .array(mirror)
+    .max(MOST_MIRRORS)
+    .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, 'two mirrors have the same name')
     .default([]),
   events: z
     .strictObject({

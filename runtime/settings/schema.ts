@@ -84,6 +84,7 @@ const auth = z.strictObject({
 const limits = z.strictObject({
   pushCommits: count(250),
   proposalCommits: count(1000),
+  branches: count(2000),
   queueDepth: count(256),
   waitSeconds: seconds(60),
   packBytes: count(2 * GIB),

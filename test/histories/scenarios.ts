@@ -1,6 +1,7 @@
 // Not part of the suite. test/support/record-histories.mjs runs this file, and saves the histories that it leaves.
 import { loadTemporalSettings } from '../../runtime/settings/temporal';
 import * as workflows from '../../workflows';
+import { OtherHost } from '../branches/host';
 import { allReadyToPush, holdPush, queuePush, withTemporal } from '../crash/support';
 import { Receiver } from '../events/support';
 import { commitAndPropose, commitByApi, review, setPolicy, TEN_LINES, untilState } from '../proposals/support';
@@ -9,17 +10,30 @@ import { checked, offerAll } from '../trains/support';
 import { useWorktrees } from '../worktrees/support';
 
 const receiver = new Receiver();
-const env = { RECEIVER_URL: '', RECEIVER_SECRET: receiver.secret };
+const env = { RECEIVER_URL: '', RECEIVER_SECRET: receiver.secret, HOST_SECRET: '' };
 beforeAll(async () => {
   await receiver.up();
   env.RECEIVER_URL = `http://127.0.0.1:${receiver.port}`;
 });
 afterAll(() => receiver.down());
 
+const host = new OtherHost();
+const mirrors = [];
+beforeAll(async () => {
+  await host.up();
+  env.HOST_SECRET = host.secret;
+  mirrors.push({ name: 'old-host', path: '/mirrored', url: await host.create('copy'), secret: '${env:HOST_SECRET}' });
+});
+afterAll(() => host.down());
+
 const { server, checkout, create } = useWorktrees({
   env,
   tokens: { dev: {}, lead: { roles: ['review'] } },
-  settings: { webhooks: [{ name: 'ci', url: '${env:RECEIVER_URL}', secret: '${env:RECEIVER_SECRET}' }] },
+  settings: {
+    mirrors,
+    events: { lingerSeconds: 1 },
+    webhooks: [{ name: 'ci', url: '${env:RECEIVER_URL}', secret: '${env:RECEIVER_SECRET}' }],
+  },
 });
 
 test('a push lands, waits for its turn, or is refused; a webhook fails once', async () => {
@@ -53,6 +67,22 @@ test('a directory moves', async () => {
   await server.seed('/before', { a: 'x' });
 
   expect(await server.api('POST', '/moves', { from: '/before', to: '/after' })).toMatchObject({ status: 200 });
+});
+
+test('a branch is stored, and a tag of it is refused', async () => {
+  const clone = await server.seed('/branched', { a: 'x' });
+  await server.api('PUT', '/policies?path=/branched', { branches: {} });
+  await clone.commit({ a: 'y' });
+  await clone.push('HEAD:refs/heads/side');
+
+  expect((await clone.tryPush('HEAD:refs/tags/v1')).refusal).toBe('COMMIT_NOT_LANDED');
+});
+
+test('a mirror catches up', async () => {
+  const clone = await server.seed('/mirrored', { a: 'x' });
+  await until(async () => (await server.api('GET', '/mirrors')).body.items[0].behind === 0);
+
+  expect(await host.refs('copy')).toEqual({ 'refs/heads/main': await clone.head() });
 });
 
 test('a proposal is a draft, lands, needs a full merge, or conflicts', async () => {

@@ -13,6 +13,7 @@ import {
   useServer,
   type ServerOptions,
 } from '../support';
+import { BRANCHES_ON, pushBranch, RELEASE } from '../branches/support';
 import { manyFiles, startAgents, Store, unique } from './support';
 
 const server = useServer({ settings: { limits: { waitSeconds: 600 } } });
@@ -50,6 +51,11 @@ test('a backup taken under load restores whole, finishes what was in flight, and
   const { id: revised } = await commitAndPropose(reviser, { a: 'first\n' }, 'draft');
   await amend(reviser, { a: 'second\n' });
   await propose(reviser, 'draft');
+  await server.api('PUT', '/policies?path=/cut', BRANCHES_ON);
+  const branched = await server.seed('/cut', { first: unique() });
+  await pushBranch(branched, RELEASE);
+  await branched.commit({ parked: unique() });
+  await pushBranch(branched, 'idea');
   const unfinished = await inFlight.commit({ 'in-flight.txt': unique() });
   server.failpoints.arm('check.before', 'hold');
   const pushing = inFlight.push();
@@ -78,6 +84,10 @@ test('a backup taken under load restores whole, finishes what was in flight, and
   await expectWhole(restored);
   expect(await restored.tip('/app')).toBe(unfinished);
   expect((await restored.api('GET', `/proposals/${revised}/diff?since=1`)).body).toContain('-first\n+second\n');
+  expect((await restored.api('GET', '/branches?path=/cut')).body.items).toMatchObject([
+    { name: 'idea', commit: await branched.head(), protected: false },
+    { name: RELEASE, commit: await branched.head('HEAD~'), protected: true },
+  ]);
   const history = await restored.sql('SELECT new_commit FROM reflog');
   expect(history.map((row) => row.new_commit)).toEqual(expect.arrayContaining(acknowledged));
   expect(Buffer.from(await (await lfs(restored, 'GET')).arrayBuffer())).toEqual(lfsFile);

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Answer } from '../../../client';
+import { placeOf } from '../../../core/branches';
 import { ROOT, type RepoPath } from '../../../core/paths';
-import { PROPOSAL_REF } from '../../../core/proposals/rules';
 import { EXIT } from '../../../core/refusal-codes';
 import { oneLine } from '../../../core/text';
 import { UserError } from '../../../core/user-error';
@@ -21,6 +21,7 @@ interface ProposeFlags extends LandFlags {
   stack?: true;
   new?: true;
   keepDraft?: true;
+  to: string;
   topic?: string;
   proposal?: number;
 }
@@ -35,6 +36,7 @@ export function addProposalCommands(program: Command): void {
   withLandOptions(
     clientCommand(program, 'propose [commit]', "offer this clone's HEAD to main, and let the server merge it"),
   )
+    .option('--to <branch>', 'main, or a protected branch', 'main')
     .option('--draft', 'publish it, and do not land it')
     .option('--keep-draft', 'the same, and keep it a draft through later pushes')
     .option('--stack', 'make each commit a proposal of its own')
@@ -70,6 +72,20 @@ export function addRevertCommand(op: Command): void {
     });
 }
 
+export function addBackportCommand(op: Command): void {
+  withLandOptions(clientCommand(op, 'backport <id>', "propose a landing's change to a protected branch"))
+    .requiredOption('--to <branch>', 'the protected branch')
+    .option('--path <path>', "the branch's directory (default: the nearest at or above the landing's)")
+    .option('--draft', 'publish the backport, and do not land it')
+    .option('--idempotency-key <key>', 'a repeat with this key gets the recorded result')
+    .addHelpText('after', examples('op backport 3f9c2a71d04be8c65a10 --to release/1.0'))
+    .action(async (id: string, flags: LandFlags & { to: string; path?: string }) => {
+      const { to, path, draft, fence, wait, idempotencyKey } = flags;
+      const request = { params: { id }, body: { to, path, draft, fence, wait }, idempotencyKey };
+      printOutcome(flags, await connect(flags).call('POST /operations/:id/backport', request));
+    });
+}
+
 /** Git has already shown the server's messages, so this prints nothing more except with --json. */
 async function propose(commit: string, flags: ProposeFlags): Promise<void> {
   const api = connect(flags);
@@ -80,7 +96,7 @@ async function propose(commit: string, flags: ProposeFlags): Promise<void> {
   const options = Object.entries({ draft, wait, fence, proposal, stack, new: flags.new }).flatMap(([name, value]) =>
     value === undefined ? [] : value === true ? name : `${name}=${value}`,
   );
-  const refspec = `${commit}^{commit}:${PROPOSAL_REF}${topic === undefined ? '' : `/${topic}`}`;
+  const refspec = `${commit}^{commit}:refs/for/${flags.to}${topic === undefined ? '' : `/${topic}`}`;
   const url = gitUrl(server, (server.clonePath || ROOT) as RepoPath);
   const { ok, code, stderr, operationIds } = await pushTo(url, refspec, options, { server });
   const [, id] = /^remote: proposal (\d+)/m.exec(stderr) ?? [];
@@ -94,7 +110,7 @@ async function propose(commit: string, flags: ProposeFlags): Promise<void> {
 function printOutcome(flags: ClientFlags, outcome: Answer<'POST /commits'>): void {
   const { id, state, path, landedCommit, missing, notes } = outcome;
   const lines = {
-    integrated: [`Proposal ${id} landed on ${path} as ${landedCommit}.`],
+    integrated: [`Proposal ${id} landed on ${placeOf(path, outcome.branch)} as ${landedCommit}.`],
     blocked: [`Proposal ${id} is blocked, and lands by itself once it has:`, ...missingLines(missing)],
   }[state as string] ?? [`Proposal ${id} is ${state}. To land it: trunkline integrate ${id}`];
   const waived = outcome.override?.waived.map((message) => `warning: it landed without ${oneLine(message)}`) ?? [];

@@ -102,6 +102,7 @@ function describe(proposal: Answer<'GET /proposals/:id'>): string {
     title,
     state,
     path,
+    branch: proposal.branch,
     owner,
     topic,
     head,

@@ -61,7 +61,7 @@ async function showTrains(path: string | undefined, flags: ClientFlags & { watch
   }
 }
 
-function describeTrain({ check, path, window, batch, jobs, hint, riders }: Item<'GET /trains'>): string {
+function describeTrain({ check, path, branch, window, batch, jobs, hint, riders }: Item<'GET /trains'>): string {
   const capacity = jobs === null ? 'tested by an outside CI' : counted(jobs, 'job');
   const listing = table(
     riders,
@@ -76,7 +76,8 @@ function describeTrain({ check, path, window, batch, jobs, hint, riders }: Item<
     },
     'No proposal is waiting.',
   );
-  const heading = oneLine(`${check} in ${path}: window ${window}, batch ${batch}, ${capacity}`);
+  const bound = branch ? `, for ${branch.name} of ${branch.path}` : '';
+  const heading = oneLine(`${check} in ${path}${bound}: window ${window}, batch ${batch}, ${capacity}`);
   return [heading, listing, ...(hint ? [`No runner is at work. Start one: ${hint}`] : [])].join('\n');
 }
 

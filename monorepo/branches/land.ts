@@ -1,0 +1,109 @@
+import { deny } from '../../core/access';
+import { nameOfBranch, parkedNotes, refusalForBranch } from '../../core/branches';
+import { staleRef, type RefUpdate } from '../../core/mounts';
+import { ZERO } from '../../core/oid';
+import type { Done } from '../../core/operations';
+import type { BranchChange } from '../../core/queue';
+import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { shellWord } from '../../core/text';
+import { saveBranches } from '../../db/branches';
+import { findNamedRefs, saveRefUpdates } from '../../db/mounts';
+import { readAttempt } from '../../db/operations';
+import type { StoredRef } from '../../db/refs';
+import { readBrief } from '../../git/commit';
+import { compareRefs, type MountRequest } from '../mounts/refs';
+import { asAudit, asEvent, type News } from '../operations/news';
+import { passGates } from '../policy/gates';
+import { candidateRoot, refuseIfMoved } from '../queue/advance';
+import type { Landing } from '../queue/round';
+import { isTag, nameOfTag } from '../tags/pushed';
+import { advanceBranch, onBranch } from './protected';
+import { judgeRefsPushed } from './record';
+import { isBranch, isCut, readStanding, type Standing } from './rules';
+
+const RULES_CHANGED = refusal(
+  'POLICY_CHANGED',
+  'Which branches are protected has changed since this push was checked.',
+  'Run the same command again.',
+);
+
+/** Lands a push of branches and tags: all of its refs or none. */
+export async function landBranches(landing: Landing<BranchChange>): Promise<Done | Refusal> {
+  const { repo, tx, row, requester } = landing;
+  const { path, change } = row;
+  const push = await readAttempt<MountRequest>(tx, row);
+  const { updates } = push.request;
+  const standing = await readStanding(tx, path, updates);
+  const refused =
+    (await refuseIfMoved(landing)) ??
+    (await judgeRefsPushed(repo, tx, standing, { path, requester, commands: updates }, change.forced));
+  if (refused) return refused;
+  if (change.branch !== undefined) {
+    const landed = await landDirect(landing, change.branch, updates[0] as RefUpdate);
+    return isRefusal(landed) ? refusalForBranch(change.branch, landed) : landed;
+  }
+  const stale = await compareRefs(tx, push);
+  if (stale) return stale;
+  const pushed = updates.filter((one) => isBranch(one) && one.newId !== ZERO);
+  const isAsChecked = (one: RefUpdate): boolean =>
+    isCut(standing, one) === one.ref in change.startRoots && !standing.existing.get(one.ref)?.isProtected;
+  if (!pushed.every(isAsChecked)) return RULES_CHANGED;
+
+  const deleted = updates.filter((one) => isTag(one) && one.newId === ZERO).map(({ ref }) => ref);
+  const oldTags = deleted.length > 0 ? await findNamedRefs(tx, path, deleted) : [];
+  const branches = pushed.map(({ ref }) => {
+    return { ref, name: nameOfBranch(ref), owner: requester.name, startRoot: change.startRoots[ref] ?? null };
+  });
+  await Promise.all([saveRefUpdates(tx, path, updates), saveBranches(tx, path, branches)]);
+  for (const update of updates.filter(({ oldId, newId }) => oldId !== newId)) {
+    const news = isTag(update) ? tagNews(landing, update, oldTags) : branchNews(landing, update, standing);
+    landing.audit.push(asAudit(news));
+    landing.events.push(asEvent(news));
+  }
+  const [parked, cut] = [branches.find((one) => !one.startRoot), branches.find((one) => one.startRoot)];
+  return { state: 'done', notes: [...(parked ? parkedNotes(parked.name) : []), ...(cut ? [cutNote(cut.name)] : [])] };
+}
+
+const cutNote = (name: string): string =>
+  `${name} is protected. To propose a change to it: git push origin ${shellWord(`HEAD:refs/for/${name}`)}`;
+
+/** A direct push to a protected branch, whose commits stay as they are. */
+async function landDirect(
+  landing: Landing<BranchChange>,
+  name: string,
+  { ref, oldId, newId }: RefUpdate,
+): Promise<Done | Refusal> {
+  const { repo, row, requester, drafts } = landing;
+  const { commits = [], warnings = [], fence } = row.change;
+  const on = deny(requester, 'push', row.path) ?? (await onBranch(landing, name));
+  if (isRefusal(on)) return on;
+  if (on.branch?.commit !== oldId) return staleRef(ref);
+  // The gateway proposes such a push, unless the branch was made while it was on its way.
+  if (repo.settings.pushPolicy === 'review') return RULES_CHANGED;
+  if (commits.length === 0) return { state: 'done', landedCommit: newId };
+  const rootTree = await candidateRoot(on, (await readBrief(drafts, newId)).tree);
+  if (isRefusal(rootTree)) return rootTree;
+  const gated = await passGates(on, { rootTree, head: newId, commits, fence });
+  return gated.refusal ?? { ...advanceBranch(on, on.branch, newId, commits), notes: [...warnings, ...gated.warnings] };
+}
+
+function branchNews({ row }: Landing<BranchChange>, { ref, oldId, newId }: RefUpdate, standing: Standing): News {
+  const { path, operationId, requester: actor, change } = row;
+  const type = newId === ZERO ? 'branch.deleted' : standing.existing.has(ref) ? 'branch.updated' : 'branch.created';
+  const ids = { oldId: oldId === ZERO ? null : oldId, newId: newId === ZERO ? null : newId };
+  const data = {
+    name: nameOfBranch(ref),
+    ...ids,
+    protected: ref in change.startRoots,
+    forced: change.forced.includes(ref),
+  };
+  return { type, actor, path, operationId, data };
+}
+
+function tagNews({ row }: Landing, update: RefUpdate, oldTags: StoredRef[]): News {
+  const { path, operationId, requester: actor } = row;
+  const old = oldTags.find(({ name }) => name === update.ref);
+  const { id, peeled } = old ?? { id: update.newId, peeled: update.peeled };
+  const data = { name: nameOfTag(update), id, commit: peeled ?? id };
+  return { type: old ? 'tag.deleted' : 'tag.created', actor, path, operationId, data };
+}

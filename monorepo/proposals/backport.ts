@@ -1,0 +1,103 @@
+import { noProtectedBranch, type Branch } from '../../core/branches';
+import type { Oid } from '../../core/oid';
+import { ancestorsOf, namesOf, ROOT, type RepoPath } from '../../core/paths';
+import { inNameOf, inOwnName } from '../../core/provenance';
+import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { printable, shellWord, type ByteString } from '../../core/text';
+import { findNearestProtected, findProtected } from '../../db/branches';
+import type { Operation } from '../../db/operations';
+import { findStepOf } from '../../db/proposals/lineage';
+import { subjectOf } from '../../core/commit';
+import { readCommit } from '../../git/commit';
+import { attributesAbove } from '../../git/merge-attributes';
+import { mergeTrees, type Sides } from '../../git/merge-trees';
+import { Drafts } from '../../git/object';
+import { subtreeAt } from '../../git/tree-paths';
+import type { Monorepo } from '../monorepo';
+import { mergeWithinLimits, treeOf } from './compare';
+import type { Composed } from './compose';
+
+const LISTED_CONFLICTS = 20;
+
+/** The protected branch of this name at `path`, or else the nearest at or above the directory of a landing. */
+export async function findBackportBranch(
+  { db }: Monorepo,
+  landing: Operation,
+  name: string,
+  path: RepoPath | undefined,
+): Promise<Branch | Refusal> {
+  const nearest = path ?? (await findNearestProtected(db, [...ancestorsOf(landing.path), landing.path], name))?.path;
+  const [branch] = nearest ? await findProtected(db, nearest, [name]) : [];
+  return branch ?? noProtectedBranch(path ?? landing.path, name);
+}
+
+/** One commit on the branch's tip, with what a landing on main changed in the branch's directory. */
+export async function composeBackport(
+  repo: Monorepo,
+  { operationId, pushedCommit }: Operation,
+  branch: Branch,
+  requester: string,
+): Promise<Composed | Refusal> {
+  const { db, store } = repo;
+  const { path, name, commit: tip } = branch;
+  const step = await findStepOf(db, operationId, ROOT);
+  if (!step) return nothing(`Operation ${operationId} landed nothing on main.`);
+  const treeIn = async (root: Oid | null): Promise<Oid> => subtreeAt(store, await treeOf(store, root), namesOf(path));
+  const sides = {
+    base: await treeIn(step.oldCommit),
+    ours: await treeOf(store, tip),
+    theirs: await treeIn(step.newCommit),
+  };
+  if (sides.base === sides.theirs) return nothing(`Operation ${operationId} changed nothing in ${path}.`);
+
+  const drafts = new Drafts(store);
+  const tree = await pick(repo, drafts, branch, sides);
+  if (isRefusal(tree)) return tree;
+  const landed = (await findStepOf(db, operationId, path))?.newCommit;
+  if (Array.isArray(tree)) return conflicting(name, tree, landed);
+  if (tree === sides.ours) return nothing(`${name} has that change already.`);
+
+  const original = await readCommit(store, pushedCommit ?? step.newCommit);
+  const wording = inNameOf(
+    original,
+    subjectOf(original),
+    `This backports commit ${landed ?? step.newCommit} to ${name}, at the request of ${requester}.`,
+    `Mono-Backports-Operation: ${operationId}`,
+  );
+  const { committer } = inOwnName(Math.floor(Date.now() / 1000));
+  return { head: await repo.signer.addSigned(drafts, { ...wording, committer, tree, parents: [tip] }), drafts };
+}
+
+/** The merged tree, or the files that conflict. */
+async function pick(
+  { store }: Monorepo,
+  drafts: Drafts,
+  { path, startRoot }: Branch,
+  sides: Sides,
+): Promise<Oid | ByteString[] | Refusal> {
+  const clean = await mergeTrees(drafts, sides);
+  if (clean) return clean;
+  const names = namesOf(path);
+  const above = await attributesAbove(store, await treeOf(store, startRoot), names);
+  const merged = await mergeWithinLimits(store, drafts, path, sides, undefined, { names, above });
+  if (isRefusal(merged)) return merged;
+  return 'conflicts' in merged ? merged.conflicts : merged.tree;
+}
+
+function nothing(message: string): Refusal {
+  return refusal(
+    'NOTHING_TO_BACKPORT',
+    message,
+    'To find the operation that landed a commit: trunkline op find COMMIT',
+  );
+}
+
+function conflicting(name: string, files: ByteString[], landed = 'COMMIT'): Refusal {
+  const listed = files.slice(0, LISTED_CONFLICTS).map(printable).join(', ') || 'a renamed directory';
+  return refusal(
+    'CONFLICT',
+    `That change conflicts with ${name} in ${listed}.`,
+    `resolve it:    git fetch && git switch ${shellWord(name)} && git cherry-pick -x -m 1 ${landed}`,
+    `then propose:  git push origin ${shellWord(`HEAD:refs/for/${name}`)}`,
+  );
+}
