@@ -11,7 +11,7 @@ export interface TurnRules {
   perToken?: number;
   /** A longer wait is refused. Leave it out only where the callers have a deadline of their own. */
   waitSeconds?: number;
-  /** A turn that lasts this long ends by itself. */
+  /** A turn that lasts this long makes room for another. It still counts as its token's, up to twice `atOnce`. */
   lapseMs?: number;
 }
 
@@ -151,8 +151,13 @@ export class Turns {
 
   private begin(party: Party, work: string, weight: number): EndTurn {
     const turn = { work, since: Date.now() };
+    let room = weight;
+    const makeRoom = (): void => {
+      this.used -= room;
+      room = 0;
+      this.tidy(party);
+    };
     const count = (change: number): void => {
-      this.used += change;
       party.used += change;
       this.parties.delete(party.token);
       this.parties.set(party.token, party);
@@ -161,10 +166,11 @@ export class Turns {
       if (!party.held.delete(turn)) return;
       clearTimeout(lapse);
       count(-weight);
-      this.tidy(party);
+      makeRoom();
     };
-    const lapse = this.rules.lapseMs === undefined ? undefined : setTimeout(end, this.rules.lapseMs).unref();
+    const lapse = this.rules.lapseMs === undefined ? undefined : setTimeout(makeRoom, this.rules.lapseMs).unref();
     party.held.add(turn);
+    this.used += weight;
     count(weight);
     return end;
   }
@@ -182,7 +188,7 @@ export class Turns {
         if (party.waiting.size > 0 && party.used < (next?.used ?? Infinity)) next = party;
       }
       const [waiter] = next?.waiting ?? [];
-      if (!next || !waiter) return;
+      if (!next || !waiter || next.used >= 2 * atOnce) return;
       // A turn that is heavier than all the room goes alone.
       if (this.used > 0 && this.used + waiter.weight > atOnce + (next.used === 0 ? spare : 0)) return;
       waiter.begin();

@@ -68,12 +68,18 @@ test('work that has begun already holds newcomers back', async () => {
   expect(begun()).toEqual(['a1']);
 });
 
-test('turns that never end can lapse, so a stuck queue keeps nobody out', async () => {
-  const { take, begun } = line({ atOnce: 1, lapseMs: 1 });
+test('turns that never end lapse, which lets other tokens in, but not all of a flood', async () => {
+  const { ask, take, end, begun } = line({ atOnce: 1, lapseMs: 1 });
+  await Promise.all(['a1', 'a2'].map((name) => take(name)));
+  await ask('a3');
 
-  await Promise.all(['a1', 'a2', 'a3'].map((name) => take(name)));
+  await Promise.all(['b1', 'b2', 'c1'].map((name) => take(name)));
+  expect(begun()).not.toContain('a3');
 
-  expect(begun()).toEqual(['a1', 'a2', 'a3']);
+  await end('a1');
+  await end('a2');
+  await take('d1');
+  expect(begun()).toContain('a3');
 });
 
 test('a long wait, and a token at its limit, are refused with the time to wait', async () => {
