@@ -10,10 +10,11 @@ export type { Monorepo };
 
 /** The steps of every workflow. Any of them may run twice, late, or beside its own earlier attempt. */
 export function createActivities(repo: Monorepo): object {
+  const queue = queueActivities(repo);
   return {
-    ...queueActivities(repo),
+    ...queue,
     ...upkeepActivities(repo),
-    ...proposalActivities(repo),
+    ...proposalActivities(repo, queue),
     ...trainActivities(repo),
     ...worktreeActivities(repo),
     ...outboxActivities(repo),

@@ -1,9 +1,9 @@
-import { LANDERS } from '../monorepo/landers';
 import { Context } from '@temporalio/activity';
 import type { Attempt, Verdict } from '../core/operations';
 import type { Change, ImportRequest, MountChange, MoveRequest, PushRequest, Step, Ticket, Turn } from '../core/queue';
 import { checkBranches } from '../monorepo/branches/check';
 import { checkImport } from '../monorepo/import/import';
+import { LANDERS } from '../monorepo/landers';
 import type { Monorepo } from '../monorepo/monorepo';
 import { checkMount } from '../monorepo/mounts/check';
 import { swapRefs, type MountRequest } from '../monorepo/mounts/refs';
@@ -14,6 +14,8 @@ import { Writer } from '../monorepo/queue/writer';
 import { longStep, step } from './support';
 
 export interface QueueActivities {
+  /** `checkPush`, `admit` and one `claimAndLand`. It gives the change if its row is still waiting. */
+  checkAndLand: (attempt: Attempt) => Promise<Step<Change>>;
   checkPush: (attempt: Attempt) => Promise<Step<Change>>;
   checkImport: (attempt: Attempt) => Promise<Step<Change>>;
   checkMount: (attempt: Attempt) => Promise<Step<MountChange>>;
@@ -26,7 +28,14 @@ export interface QueueActivities {
 
 export function queueActivities(repo: Monorepo): QueueActivities {
   const writer = new Writer(repo, LANDERS);
-  return {
+  const activities: QueueActivities = {
+    async checkAndLand(attempt) {
+      const checked = await activities.checkPush(attempt);
+      if (checked.verdict) return checked;
+      const admitted = await activities.admit(attempt, checked.next);
+      const verdict = admitted.verdict ?? (await activities.claimAndLand(admitted.next)).outcome;
+      return verdict ? { verdict: verdict as Verdict } : checked;
+    },
     checkPush: (attempt) =>
       step<PushRequest, Change>(repo, 'check', attempt, (push) =>
         checkPush(repo, push, Context.current().cancellationSignal),
@@ -43,4 +52,5 @@ export function queueActivities(repo: Monorepo): QueueActivities {
     admit: (attempt, change) => admit(repo, attempt, change),
     claimAndLand: (ticket) => writer.takeTurn(ticket, Context.current().cancellationSignal),
   };
+  return activities;
 }

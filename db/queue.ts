@@ -47,12 +47,16 @@ export function admitRow(
   );
 }
 
+/** It does not wait for the disk. A claim that a crash undoes is like one that was taken over, and a landing syncs both. */
 export function claimRound(
   db: Db,
   askingRow: number,
   batchSize: number,
 ): Promise<{ rowOutcome: RowOutcome | null; runningSeconds: number | null; round: string | null }> {
-  return one(db, sql`SELECT * FROM claim_round(${askingRow}, ${batchSize})`);
+  return one(
+    db,
+    sql`SELECT claim.* FROM set_config('synchronous_commit', 'off', true), claim_round(${askingRow}, ${batchSize}) claim`,
+  );
 }
 
 export function readControl(db: Db): Promise<QueueControl> {

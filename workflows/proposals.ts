@@ -2,11 +2,12 @@ import { continueAsNew, proxyLocalActivities, workflowInfo } from '@temporalio/w
 import type { ProposalActivities } from '../activities/proposals';
 import type { Attempt, StepOptions, Verdict } from '../core/operations';
 import type { Published } from '../core/proposals/rules';
-import { awaitTurn, wakeableSleep } from './queue';
+import { awaitTurn, joinsSteps, wakeableSleep } from './queue';
 
 /** Registers a head. Its integration is recorded in the same transaction, so a crash here cannot lose that. */
 export async function publication(attempt: Attempt, steps: StepOptions): Promise<Verdict> {
-  const { publish, handOver } = proxyLocalActivities<ProposalActivities>(steps.local);
+  const { publishAndHandOver, publish, handOver } = proxyLocalActivities<ProposalActivities>(steps.local);
+  if (joinsSteps()) return publishAndHandOver(attempt);
   const verdict = await publish(attempt);
   const next = verdict.state === 'done' && (verdict as Published).result.integration;
   if (next) await handOver(next);
@@ -15,10 +16,10 @@ export async function publication(attempt: Attempt, steps: StepOptions): Promise
 
 /** Lands a head, in as many rows as that takes. While it is blocked it sleeps, and holds no place in the queue. */
 export async function integration(attempt: Attempt, steps: StepOptions): Promise<Verdict> {
-  const { planIntegration } = proxyLocalActivities<ProposalActivities>(steps.local);
+  const { planAndLand, planIntegration } = proxyLocalActivities<ProposalActivities>(steps.local);
   const sleep = wakeableSleep();
   while (!workflowInfo().continueAsNewSuggested) {
-    const move = await planIntegration(attempt);
+    const move = await (joinsSteps() ? planAndLand : planIntegration)(attempt);
     if ('verdict' in move) return move.verdict;
     if ('waitMs' in move) {
       await sleep(move.waitMs);

@@ -1,11 +1,12 @@
 import { proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { QueueActivities } from '../activities/queue';
 import type { Attempt, StepOptions, Verdict } from '../core/operations';
-import { landThroughQueue } from './queue';
+import { joinsSteps, landThroughQueue } from './queue';
 
 /** A direct push. A refusal is a result like any other, so a failed workflow always means a fault. */
 export async function push(attempt: Attempt, steps: StepOptions): Promise<Verdict> {
-  const checked = await proxyLocalActivities<QueueActivities>(steps.local).checkPush(attempt);
+  const { checkAndLand, checkPush } = proxyLocalActivities<QueueActivities>(steps.local);
+  const checked = await (joinsSteps() ? checkAndLand : checkPush)(attempt);
   return checked.verdict ?? landThroughQueue(attempt, checked.next, steps);
 }
 

@@ -1,7 +1,12 @@
-import { condition, defineSignal, proxyLocalActivities, setHandler } from '@temporalio/workflow';
+import { condition, defineSignal, patched, proxyLocalActivities, setHandler } from '@temporalio/workflow';
 import type { QueueActivities } from '../activities/queue';
 import { WAKE_SIGNAL, type Attempt, type StepOptions, type Verdict } from '../core/operations';
 import type { Change, RowOutcome, Ticket } from '../core/queue';
+
+/** Each activity costs time, so one takes all the steps that need no wait. Format version 1 took them one by one. */
+export function joinsSteps(): boolean {
+  return patched('joined-steps');
+}
 
 /** Sleeps until the workflow is signalled or the time is up. A signal that came since the last sleep counts. */
 export type Sleep = (timeoutMs: number) => Promise<void>;

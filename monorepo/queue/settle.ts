@@ -18,7 +18,7 @@ export interface Decided {
 /** Call it once the transaction has committed, and not before: only then is the answer true. */
 export type Announce = () => void;
 
-function isVerdict(outcome: RowOutcome): outcome is Verdict {
+export function isVerdict(outcome: RowOutcome): outcome is Verdict {
   return outcome.state !== 'clash' && outcome.state !== 'blocked';
 }
 
