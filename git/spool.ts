@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import type { Writable } from 'node:stream';
 import { isDiskFull } from '../runtime/files';
 import type { Turns } from '../runtime/turns';
+import type { Copy } from './clone-cache';
 import type { GitResult, Started } from './process';
 import type { ObjectStore } from './store';
 
@@ -55,14 +56,14 @@ export class Spool {
   }
 
   /** Takes all that the process prints. If the client hangs up, it ends the process and throws. */
-  async takeFrom({ child, exited }: Started): Promise<Omit<GitResult, 'stdout'>> {
+  async takeFrom({ child, exited }: Started, copy?: Copy): Promise<Omit<GitResult, 'stdout'>> {
     // The whole group, since pack-objects would work on until it next wrote.
     const kill = (): void => {
       if (child.pid !== undefined && child.exitCode === null && child.signalCode === null) process.kill(-child.pid);
     };
     this.gone.addEventListener('abort', kill);
     try {
-      for await (const chunk of child.stdout) await this.pass(chunk as Buffer);
+      for await (const chunk of child.stdout) await Promise.all([this.pass(chunk as Buffer), copy?.(chunk as Buffer)]);
       const result = await exited;
       this.gone.throwIfAborted();
       return result;

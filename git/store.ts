@@ -8,6 +8,7 @@ import type { Oid } from '../core/oid';
 import { hasCode } from '../runtime/files';
 import type { Settings } from '../runtime/settings';
 import { CatFile, type ObjectInfo } from './cat-file';
+import { CloneCache } from './clone-cache';
 import { install, type Arrival } from './durable';
 import { createLanes, type Lanes } from './lanes';
 import { headerOf, type Drafts, type GitObject, type ObjectReader } from './object';
@@ -29,6 +30,7 @@ export class ObjectStore implements ObjectReader {
   /** Work in progress. It shares the store's file system, so that a rename moves an object in. */
   readonly scratchDir: string;
   readonly lanes: Lanes;
+  readonly clones: CloneCache;
   readonly unpackers: Unpackers;
   private readonly cache: LRUCache<Oid, GitObject>;
   private reader?: CatFile;
@@ -39,6 +41,8 @@ export class ObjectStore implements ObjectReader {
     this.objectsDir = join(this.gitDir, 'objects');
     this.scratchDir = join(settings.data, 'scratch');
     this.lanes = createLanes(settings.limits);
+    const room = (): number => this.freeBytes() - settings.limits.freeDiskBytes;
+    this.clones = new CloneCache(join(settings.data, 'clones'), settings.storage.cloneCacheBytes, room);
     this.unpackers = new Unpackers(this.gitDir, settings.limits);
     this.cache = new LRUCache({
       max: MOST_CACHED_OBJECTS,

@@ -1,11 +1,14 @@
+import { createHash } from 'node:crypto';
 import type { Writable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import { refusal, type Refusal } from '../core/refusal';
 import { oneLine, type ByteString } from '../core/text';
 import { failpoint } from '../runtime/failpoints';
 import { isDiskFull } from '../runtime/files';
+import type { Copy, Exit } from './clone-cache';
 import { DISK_FULL } from './ingest';
 import { ProtocolError } from './pkt-line';
-import { GitError, startGit, type GitOptions, type GitResult } from './process';
+import { GitError, startGit, type GitOptions } from './process';
 import { withRefs, type RefList } from './refs';
 import { Spool } from './spool';
 import type { ObjectStore } from './store';
@@ -41,27 +44,45 @@ export async function uploadPack(
   output: Writable,
 ): Promise<Refusal | undefined> {
   const isClone = !request.body.includes('0032have ');
+  const key = isClone ? cloneKey(list, request) : undefined;
+  const kept = key && (await store.clones.find(key));
+  if (kept) return pipeline(kept, output, { end: false }).then(() => undefined);
   return Spool.serve(store, isClone ? store.lanes.long : store.lanes.reads, output, async (spool) => {
-    const run = async ({ gitDir = store.gitDir, env }: GitOptions): Promise<Refusal | undefined> => {
+    const ask = async ({ gitDir = store.gitDir, env }: GitOptions, copy?: Copy): Promise<Exit> => {
       const git = startGit(['upload-pack', '--stateless-rpc', '--', gitDir], {
         config: CONFIG,
         env: { ...env, GIT_PROTOCOL: `version=${request.version}` },
       });
       await failpoint('fetch.started');
       git.child.stdin.end(request.body);
-      return explain(await spool.takeFrom(git));
+      return spool.takeFrom(git, copy);
     };
     try {
-      return await withRefs(store, list, run);
+      return explain(
+        await withRefs(store, list, (refs) => (key ? store.clones.keep(key, (copy) => ask(refs, copy)) : ask(refs))),
+      );
     } catch (error) {
       if (!isDiskFull(error)) throw error;
       // There is no room even for the refs. A client names what it wants by id, so most requests can do without them.
-      return request.lines.some((line) => /^deepen-not |\bdeepen-relative\b/.test(line)) ? DISK_FULL : run({});
+      return request.lines.some((line) => /^deepen-not |\bdeepen-relative\b/.test(line))
+        ? DISK_FULL
+        : explain(await ask({}));
     }
   });
 }
 
-function explain(result: Omit<GitResult, 'stdout'>): Refusal | undefined {
+/** Names a request whose answer is worth keeping: one for the tips of refs, as every clone is. */
+function cloneKey(list: RefList, { body, lines, version }: FetchRequest): string | undefined {
+  const tips = new Set(list.refs.map(({ id }) => id));
+  const wants = lines.flatMap((line) => /^want (\w+)/.exec(line)?.[1] ?? []);
+  if (!wants.every((id) => tips.has(id))) return undefined;
+  return createHash('sha256')
+    .update(JSON.stringify([version, list]))
+    .update(body)
+    .digest('hex');
+}
+
+function explain(result: Exit): Refusal | undefined {
   if (result.exitCode === 0) return undefined;
   const [, words = ''] = (result.exitCode === 128 && /^fatal: (?:git upload-pack: )?(.*)/m.exec(result.stderr)) || [];
   if (ANSWERED.test(words)) return undefined;

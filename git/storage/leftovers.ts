@@ -16,14 +16,14 @@ function pathsIn(directory: string, recursive = false): string[] {
   }
 }
 
-/** Removes scratch work and git's temporary files that nothing has written to for a long time, and counts them. */
-export async function clearLeftovers({ scratchDir, objectsDir, settings }: ObjectStore): Promise<number> {
+/** Removes scratch work, kept clones and git's temporary files that nothing has touched for a long time, and counts them. */
+export async function clearLeftovers({ scratchDir, objectsDir, clones, settings }: ObjectStore): Promise<number> {
   const cutoff = Date.now() - settings.storage.leftoverSeconds * 1000;
   const isIdle = (path: string): boolean => (describeFile(path)?.writtenAt ?? Infinity) < cutoff;
   const temporary = ['pack', 'info/commit-graphs']
     .flatMap((name) => pathsIn(join(objectsDir, name)))
     .filter((path) => /\/(tmp_|\.tmp-)[^/]*$/.test(path));
-  const leftovers = [...pathsIn(scratchDir), ...temporary].filter(
+  const leftovers = [...pathsIn(scratchDir), ...pathsIn(clones.directory), ...temporary].filter(
     (path) => isIdle(path) && pathsIn(path, true).every(isIdle),
   );
   for (const path of leftovers) await rm(path, { recursive: true, force: true });

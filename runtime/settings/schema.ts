@@ -23,6 +23,10 @@ export const storageSettings = {
       graceSeconds: z.number().min(0).default(DAY_SECONDS),
       looseObjects: count(256),
       leftoverSeconds: seconds(3600),
+      cloneCacheBytes: z
+        .int()
+        .min(0)
+        .default(1024 * MIB),
     })
     .prefault({}),
 };

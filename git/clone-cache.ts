@@ -1,0 +1,105 @@
+import { randomUUID } from 'node:crypto';
+import { createReadStream, futimesSync, mkdirSync, openSync, readdirSync, rmSync, type ReadStream } from 'node:fs';
+import { open, rename, type FileHandle } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasCode, isDiskFull } from '../runtime/files';
+import type { GitResult } from './process';
+import { describeFile } from './storage/inventory';
+
+/** Git makes a smaller answer about as quickly as it starts. */
+const LEAST_BYTES = 256 * 1024;
+const MOST_ANSWERS = 256;
+/** How long a clone waits for an identical one that git is still answering. */
+const PATIENCE_MS = 10_000;
+const READ_BYTES = 1024 * 1024;
+
+export type Exit = Omit<GitResult, 'stdout'>;
+
+/** Is given each piece of an answer, in order. */
+export type Copy = (chunk: Buffer) => Promise<void>;
+
+/**
+ * Git's recent answers to clones, a file each, shared by all gateways. A key covers the request and every ref, so a
+ * kept answer is never outdated. The files may be deleted at any time.
+ */
+export class CloneCache {
+  private readonly making = new Map<string, Promise<unknown>>();
+
+  constructor(
+    readonly directory: string,
+    private readonly mostBytes: number,
+    /** How many more bytes the disk can spare. */
+    private readonly room: () => number,
+  ) {}
+
+  async find(key: string): Promise<ReadStream | undefined> {
+    const making = this.making.get(key);
+    if (making) await Promise.race([making, sleep(PATIENCE_MS, undefined, { ref: false })]);
+    try {
+      const fd = openSync(join(this.directory, key), 'r');
+      futimesSync(fd, new Date(), new Date());
+      return createReadStream('', { fd, highWaterMark: READ_BYTES });
+    } catch (error) {
+      if (hasCode(error, 'ENOENT')) return undefined;
+      throw error;
+    }
+  }
+
+  /** Keeps what `answer` copies, if git succeeds and there is room. */
+  keep(key: string, answer: (copy?: Copy) => Promise<Exit>): Promise<Exit> {
+    if (this.making.has(key)) return answer();
+    const work = this.record(key, answer).finally(() => this.making.delete(key));
+    this.making.set(
+      key,
+      work.catch(() => undefined),
+    );
+    return work;
+  }
+
+  clear(): void {
+    rmSync(this.directory, { recursive: true, force: true });
+  }
+
+  private async record(key: string, answer: (copy: Copy) => Promise<Exit>): Promise<Exit> {
+    const draft = join(this.directory, `draft-${randomUUID()}`);
+    const held: Buffer[] = [];
+    const copied: { bytes: number; isLost: boolean; file?: FileHandle } = { bytes: 0, isLost: false };
+    const giveUp = (error: unknown): void => {
+      if (!isDiskFull(error) && !hasCode(error, 'ENOENT')) throw error;
+      copied.isLost = true;
+    };
+    const flush = async (): Promise<void> => {
+      const piece = Buffer.concat(held.splice(0));
+      copied.isLost ||= copied.bytes > Math.min(this.mostBytes, this.room());
+      if (copied.isLost) return;
+      if (!copied.file) mkdirSync(this.directory, { recursive: true });
+      await (copied.file ??= await open(draft, 'w', 0o600)).appendFile(piece);
+    };
+    try {
+      const exit = await answer(async (chunk) => {
+        held.push(chunk);
+        const before = Math.floor(copied.bytes / LEAST_BYTES);
+        if (Math.floor((copied.bytes += chunk.length) / LEAST_BYTES) > before) await flush().catch(giveUp);
+      });
+      if (exit.exitCode !== 0 || !copied.file) return exit;
+      await flush().catch(giveUp);
+      if (!copied.isLost) await this.install(copied.file, draft, key).catch(giveUp);
+      return exit;
+    } finally {
+      await copied.file?.close();
+      rmSync(draft, { force: true });
+    }
+  }
+
+  /** The sync keeps a power cut from leaving half an answer under its key. The least recently used answers make way. */
+  private async install(file: FileHandle, draft: string, key: string): Promise<void> {
+    await file.datasync();
+    await rename(draft, join(this.directory, key));
+    const files = readdirSync(this.directory).flatMap((name) => describeFile(join(this.directory, name)) ?? []);
+    let bytes = 0;
+    for (const [index, kept] of files.sort((a, b) => b.writtenAt - a.writtenAt).entries()) {
+      if ((bytes += kept.bytes) > this.mostBytes || index >= MOST_ANSWERS) rmSync(kept.path, { force: true });
+    }
+  }
+}
