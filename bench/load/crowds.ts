@@ -6,31 +6,40 @@ import { idOf } from '../../git/object';
 import { packet, section } from '../../git/pkt-line';
 import { blobOf, commitOf, entryOf, isAccepted, pushBody, treeOf, trySend } from './raw';
 
-// Each of these is one client that keeps at it until `signal` fires.
+// Each `keep` function is one client that keeps at it until `signal` fires.
 
 const UPLOAD_PIECE_BYTES = 10_000;
 
-function post(url: string, signal: AbortSignal): ClientRequest {
+function post(url: string, signal?: AbortSignal): ClientRequest {
   return request(url, { method: 'POST', agent: false, signal });
 }
 
-/** Clones again and again, reading no faster than this. */
+/** Asks for a whole clone, and drops it. It reads no faster than this. */
+export async function readClone(
+  gitUrl: string,
+  tip: Oid,
+  bytesPerSecond = Infinity,
+  signal?: AbortSignal,
+): Promise<void> {
+  const asking = post(`${gitUrl}/git-upload-pack`, signal)
+    .setHeader('Content-Type', 'application/x-git-upload-pack-request')
+    .end(section([`want ${tip}`]) + packet('done\n'));
+  const [response] = (await once(asking, 'response')) as [IncomingMessage];
+  let start = '';
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    if (start.length < 200) start += chunk.toString('latin1', 0, 200);
+    if (bytesPerSecond < Infinity) await sleep((1000 * chunk.length) / bytesPerSecond, undefined, { signal });
+  }
+  if (!start.includes('PACK')) throw new Error(`A clone was refused: ${start}`);
+}
+
 export async function keepCloning(
   gitUrl: string,
   tip: Oid,
   bytesPerSecond: number,
   signal: AbortSignal,
 ): Promise<void> {
-  while (!signal.aborted) {
-    const asking = post(`${gitUrl}/git-upload-pack`, signal).end(section([`want ${tip}`]) + packet('done\n'));
-    const [response] = (await once(asking, 'response')) as [IncomingMessage];
-    let start = '';
-    for await (const chunk of response as AsyncIterable<Buffer>) {
-      if (start.length < 200) start += chunk.toString('latin1', 0, 200);
-      if (bytesPerSecond < Infinity) await sleep((1000 * chunk.length) / bytesPerSecond, undefined, { signal });
-    }
-    if (!start.includes('PACK')) throw new Error(`A clone was refused: ${start}`);
-  }
+  while (!signal.aborted) await readClone(gitUrl, tip, bytesPerSecond, signal);
 }
 
 /** Sends the first part of a push at once, so that it is no small one, and the rest at this pace. It never finishes. */

@@ -17,6 +17,7 @@ interface Task {
 const TICK_MS = 10;
 const SERVICES: Record<string, string> = { postgres: 'PostgreSQL', temporal: 'Temporal server' };
 const GIT = "the server's git processes";
+export const CLIENTS = "the agents' git processes";
 export const SERVER = 'server process';
 
 /** Empty for a process that has just ended. */
@@ -68,7 +69,7 @@ export function cpuUsage(server: number, clients: number[]): Usage {
     [`${SERVER}, other threads`, (self?.ownMs ?? NaN) - mainMs],
     [GIT, self?.reapedMs ?? NaN],
     ...partsBelow(all, server).map(([part, task]): [string, number] => [part, task.ownMs + task.reapedMs]),
-    ...ofClients.map((task): [string, number] => ["the agents' git processes", task.ownMs + task.reapedMs]),
+    ...ofClients.map((task): [string, number] => [CLIENTS, task.ownMs + task.reapedMs]),
   ]);
 }
 

@@ -1,12 +1,15 @@
 import { shellWord } from '../../core/text';
+import { readClone } from '../load/crowds';
 import { buildRepository, fileName, sourceText, type Files } from '../load/fixtures';
 import { marksOf, ownDirectory, Pusher, refusalsOf, whilePushing } from '../load/pusher';
 import { Shell } from '../load/shell';
 import { range, spread, timeMs, warmThenAlternate } from '../measure/samples';
+import { cpuUsage, difference, whole } from '../measure/usage';
 import { startBaseline } from '../peers/baseline';
-import { checkLanded, tipAt } from '../peers/peer';
-import { importAt } from '../peers/trunkline';
-import { timeRatio, type Result } from '../report/result';
+import { checkLanded, tipAt, type Peer } from '../peers/peer';
+import { importAt, startTrunkline } from '../peers/trunkline';
+import { rounded, timeRatio, type Figure, type Result } from '../report/result';
+import type { Sizes } from '../sizes';
 import { Random, scratch, until } from '../support';
 import type { Arena } from './arena';
 
@@ -44,7 +47,31 @@ export async function cloneDirectory({ sizes, trunkline }: Arena): Promise<Resul
     () => timeClone(shell, rootUrl),
   );
   const measure = 'cloning a directory, against a repository of just that directory';
-  return { figures: [timeRatio(measure, spread(ours), spread(theirs), 1.2)], samples: { ours, theirs } };
+  return { figures: [timeRatio(measure, spread(ours), spread(theirs), 1)], samples: { ours, theirs } };
+}
+
+/** No server has been asked for this clone before. */
+export async function cloneTogether({ crowd }: Sizes): Promise<Result> {
+  const random = new Random('together');
+  const files = range(FILES).map((index): [string, Buffer] => [fileName(index), random.bytes(crowd.packBytes / FILES)]);
+  const fixture = await buildRepository([files]);
+  const cpuMs = async ({ pid, rootUrl, base }: Peer): Promise<number> => {
+    const before = cpuUsage(pid, []);
+    await Promise.all(range(crowd.clones).map(() => readClone(rootUrl, base)));
+    return whole(difference(cpuUsage(pid, []), before));
+  };
+  const [trunkline, baseline] = [await startTrunkline(fixture), await startBaseline(fixture)];
+  await trunkline.server.cli('repack');
+  const [ours, theirs] = [await cpuMs(trunkline), await cpuMs(baseline)];
+  const figure: Figure = {
+    measure: `the server's CPU for ${crowd.clones} clones at once of ${crowd.packBytes / 1e6} MB`,
+    measured: `${rounded(ours)} ms`,
+    against: `${rounded(theirs)} ms on ${baseline.name}`,
+    value: ours / theirs,
+    unit: '×',
+    target: ['at most', 0.333],
+  };
+  return { figures: [figure], samples: { ours, theirs } };
 }
 
 /** The directory has no view yet, and ten of the agents are landing inside it. */

@@ -1,7 +1,7 @@
 import type { Result } from '../report/result';
 import type { Sizes } from '../sizes';
 import type { Arena } from './arena';
-import { cloneDirectory, coldClone } from './clone';
+import { cloneDirectory, cloneTogether, coldClone } from './clone';
 import { manyClones, manyPushes, slowReaders, slowUploads } from './crowds';
 import { deepHistory } from './deep';
 import { failover } from './failover';
@@ -28,8 +28,8 @@ export const ARENA_ROWS: Rows<Arena> = {
   lone: lonePush,
   'agents-1': (arena) => ownDirectories(arena, 1),
   'agents-4': (arena) => ownDirectories(arena, 4),
-  'agents-16': (arena) => ownDirectories(arena, 16, 10),
-  'agents-64': (arena) => ownDirectories(arena, 64, 30),
+  'agents-16': (arena) => ownDirectories(arena, 16, 15),
+  'agents-64': (arena) => ownDirectories(arena, 64, 45),
   'one-directory': oneDirectory,
   clone: cloneDirectory,
   gitea: againstGitea,
@@ -39,6 +39,7 @@ export const ARENA_ROWS: Rows<Arena> = {
 
 /** Each of these starts servers of its own. */
 export const SEPARATE_ROWS: Rows<Sizes> = {
+  'clones-together': cloneTogether,
   scale,
   search,
   deep: deepHistory,

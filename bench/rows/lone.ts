@@ -66,7 +66,7 @@ export async function lonePush({ sizes, trunkline, rival }: Arena): Promise<Resu
   const phases = phasesOf(difference(await readMetrics(trunkline.server.url), before.metrics), ours);
   await pair.check();
   return {
-    figures: [timeRatio(`a lone push, against ${rival.name}`, spread(ours), spread(theirs), 1.5)],
+    figures: [timeRatio(`a lone push, against ${rival.name}`, spread(ours), spread(theirs), 1.15)],
     tables: [
       usageTable("Where a lone push's time goes", { 'Mean milliseconds': phases }),
       usageTable('Milliseconds of CPU for each lone commit and push', cpu),

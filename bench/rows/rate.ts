@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileName, projectPath } from '../load/fixtures';
 import { marksOf, ownDirectory, Pusher, refusalsOf, whilePushing, type Assignment } from '../load/pusher';
 import { alternate, median, spread, sum, type Spread } from '../measure/samples';
-import { cpuUsage, difference, shareOf, type Usage } from '../measure/usage';
+import { CLIENTS, cpuUsage, difference, shareOf, whole, type Usage } from '../measure/usage';
 import { checkLanded, type Peer } from '../peers/peer';
 import { milliseconds, rounded, usageTable, type Figure, type Result, type Table } from '../report/result';
 import type { Window } from '../sizes';
@@ -105,16 +105,30 @@ function describe(workload: string, [ours, theirs]: [Side, Side], atLeast?: numb
   };
 }
 
+function cpuFigure({ cpuMs }: Side): Figure {
+  const theirs = cpuMs[CLIENTS] ?? NaN;
+  const ours = whole(cpuMs) - theirs;
+  return {
+    measure: "the CPU of the server and its services for a landing, against that of the agents' git",
+    measured: `${rounded(ours)} ms`,
+    against: `${rounded(theirs)} ms`,
+    value: ours / theirs,
+    unit: '×',
+    target: ['at most', 1.3],
+  };
+}
+
 export async function ownDirectories(arena: Arena, agents: number, atLeast?: number): Promise<Result> {
   const sides = await race(arena, agents, ownDirectory, ownDirectory);
   const result = describe(agents === 1 ? '1 agent' : `${agents} agents`, sides, atLeast);
   const cpu = Object.fromEntries(sides.map(({ peer, cpuMs }) => [peer, cpuMs]));
   if (atLeast) result.tables.push(usageTable(`Milliseconds of CPU for each landing, ${agents} agents`, cpu));
+  if (agents === 16) result.figures.push(cpuFigure(sides[0]));
   return { ...result, points: sides.map(({ peer, perSecond }) => ({ peer, agents, perSecond })) };
 }
 
 export async function oneDirectory(arena: Arena): Promise<Result> {
   const through = (ref: string) => (index: number) => ({ path: projectPath(0), file: fileName(index), ref });
   const sides = await race(arena, 16, through('refs/for/main'), through('main'));
-  return describe('16 agents in one directory', sides, 5);
+  return describe('16 agents in one directory', sides, 10);
 }

@@ -15,7 +15,7 @@ test('a quick benchmark lands pushes on both servers, and reports them in JSON, 
   expect(results.lone.samples.ours).toHaveLength(5);
   expect(results.lone.samples.theirs).toHaveLength(5);
   expect(results['agents-4'].samples.ours.refused).toBe(0);
-  expect(stdout).toMatch(/\| `lone` .* \| [\d.]+× +\| at most 1.5× +\|/);
+  expect(stdout).toMatch(/\| `lone` .* \| [\d.]+× +\| at most 1.15× +\|/);
   expect(readFileSync(join(out, 'landing-rate.svg'), 'utf8')).toContain('git http-backend');
 });
 
