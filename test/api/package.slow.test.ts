@@ -16,6 +16,7 @@ test("the packed client loads with no dependency, and the manual's example compi
   const [tarball] = readdirSync(home);
   mkdirSync(installed, { recursive: true });
   await run('tar', ['-xzf', join(home, tarball), '--strip-components=1', '-C', installed]);
+  expect(readdirSync(join(installed, 'dist/web/assets'))).toEqual(readdirSync(join(ROOT, 'dist/web/assets')));
   const node = (...args: string[]) => run(process.execPath, args, { cwd: home });
   const options = JSON.stringify({ url: server.url, token: server.secret() });
   const use = `new Trunkline(${options}).call('GET /me').then((me) => console.log(me.name))`;

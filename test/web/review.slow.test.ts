@@ -110,7 +110,7 @@ test('approving files that were never on the screen takes a further tick', async
   const page = await browser.open(`/-/proposals/${id}`, 'ann');
   await see(page, 'line 0');
   await press(page, 'a', 'Control+Enter');
-  await see(page, 'You have not seen the end of 2 files');
+  await see(page, 'You have not seen all of 2 files');
   expect((await proposalOf(server, id)).reviews).toEqual([]);
 
   await press(page, 'Escape');
@@ -119,6 +119,12 @@ test('approving files that were never on the screen takes a further tick', async
   await see(page, 'line 2999');
   await press(page, 'a', 'Control+Enter');
   await untilState(server, id, 'integrated');
+
+  const hidden = await offer('/long', 'Hide some', { 'a.bin': '\0', 'b.js': `${' '.repeat(3001)}run();\n` });
+  await page.goto(`/-/proposals/${hidden.id}`);
+  await see(page, 'Show 7 more characters');
+  await press(page, ']', ']', 'n', 'a');
+  await see(page, 'You have not seen all of 2 files');
 });
 
 test('a half-written comment outlives an update, a reload, a failure and the end of the session', async () => {
@@ -194,6 +200,7 @@ test("markup and invisible characters stay text, and a run's log is live and can
   const message = `${MARKUP}\n\n${MARKUP} [link](javascript:alert(3)) ![picture](/-/x.png)`;
   const { id } = await offer('/marked', message, { [name]: `${MARKUP}\nif (admin\u202e) zero\u200bwidth\n` });
   await server.api('POST', `/proposals/${id}/comments`, { body: `Look: ${MARKUP}` });
+  await server.api('POST', `/proposals/${id}/comments`, { body: `${'>'.repeat(5000)} too deep` });
   const run = await runner.take();
   const page = await browser.open('/-/?state=active&path=/marked', 'ann');
   await page.getByRole('link', { name: MARKUP }).click();
@@ -204,6 +211,7 @@ test("markup and invisible characters stay text, and a run's log is live and can
   expect(await page.locator('main img, main a[href^=javascript]').count()).toBe(0);
   await press(page, '2');
   await see(page, `Look: ${MARKUP}`);
+  await see(page, '>>> too deep');
 
   await press(page, '3');
   await see(page, `Run ${run.id} for /marked: running`);

@@ -134,3 +134,19 @@ test("a push prints its proposal's address, and a browser at a Git URL is sent t
   expect((await get('/-/assets/..%2Findex.html', '*/*')).status).toBe(404);
   expect((await get('/-/', '*/*')).headers.get('content-security-policy')).toContain("default-src 'none'");
 });
+
+test('a server that lets anyone read shows its pages to a guest, who can then sign in', async () => {
+  const { id } = await draft('Read by anyone');
+  server.options.settings = { auth: { anonymousRead: true } };
+  await server.restart();
+  const page = await browser.open(`/-/proposals/${id}`, null);
+  await see(page.locator('ins'), 'Read by anyone');
+  expect(await page.getByRole('button', { name: /Land|Comment/ }).count()).toBe(0);
+
+  await page.getByRole('button', { name: 'Sign in' }).click();
+  await page.getByLabel('Token').fill(server.secret('ann'));
+  await page.keyboard.press('Enter');
+  await page.getByRole('button', { name: 'Land' }).waitFor();
+  await server.api('POST', `/proposals/${id}/close`);
+  await see(page, 'Closed');
+});

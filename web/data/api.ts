@@ -3,6 +3,7 @@ import {
   QueryClient,
   useMutation,
   useQuery,
+  type Query,
   type UseMutationResult,
   type UseQueryResult,
 } from '@tanstack/react-query';
@@ -75,9 +76,16 @@ export function useAll<R extends Route>(
   return useRead(['all', route, request], () => (api.all as Untyped<Item<R>[]>)(route, request), options);
 }
 
+/** A fixed read is repeated only if it got no answer. */
+function isLive({ meta, state }: Query): boolean {
+  return !meta?.fixed || (state.status === 'error' && !refusalOf(state.error));
+}
+
+export const isReading = (): boolean => queries.isFetching({ predicate: isLive }) > 0;
+
 /** Reads again all that is on the page. With `isUrgent`, it does not make do with a read that began earlier. */
 export function refresh(isUrgent = false): Promise<void> {
-  return queries.invalidateQueries({ predicate: ({ meta }) => !meta?.fixed }, { cancelRefetch: isUrgent });
+  return queries.invalidateQueries({ predicate: isLive }, { cancelRefetch: isUrgent });
 }
 
 /** A write. It stays pending until the page shows its result. */

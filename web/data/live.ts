@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'react';
 import { textOf } from '../../client';
-import { api, refresh } from './api';
+import { api, isReading, refresh } from './api';
 
 const SHORTEST_REST_MS = 400;
 const RECONNECT_MS = 2000;
@@ -14,7 +14,8 @@ async function refreshSoon(): Promise<void> {
   isStale = true;
   if (isRefreshing) return;
   for (isRefreshing = true; isStale;) {
-    isStale = false;
+    // A read that is under way may have missed the event, so another round follows it.
+    isStale = isReading();
     const began = performance.now();
     await refresh();
     await sleep(Math.max(SHORTEST_REST_MS, 2 * (performance.now() - began)));

@@ -16,6 +16,11 @@ export function can({ roles }: Me, ...anyOf: Me['roles']): boolean {
   return roles.some((role) => role === 'admin' || anyOf.includes(role));
 }
 
+/** Whether one of these directories holds the path. */
+export function holds(directories: string[], path: string): boolean {
+  return directories.some((directory) => directory === '/' || `${path}/`.startsWith(`${directory}/`));
+}
+
 function unlessSignedOut(error: unknown): null {
   if (refusalOf(error)?.code === 'UNAUTHENTICATED') return null;
   throw error;

@@ -1,12 +1,14 @@
 import { useCallback, useMemo, useRef, useState, type ReactNode } from 'react';
 import { flushSync } from 'react-dom';
+import { Link } from 'wouter';
+import { links } from '../data/address';
 import { api } from '../data/api';
 import { can, useMe } from '../data/session';
 import { toast } from '../ui/Dialog';
 import { Icon } from '../ui/Icon';
 import { useKeys } from '../ui/keys';
 import { Empty } from '../ui/states';
-import { Badge, counted } from '../ui/text';
+import { Badge } from '../ui/text';
 import type { ChangedFile } from '../viewers/diff-rows';
 import { DiffView, type DiffHandle } from '../viewers/DiffView';
 import { FileTree } from './FileTree';
@@ -48,6 +50,34 @@ function useFiles({ proposal, diff, reading, search }: ChangesProps): [ChangedFi
   return [files, (file) => void expand(file).catch(({ message }: Error) => toast(message))];
 }
 
+interface FileActionsProps extends ChangesProps {
+  file: ChangedFile;
+  hasNotes?: boolean;
+  onComment?: () => void;
+}
+
+function FileActions({ proposal, reading, file, hasNotes, onComment }: FileActionsProps): ReactNode {
+  const isSeen = reading.isSeen(file);
+  return (
+    <>
+      {hasNotes && isSeen && <Badge tone="warn">Has comments</Badge>}
+      {file.after && (
+        <Link className="small wide-only" href={links.code(file.path, { proposal: proposal.id })}>
+          View
+        </Link>
+      )}
+      {onComment && (
+        <button className="quiet" aria-label="Comment on the file" onClick={onComment}>
+          <Icon name="comment" />
+        </button>
+      )}
+      <label className="seen row small">
+        <input type="checkbox" checked={isSeen} onChange={({ target }) => reading.setSeen(file, target.checked)} /> Seen
+      </label>
+    </>
+  );
+}
+
 export function Changes(props: ChangesProps): ReactNode {
   const { proposal, diff, reading, threads, search, commentOnAll } = props;
   const { isSeen, setSeen } = reading;
@@ -80,22 +110,14 @@ export function Changes(props: ChangesProps): ReactNode {
     const unchanged = reading.since ? 'Its author has changed nothing since that revision' : 'It changes no file';
     return <Empty icon="file" title={search ? 'No file has that text' : unchanged} />;
   }
-  const renderActions = (file: ChangedFile): ReactNode => {
-    const open = threads.filter((thread) => thread.file === file.path && !thread.resolved).length;
-    return (
-      <>
-        {open > 0 && isSeen(file) && <Badge tone="warn">{counted(open, 'thread')}</Badge>}
-        {canComment && (
-          <button className="quiet" aria-label="Comment on the file" onClick={() => comment(file)}>
-            <Icon name="comment" />
-          </button>
-        )}
-        <label className="seen row small">
-          <input type="checkbox" checked={isSeen(file)} onChange={({ target }) => setSeen(file, target.checked)} /> Seen
-        </label>
-      </>
-    );
-  };
+  const renderActions = (file: ChangedFile): ReactNode => (
+    <FileActions
+      {...props}
+      file={file}
+      hasNotes={noted?.has(file.path)}
+      onComment={canComment ? () => comment(file) : undefined}
+    />
+  );
   return (
     <div className="changes">
       <FileTree files={files} directory={proposal.path} isSeen={isSeen} onChoose={goTo} />

@@ -2,7 +2,7 @@ import type { ReactNode } from 'react';
 import { Link, useLocation } from 'wouter';
 import { links } from '../data/address';
 import { api } from '../data/api';
-import { can, useMe, type Me } from '../data/session';
+import { can, holds, useMe, type Me } from '../data/session';
 import { Confirm } from '../ui/Dialog';
 import { Icon } from '../ui/Icon';
 import { ProposalBadge, standingOf } from '../ui/standing';
@@ -12,11 +12,12 @@ import type { Detail } from './reading';
 type Missing = Detail['missing'][number];
 
 /** Who can supply it, where the server's message does not say. */
-function giverOf({ kind, from, except = [], hold }: Missing, { owner }: Detail, me: Me): string {
+function giverOf({ kind, path, from, except = [], hold }: Missing, { owner }: Detail, me: Me): string {
   if (kind === 'approval' || kind === 'integrator') {
     const isNamed = from?.some((entry) => entry === me.name || me.groups.includes(entry.replace(/^@/, ''))) ?? true;
-    if (can(me, 'review') && isNamed && !except.includes(me.name)) return ', which you can give';
-    return from ? '' : ', which any other reviewer can give';
+    if (can(me, 'review') && holds(me.paths, path) && isNamed && !except.includes(me.name))
+      return ', which you can give';
+    return from ? '' : ', which a reviewer there can give';
   }
   const isAuthors = ['provenance', 'fence', 'superseded'].includes(kind) || (kind === 'changes' && !hold);
   return isAuthors ? `, from ${owner === me.name ? 'you' : owner}` : '';
@@ -118,9 +119,7 @@ export function Heading({ proposal }: { proposal: Detail }): ReactNode {
             · <Plain text={topic} />
           </span>
         )}
-        <span>
-          · <Ago time={createdAt} />
-        </span>
+        <Ago time={createdAt} />
       </div>
       <Status proposal={proposal} />
     </header>

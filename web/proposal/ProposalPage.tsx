@@ -9,6 +9,7 @@ import { Badge, useTitle } from '../ui/text';
 import { Changes } from './Changes';
 import { focusComposer } from './Composer';
 import { DiffTools } from './DiffTools';
+import { useDraftPlaces } from './drafts';
 import { Heading } from './Heading';
 import { StrayDrafts } from './notes';
 import { Overview } from './Overview';
@@ -20,7 +21,13 @@ import { Verdicts } from './Verdicts';
 
 const NO_THREADS: ThreadData[] = [];
 
-function Tabs({ counts }: { counts: Record<'Changes' | 'Activity' | 'Runs', number | undefined> }): ReactNode {
+function Tabs({
+  id,
+  counts,
+}: {
+  id: number;
+  counts: Record<'Changes' | 'Activity' | 'Runs', number | undefined>;
+}): ReactNode {
   const [tab, setTab] = useParam('tab');
   const tabs = Object.entries(counts).map(([label, count], index) => ({
     label,
@@ -32,11 +39,13 @@ function Tabs({ counts }: { counts: Record<'Changes' | 'Activity' | 'Runs', numb
       tabs.map(({ label, value }, index) => [index + 1, [`Show ${label.toLowerCase()}`, () => setTab(value)]]),
     ),
   );
+  const isWriting = useDraftPlaces(id).some(({ file }) => !file);
   return (
     <div className="tabs grow">
       {tabs.map(({ label, count, value }) => (
         <button key={label} aria-current={tab === value || undefined} onClick={() => setTab(value)}>
           {label} {count ? <Badge>{count.toLocaleString('en')}</Badge> : null}
+          {value === 'activity' && isWriting && <Badge tone="warn">Unsent</Badge>}
         </button>
       ))}
     </div>
@@ -79,9 +88,10 @@ function Proposal({ proposal }: { proposal: Detail }): ReactNode {
     <div className="proposal stack">
       <Heading proposal={proposal} />
       <Overview proposal={proposal} runs={runs} />
-      {!diff.isPending && <StrayDrafts id={id} diff={diff.data} />}
+      {!diff.isPending && <StrayDrafts id={id} diff={tab ? undefined : diff.data} />}
       <div className="toolbar row">
         <Tabs
+          id={id}
           counts={{
             Changes: diff.data?.total,
             Activity: threads.filter(({ resolved }) => !resolved).length,

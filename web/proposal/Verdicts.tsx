@@ -35,7 +35,7 @@ export function Verdicts({ proposal, reading }: { proposal: Detail; reading: Rea
       {offered.map((one) => (
         <button
           key={one}
-          className={one === offered.at(-1) ? 'primary' : undefined}
+          className={one === offered.at(-1) && proposal.state !== 'rejected' ? 'primary' : undefined}
           disabled={!diff || reading.isStale}
           onClick={() => begin(one)}
         >

@@ -5,7 +5,7 @@ import type { Answer, Item } from '../../client';
 import { api } from '../data/api';
 import { useMe } from '../data/session';
 import { readStored, store, useStored } from '../data/stored';
-import type { ChangedFile, DiffRow } from '../viewers/diff-rows';
+import { isShownWhole, type ChangedFile, type DiffRow } from '../viewers/diff-rows';
 
 export type Detail = Answer<'GET /proposals/:id'>;
 export type Revision = Item<'GET /proposals/:id/revisions'>;
@@ -68,7 +68,7 @@ export function useReading(proposal: Detail): Reading {
   const shown = useRef(new Set<string>());
   const noteShown = useCallback(
     (rows: DiffRow[]) => {
-      for (const { type, file } of rows) if (type === 'end' && !file.truncated) shown.current.add(markOf(id, file));
+      for (const { type, file } of rows) if (type === 'end') shown.current.add(markOf(id, file));
     },
     [id],
   );
@@ -87,6 +87,9 @@ export function useReading(proposal: Detail): Reading {
       store(marksKey, [...others, ...(wanted ? [markOf(id, file)] : [])].slice(-MOST_MARKS).join('\n'));
     },
     noteShown,
-    unshown: () => diff.data?.items.filter((file) => !isSeen(file) && !shown.current.has(markOf(id, file))) ?? [],
+    unshown: () =>
+      diff.data?.items.filter(
+        (file) => !isSeen(file) && !(shown.current.has(markOf(id, file)) && isShownWhole(file)),
+      ) ?? [],
   };
 }

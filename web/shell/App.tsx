@@ -1,27 +1,14 @@
 import './shell.css';
-import { Component, Suspense, useEffect, useState, type ReactNode } from 'react';
+import { Suspense, useEffect, useState, type ReactNode } from 'react';
 import { Link, Route, Switch, useLocation } from 'wouter';
 import { queries, SESSION_KEY } from '../data/api';
 import { GUEST, MeContext, useSession } from '../data/session';
+import { Boundary } from '../ui/Boundary';
 import { Toast } from '../ui/Dialog';
 import { Empty, Failed, Loaded, Loading } from '../ui/states';
 import { PAGES } from './pages';
 import { SignIn } from './SignIn';
 import { TopBar } from './TopBar';
-
-/** Catches a page that breaks, or whose script has gone since the server was upgraded. */
-class Boundary extends Component<{ children: ReactNode }, { error?: Error }> {
-  override state: { error?: Error } = {};
-
-  static getDerivedStateFromError(error: Error): { error: Error } {
-    return { error };
-  }
-
-  override render(): ReactNode {
-    const { error } = this.state;
-    return error ? <Failed error={error} retry={() => location.reload()} /> : this.props.children;
-  }
-}
 
 function CurrentPage(): ReactNode {
   const [address] = useLocation();
@@ -30,7 +17,8 @@ function CurrentPage(): ReactNode {
   }, [address]);
   return (
     <main>
-      <Boundary key={address}>
+      {/* A page's script may have gone, if the server was upgraded. */}
+      <Boundary key={address} fallback={(error) => <Failed error={error} retry={() => location.reload()} />}>
         <Suspense fallback={<Loading />}>
           <Switch>
             {PAGES.flatMap(({ paths, component }) =>

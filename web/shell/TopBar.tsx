@@ -5,27 +5,29 @@ import { useLiveUpdates } from '../data/live';
 import { signOut, useMe } from '../data/session';
 import icon from '../icon.svg';
 import { Dialog, toast } from '../ui/Dialog';
-import { activeKeys, useKeys, type Keys } from '../ui/keys';
+import { listKeys, useKeys, type Keys } from '../ui/keys';
 import { Badge, Who } from '../ui/text';
 import { PAGES } from './pages';
 
 function Help({ onClose }: { onClose: () => void }): ReactNode {
-  const lines = Object.entries(activeKeys()).map(([keys, [help]]) => [keys, help] as const);
+  const lines: ReturnType<typeof listKeys> = [
+    ...listKeys(),
+    ['Ctrl Enter', 'Send what you are writing'],
+    ['Esc', 'Leave a field or a dialog'],
+  ];
   return (
     <Dialog title="Keyboard shortcuts" onClose={onClose}>
       <dl className="shortcuts">
-        {[...lines, ['Ctrl Enter', 'Send what you are writing'], ['Esc', 'Leave a field or a dialog']].map(
-          ([keys, help]) => (
-            <div key={keys}>
-              <dt>{help}</dt>
-              <dd>
-                {keys.split(' ').map((key) => (
-                  <kbd key={key}>{key}</kbd>
-                ))}
-              </dd>
-            </div>
-          ),
-        )}
+        {lines.map(([keys, help]) => (
+          <div key={keys}>
+            <dt>{help}</dt>
+            <dd>
+              {keys.split(' ').map((key) => (
+                <kbd key={key}>{key}</kbd>
+              ))}
+            </dd>
+          </div>
+        ))}
       </dl>
     </Dialog>
   );

@@ -20,7 +20,7 @@ export function Dialog({ title, onClose, children }: DialogProps): ReactNode {
     return () => dialog?.close();
   }, []);
   return (
-    <dialog ref={ref} aria-labelledby={id} onClose={onClose}>
+    <dialog ref={ref} aria-labelledby={id} onCancel={onClose}>
       <header className="row">
         <h2 id={id} className="grow">
           {title}

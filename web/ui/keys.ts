@@ -6,8 +6,14 @@ export type Keys = Record<string, [help: string, run: () => void]>;
 const active = new Set<{ current: Keys }>();
 let lastKey = '';
 
-export function activeKeys(): Keys {
+function activeKeys(): Keys {
   return Object.assign({}, ...[...active].map(({ current }) => current)) as Keys;
+}
+
+/** Each key with its help, those of the innermost component first. */
+export function listKeys(): [keys: string, help: string][] {
+  const newestFirst = [...active].reverse().flatMap(({ current }) => Object.entries(current));
+  return newestFirst.map(([keys, [help]]) => [keys, help]);
 }
 
 /** Shortcuts for as long as the component is shown. `?` lists them. */
@@ -29,7 +35,9 @@ export function submitOnControlEnter(event: ReactKeyboardEvent<HTMLFormElement>)
 
 addEventListener('keydown', (event) => {
   const target = event.target as HTMLElement;
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector('dialog[open]')) return;
+  // On many keyboards a bracket is typed with AltGr, which counts as Ctrl and Alt.
+  const isChord = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState('AltGraph');
+  if (isChord || document.querySelector('dialog[open]')) return;
   if (target.matches('textarea, select, input:not([type=checkbox], [type=radio])')) {
     if (event.key === 'Escape') target.blur();
     return;

@@ -2,16 +2,21 @@ import { useEffect, useState, useSyncExternalStore, type ReactNode } from 'react
 import { Icon } from './Icon';
 
 /** Characters that show as nothing, pass for a space, or change the direction of text. Tabs and line feeds are not. */
-const HIDDEN = /((?![\t\n ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
+const HIDDEN = /((?:(?![\t\n ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}]){1,10000})/u;
 
-/** Someone else's text, with each hidden character replaced by its code. */
+export function codeOf(character: string): string {
+  return `U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0')}`;
+}
+
+/** Someone else's text, with each run of hidden characters replaced by its first one's code, and its length. */
 export function Plain({ text }: { text: string }): ReactNode {
   return text.split(HIDDEN).map((part, index) => {
     if (index % 2 === 0) return part;
-    const code = `U+${(part.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0')}`;
+    const more = [...part].length - 1;
     return (
       <span key={index} className={part === '\r' ? 'line-end' : 'hidden-character'} title="An invisible character">
-        {part === '\r' ? 'CR' : code}
+        {part === '\r' ? 'CR' : codeOf(part)}
+        {more > 0 && ` and ${more} more`}
       </span>
     );
   });
@@ -54,7 +59,7 @@ export function Ago({ time }: { time: string }): ReactNode {
 
 /** A token's name, with a colour that is always the same for it. */
 export function Who({ name }: { name: string }): ReactNode {
-  const hue = [...name].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 360, 7);
+  const hue = [...name].reduce((sum, letter) => (sum * 131 + letter.charCodeAt(0) * 47) % 359, 7);
   return (
     <span className="who">
       <span className="avatar" data-letter={name[0]} style={{ background: `oklch(0.5 0.11 ${hue})` }} />

@@ -1,12 +1,11 @@
 import './code.css';
 import { useState, type ReactNode } from 'react';
 import { counted, Plain } from '../ui/text';
+import { LONGEST_SHOWN_LINE } from './diff-rows';
 import type { Token } from './highlight';
 
 /** From a start up to an end, as offsets in a line. */
 export type Span = [start: number, end: number];
-
-const LONGEST_SHOWN = 3000;
 
 /** Cuts tokens at the edges of the spans, and marks the pieces inside. */
 function withMarks(tokens: Token[], spans: Span[]): Token[] {
@@ -26,11 +25,13 @@ function withMarks(tokens: Token[], spans: Span[]): Token[] {
 export function LineText({ tokens, marks = [] }: { tokens: Token[]; marks?: Span[] }): ReactNode {
   const [isWhole, setWhole] = useState(false);
   const line = tokens.map(({ text }) => text).join('');
-  if (line.length > LONGEST_SHOWN && !isWhole) {
+  if (line.length > LONGEST_SHOWN_LINE && !isWhole) {
     return (
       <span className="text">
-        <Plain text={line.slice(0, LONGEST_SHOWN)} />{' '}
-        <button onClick={() => setWhole(true)}>Show {counted(line.length - LONGEST_SHOWN, 'more character')}</button>
+        <Plain text={line.slice(0, LONGEST_SHOWN_LINE)} />{' '}
+        <button onClick={() => setWhole(true)}>
+          Show {counted(line.length - LONGEST_SHOWN_LINE, 'more character')}
+        </button>
       </span>
     );
   }

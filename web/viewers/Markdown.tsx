@@ -1,11 +1,15 @@
 import './markdown.css';
-import { Children, type ReactNode } from 'react';
+import { Children, memo, type ReactNode } from 'react';
 import ReactMarkdown, { type Components } from 'react-markdown';
 import remarkGfm from 'remark-gfm';
-import { Plain } from '../ui/text';
+import { Boundary } from '../ui/Boundary';
+import { codeOf, Plain } from '../ui/text';
 
 /** Parsing some longer texts would freeze the page. */
-const LONGEST_PARSED = 100_000;
+const LONGEST_PARSED = 40_000;
+/** Lists or quotes inside each other, so deep that drawing them could crash the tab. */
+const TOO_DEEP = /^(?:[ \t]*(?:>|[-*+][ \t]|\d+[.)][ \t])){30}/m;
+const DIRECTIONS = /[\u202a-\u202e\u2066-\u2069]/g;
 
 const COMPONENTS: Components = {
   a: ({ href, children }) =>
@@ -24,17 +28,30 @@ const COMPONENTS: Components = {
   ),
 };
 
-/** HTML in it is shown as text, and a link with a script in it is dropped. `components` can resolve a README's links. */
-export function Markdown({ text, components }: { text: string; components?: Components }): ReactNode {
+interface MarkdownProps {
+  text: string;
+  /** Such as to resolve a README's links. */
+  components?: Components;
+}
+
+/** HTML in it is shown as text, and a link with a script in it is dropped. What cannot be parsed is shown as written. */
+export const Markdown = memo(function Markdown({ text, components }: MarkdownProps): ReactNode {
+  const asWritten = (): ReactNode => (
+    <pre>
+      <Plain text={text} />
+    </pre>
+  );
   return (
     <div className="markdown">
-      {text.length > LONGEST_PARSED ? (
-        <pre>{text}</pre>
+      {text.length > LONGEST_PARSED || TOO_DEEP.test(text) ? (
+        asWritten()
       ) : (
-        <ReactMarkdown remarkPlugins={[remarkGfm]} components={{ ...COMPONENTS, ...components }}>
-          {text}
-        </ReactMarkdown>
+        <Boundary key={text} fallback={asWritten}>
+          <ReactMarkdown remarkPlugins={[remarkGfm]} components={{ ...COMPONENTS, ...components }}>
+            {text.replace(DIRECTIONS, (character) => `‹${codeOf(character)}›`)}
+          </ReactMarkdown>
+        </Boundary>
       )}
     </div>
   );
-}
+});

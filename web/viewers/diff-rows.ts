@@ -1,5 +1,5 @@
 import type { Item } from '../../client';
-import { pairsOf, parsePatch, type Hunk, type Line } from './patch';
+import { parsePatch, type Hunk, type Line } from './patch';
 
 export type ChangedFile = Item<'GET /diff'>;
 
@@ -17,6 +17,8 @@ export interface Layout {
   /** By path, the lines that have something to show below them. `undefined` stands for the file itself. */
   noted?: Map<string, Set<number | undefined>>;
 }
+
+export const LONGEST_SHOWN_LINE = 3000;
 
 const parsed = new WeakMap<ChangedFile, Hunk[]>();
 const MODES: Record<string, string> = { 100755: 'an executable', 120000: 'a symbolic link', 160000: 'a submodule' };
@@ -39,9 +41,9 @@ function bodyOf(file: ChangedFile, { isSplit, noted }: Layout): DiffRow[] {
   const id = file.encodedPath ?? file.path;
   const rows = remarksOn(file).map((text): DiffRow => ({ type: 'remark', key: `${text}:${id}`, file, text }));
   const hasTwoSides = isSplit && file.before && file.after;
-  for (const { header, lines } of hunks) {
+  for (const { header, lines, pairs } of hunks) {
     rows.push({ type: 'hunk', key: `${header}:${id}`, file, text: header });
-    for (const cells of hasTwoSides ? pairsOf(lines) : lines.map((line) => [line])) {
+    for (const cells of hasTwoSides ? pairs : lines.map((line) => [line])) {
       const line = cells.at(-1)?.after;
       const key = `${line ?? `-${cells[0]?.before}`}:${id}`;
       rows.push({ type: 'lines', key, file, line, cells, isChange: cells[0]?.kind !== 'same' });
@@ -50,6 +52,11 @@ function bodyOf(file: ChangedFile, { isSplit, noted }: Layout): DiffRow[] {
   }
   // A note on a line that the patch lacks goes to the top, with those on the file.
   return unplaced.size > 0 ? [{ type: 'notes', key: `notes file:${id}`, file, lines: [...unplaced] }, ...rows] : rows;
+}
+
+/** Whether scrolling past the file shows all of its change. */
+export function isShownWhole({ binary, truncated, patch = '' }: ChangedFile): boolean {
+  return !binary && !truncated && patch.split('\n').every((line) => line.length <= LONGEST_SHOWN_LINE + 1);
 }
 
 export function rowsOf(files: ChangedFile[], layout: Layout): DiffRow[] {

@@ -1,4 +1,5 @@
 import type { ElementContent, RootContent } from 'hast';
+import type { createLowlight } from 'lowlight';
 import { useRead } from '../data/api';
 
 /** A stretch of a line, with the classes that colour it. */
@@ -10,7 +11,7 @@ export interface Token {
 /** The tokens of one line of a file. */
 export type Highlight = (path: string, lines: string[], index: number) => Token[];
 
-type Grammars = (typeof import('./grammars'))['grammars'];
+type Grammars = ReturnType<typeof createLowlight>;
 
 /** Lines are coloured a block at a time, as they come into view, so a long file costs no more than a short one. */
 const BLOCK_LINES = 400;

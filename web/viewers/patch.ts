@@ -14,10 +14,17 @@ export interface Line {
   lacksNewline?: boolean;
 }
 
+type Pair = [before: Line | undefined, after: Line | undefined];
+
 export interface Hunk {
   header: string;
   lines: Line[];
+  /** The same lines, side by side. */
+  pairs: Pair[];
 }
+
+const LONGEST_COMPARED = 500;
+const FURTHEST_PARTNER = 8;
 
 export const textOfLine = ({ side, index }: Line): string => side[index] ?? '';
 
@@ -25,46 +32,65 @@ export const textOfLine = ({ side, index }: Line): string => side[index] ?? '';
 export function parsePatch(patch: string): Hunk[] {
   const hunks: Hunk[] = [];
   let [before, after] = [0, 0];
-  let [old, fresh, unpaired]: [string[], string[], Line[]] = [[], [], []];
-  let paired = 0;
+  let [old, fresh, lines]: [string[], string[], Line[]] = [[], [], []];
   for (const text of patch.split('\n')) {
-    const lines = hunks.at(-1)?.lines ?? [];
     const last = lines.at(-1);
     if (text[0] === '@') {
       const [, from, to] = /^@@ -(\d+)\S* \+(\d+)/.exec(text) ?? [];
-      [before, after, old, fresh, unpaired] = [Number(from), Number(to), [], [], []];
-      hunks.push({ header: text, lines: [] });
+      [before, after, old, fresh, lines] = [Number(from), Number(to), [], [], []];
+      hunks.push({ header: text, lines, pairs: [] });
     } else if (text[0] === '-') {
-      if (last?.kind !== 'removed') [unpaired, paired] = [[], 0];
-      const line: Line = { kind: 'removed', before: before++, side: old, index: old.push(text.slice(1)) - 1 };
-      lines.push(line);
-      unpaired.push(line);
+      lines.push({ kind: 'removed', before: before++, side: old, index: old.push(text.slice(1)) - 1 });
     } else if (text[0] === '+') {
-      const partner = unpaired[paired++];
-      const line: Line = { kind: 'added', after: after++, side: fresh, index: fresh.push(text.slice(1)) - 1, partner };
-      if (partner) partner.partner = line;
-      lines.push(line);
+      lines.push({ kind: 'added', after: after++, side: fresh, index: fresh.push(text.slice(1)) - 1 });
     } else if (text[0] === ' ') {
-      unpaired = [];
       old.push(text.slice(1));
       lines.push({ kind: 'same', before: before++, after: after++, side: fresh, index: fresh.push(text.slice(1)) - 1 });
     } else if (text[0] === '\\' && last) {
       last.lacksNewline = true;
     }
   }
-  return hunks;
+  return hunks.map((hunk) => ({ ...hunk, pairs: pairsOf(hunk.lines) }));
 }
 
-/** A hunk's lines side by side. */
-export function pairsOf(lines: Line[]): [Line | undefined, Line | undefined][] {
-  return lines.flatMap((line): [Line | undefined, Line | undefined][] => {
-    if (line.kind === 'same') return [[line, line]];
-    if (line.kind === 'removed') return [[line, line.partner]];
-    return line.partner ? [] : [[undefined, line]];
-  });
+function pairsOf(lines: Line[]): Pair[] {
+  const runs: Pair[][] = [];
+  let changed = { removed: [] as Line[], added: [] as Line[] };
+  for (const line of lines) {
+    if (line.kind === 'same') {
+      runs.push(align(changed.removed, changed.added), [[line, line]]);
+      changed = { removed: [], added: [] };
+    } else {
+      changed[line.kind].push(line);
+    }
+  }
+  return [...runs, align(changed.removed, changed.added)].flat();
 }
 
-const LONGEST_COMPARED = 500;
+/** Gives each line of the shorter side a partner, in order: of the next few that are free, the one that is most like it. */
+function align(removed: Line[], added: Line[]): Pair[] {
+  const [fewer, more] = removed.length < added.length ? [removed, added] : [added, removed];
+  let next = 0;
+  for (const [index, line] of fewer.entries()) {
+    const spare = more.length - next - (fewer.length - index);
+    const free = more.slice(next, next + 1 + Math.min(spare, FURTHEST_PARTNER));
+    const scores = free.length > 1 ? free.map((other) => likeness(line, other)) : [0];
+    next += scores.indexOf(Math.max(...scores));
+    line.partner = more[next++] as Line;
+    line.partner.partner = line;
+  }
+  return more.map((line) => (line.kind === 'added' ? [line.partner, line] : [line, line.partner]));
+}
+
+/** How many characters two lines share at their starts and at their ends. */
+function likeness(one: Line, other: Line): number {
+  const [a, b] = [textOfLine(one), textOfLine(other)];
+  const most = Math.min(a.length, b.length);
+  let [start, end] = [0, 0];
+  while (start < most && a[start] === b[start]) start++;
+  while (start + end < most && a.at(-1 - end) === b.at(-1 - end)) end++;
+  return start + end;
+}
 
 /** Where a line differs from its partner. Nowhere, if they have so little in common that marks would be noise. */
 export function changedSpans(line: Line): [number, number][] {
