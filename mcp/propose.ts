@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { RefusedError, type Answer, type Request, type Trunkline } from '../client';
-import { invalidRequest } from '../core/refusal';
+import { invalidRequest, refusal } from '../core/refusal';
 import { proposalIn } from './refusals';
 import { awaitJudged, isDraft, tellStatus } from './status';
-import { id, lines, tool } from './tool';
+import { id, lines, NO_BASE, tool, type Me } from './tool';
 
 type Commit = Request<'POST /commits'>['body'];
 type File = z.output<typeof file>;
@@ -30,6 +30,27 @@ const isInside = (directory: string, path: string): boolean => directory === '/'
 function within(directory: string, path: string): string {
   if (isInside(directory, tidy(path))) return tidy(path).slice(directory.length);
   throw new RefusedError(invalidRequest(`${path} is outside ${directory}, where that proposal is. Put it in another.`));
+}
+
+/** The token's own directory, and not the deepest that would do, so that a later commit can change any file in it. */
+function directoryFor(me: Me, files: File[]): string {
+  const paths = files.flatMap(({ path, from }) => [path, from ?? path]).map(tidy);
+  const found = [...me.paths, ...me.readPaths].find((own) => paths.every((one) => isInside(own, one)));
+  if (found) return found;
+  const message = `All the files of a proposal must lie inside one of ${me.readPaths.join(', ')}.`;
+  throw new RefusedError(refusal('OUT_OF_SCOPE', message, 'Make a proposal for each.'));
+}
+
+/** A token that reads only a directory which does not exist yet has no commit to give. */
+async function baseFor(api: Trunkline, path: string, base: string): Promise<string | undefined> {
+  if (base !== NO_BASE) return base;
+  try {
+    await api.call('GET /tree', { query: { path, limit: 1 } });
+  } catch (error) {
+    if (error instanceof RefusedError && error.code === 'NOT_FOUND') return undefined;
+    throw error;
+  }
+  throw new RefusedError(refusal('UNKNOWN_BASE', `${path} exists, so a change to it needs a base.`, 'Read it first.'));
 }
 
 /** Models often give each edit of a file an entry of its own. */
@@ -71,9 +92,9 @@ async function commitOnce(api: Trunkline, body: Commit, after: string[]): Promis
 
 /** These refusals name files from the commit's directory, which the caller of the tool never chose. */
 function placed(error: RefusedError, directory: string): RefusedError {
-  const { refusal, document } = error;
-  if (directory === '/' || !['EDIT_MISMATCH', 'INVALID_FILE', 'CONFLICT'].includes(refusal.code)) return error;
-  return new RefusedError({ ...refusal, message: `In ${directory}: ${refusal.message}` }, document);
+  const { refusal: reason, document } = error;
+  if (directory === '/' || !['EDIT_MISMATCH', 'INVALID_FILE', 'CONFLICT'].includes(reason.code)) return error;
+  return new RefusedError({ ...reason, message: `In ${directory}: ${reason.message}` }, document);
 }
 
 export const propose = tool({
@@ -102,12 +123,11 @@ export const propose = tool({
     const earlier = input.proposal
       ? await api.call('GET /proposals/:id', { params: { id: input.proposal } })
       : undefined;
-    const paths = files.flatMap(({ path, from }) => [path, from ?? path]).map(tidy);
-    // The token's own directory, and not the deepest that would do, so that a later commit can change any file in it.
-    const path = earlier?.path ?? me.paths.find((own) => paths.every((one) => isInside(own, one))) ?? '/';
+    const path = earlier?.path ?? directoryFor(me, files);
     const body = {
       ...input,
       path,
+      base: await baseFor(api, path, input.base),
       draft: input.draft ?? (earlier && isDraft(earlier)),
       author: { name: me.name, email: me.name.includes('@') ? me.name : `${me.name}@localhost` },
       files: joinEdits(files).map((one) => ({

@@ -29,6 +29,7 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject> {
 export const tool = <Input extends z.ZodObject>(definition: Tool<Input>): Tool => definition;
 
 export const LONGEST_ANSWER = 20_000;
+export const NO_BASE = 'none';
 export const READ_ONLY: ToolAnnotations = { readOnlyHint: true, idempotentHint: true };
 
 /** Without a bound, each integer's schema would spell out the largest safe one. */

@@ -8,7 +8,8 @@ export const MCP_API = {
     // Each tool calls the API with the caller's token, and is scoped there.
     scope: 'none',
     body: z.looseObject({ jsonrpc: z.literal('2.0') }),
-    statuses: [200, 202],
+    // The last two are the protocol's own errors, for a wrong Accept or Content-Type.
+    statuses: [200, 202, 406, 415],
     response: '*/*',
   },
 } satisfies Contracts;

@@ -5,7 +5,7 @@ import { connect } from './support';
 
 const server = useServer({
   tokens: {
-    agent: { kind: 'agent', paths: ['/http', '/stdio', '/own', '/again', '/made'] },
+    agent: { kind: 'agent', paths: ['/http', '/stdio', '/own', '/again', '/made', '/fresh'] },
     reviewer: { roles: ['review'] },
     reader: { roles: [] },
   },
@@ -144,6 +144,13 @@ test('each answer says what is true after the call, and gives its reader a step 
   expect(recorded).toMatchObject({ head, reason: expect.not.stringContaining('provenance') });
   const reviewed = await reviewer.call('review', { proposal, head, decision: 'request-changes', comment: 'Why?' });
   expect(reviewed.said).toMatch(/the changes that reviewer asked[^]*Next: It is agent's to change/);
+});
+
+test('a base of none creates the directory, and changes none that exists', async () => {
+  const { call } = await connect(server, 'agent');
+  const change = (content: string) => ({ message: 'Start', base: 'none', files: [{ path: '/fresh/file', content }] });
+  expect((await call('propose', change('one'))).state).toBe('landed');
+  expect((await call('propose', change('two'))).code).toBe('UNKNOWN_BASE');
 });
 
 test('there is no session to listen to', async () => {
