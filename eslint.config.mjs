@@ -27,7 +27,7 @@ const FOLDERS = [...Object.keys(LAYERS), 'cli', 'bench', 'test'];
 
 /** The folders of monorepo/, from the bottom up. Each imports only those before it. */
 const INSIDE_MONOREPO = [
-  ...['operations', 'views', 'queue', 'policy', 'secrets'],
+  ...['operations', 'views', 'scopes', 'queue', 'policy', 'secrets'],
   ...['reads', 'tokens', 'lfs', 'push', 'import', 'mounts', 'tags', 'branches', 'proposals', 'moves', 'worktrees'],
   ...['events', 'trains', 'storage', 'upkeep', 'health'],
 ];

@@ -20,3 +20,9 @@ export function parsePointer(content: ByteString): LfsObject | undefined {
 export function pointerTo({ oid, size }: LfsObject): ByteString {
   return `version https://git-lfs.github.com/spec/v1\noid sha256:${oid}\nsize ${size}\n`;
 }
+
+/** The objects that any reader of pointers, however lenient, could take a small file to point at. */
+export function pointedOids(content: ByteString): string[] {
+  if (!/^\W*(version|ext-)/.test(content)) return [];
+  return [...content.matchAll(/oid sha256:([0-9a-f]{64})/g)].map(([, oid = '']) => oid);
+}

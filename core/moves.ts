@@ -48,12 +48,13 @@ export function targetTaken(to: RepoPath, what: string, hint = 'Choose another p
 }
 
 export function directoryMoved(path: RepoPath, target: RepoPath): Refusal {
-  return refusal(
+  const reason = refusal(
     'DIRECTORY_MOVED',
     `${path} has moved to ${target}.`,
     `Use the new path. Git follows by itself, so a push can simply be repeated.`,
     `To start afresh here, push ${path} from a directory above, or ask an admin: trunkline view drop ${shellWord(path)}`,
   );
+  return { ...reason, reveals: [target] };
 }
 
 type Reach = Pick<Requester, 'paths' | 'readPaths'>;

@@ -5,6 +5,8 @@ export interface Refusal {
   code: RefusalCode;
   message: string;
   hint: string;
+  /** The directories that its words tell of, for a refusal that can quote a policy or a log. */
+  reveals?: string[];
 }
 
 /** Every kind of operation. A kind is also the name of its workflow. `paced` marks those that agents send in crowds. */

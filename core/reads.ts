@@ -1,5 +1,7 @@
+import { isBelow, namesOf } from './paths';
 import { overLimit, refusal, type Refusal } from './refusal';
-import { fromBytes, toBytes, type ByteString } from './text';
+import { mayNotRead, type Reader } from './scopes';
+import { fromBytes, printable, toBytes, type ByteString } from './text';
 
 /** A path from Git, as JSON shows it. */
 export interface ShownPath {
@@ -38,6 +40,20 @@ export function joinNames(names: ByteString[]): ByteString {
 
 export function isAtOrBelow(directory: ByteString[], names: ByteString[]): boolean {
   return directory.every((name, depth) => names[depth] === name);
+}
+
+/** The highest paths at or below these names that the token reads: the names themselves, if it reads them. */
+export function readableFrom({ readPaths }: Reader, names: ByteString[]): ByteString[][] {
+  const tops = readPaths.filter((path) => !readPaths.some((other) => isBelow(other, path)));
+  const scopes = [...new Set(tops)].map((path) => namesOf(path));
+  if (scopes.some((scope) => isAtOrBelow(scope, names))) return [names];
+  return scopes.filter((scope) => isAtOrBelow(names, scope));
+}
+
+/** Compares bytes, since a name that is not UTF-8 may decode to the name of a read path. */
+export function denyNames(reader: Reader, names: ByteString[]): Refusal | undefined {
+  const isRead = reader.readPaths.some((path) => isAtOrBelow(namesOf(path), names));
+  return isRead ? undefined : mayNotRead(reader, printable(joinNames(names)) || '/');
 }
 
 /** Counted from 1, with both ends in it. */

@@ -21,9 +21,12 @@ export function reads({ readPaths }: Pick<Reader, 'readPaths'>, path: string): b
   return readPaths.some((scope) => covers(scope, path as RepoPath));
 }
 
-/** The same whether or not the path exists. */
 export function denyRead(reader: Reader, path: string): Refusal | undefined {
-  if (reads(reader, path)) return undefined;
+  return reads(reader, path) ? undefined : mayNotRead(reader, path);
+}
+
+/** The same whether or not the path exists. */
+export function mayNotRead(reader: Reader, path: string): Refusal {
   return refusal(
     'OUT_OF_SCOPE',
     `Token ${reader.name} may not read ${path}, only inside ${reader.readPaths.join(', ')}.`,
@@ -45,5 +48,22 @@ export function judgeRights(token: Pick<Requester, 'paths' | 'readPaths' | 'role
     return invalidRequest(`A token must read where it writes, and readPaths does not cover ${blind}.`, 'Add it there.');
   }
   if (!isLimited(token) || !token.roles.includes('worktree')) return undefined;
-  return invalidRequest('The worktree role needs a token that reads /, since a worktree is no sandbox.', 'Use a clone.');
+  return invalidRequest(
+    'The worktree role needs a token that reads /, since a worktree is no sandbox.',
+    'Use a clone.',
+  );
+}
+
+export function readsAll(reader: Pick<Reader, 'readPaths'>, paths: string[]): boolean {
+  return paths.every((path) => reads(reader, path));
+}
+
+/** For a path that only narrows a list. One above the read paths will do, since the list is filtered too. */
+export function denyListing(reader: Reader, path: RepoPath): Refusal | undefined {
+  return reader.readPaths.some((scope) => covers(path, scope)) ? undefined : denyRead(reader, path);
+}
+
+/** The read paths as the database takes them: a path is read if, with a slash added, it starts with one of these. */
+export function prefixesOf({ readPaths }: Pick<Reader, 'readPaths'>): string[] {
+  return readPaths.map((path) => (path === ROOT ? path : `${path}/`));
 }

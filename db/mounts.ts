@@ -1,6 +1,7 @@
 import type { Mount, RefUpdate } from '../core/mounts';
 import { ZERO, type Oid } from '../core/oid';
 import { ancestorsOf, type RepoPath } from '../core/paths';
+import { prefixesOf, type Reader } from '../core/scopes';
 import type { ByteString } from '../core/text';
 import type { StoredRef } from './refs';
 import { all, json, maybe, run, sql, type Db, type Tx } from './sql';
@@ -24,11 +25,17 @@ export function findMountOutside(db: Db, directory: RepoPath): Promise<Mount | u
 }
 
 /** In path order, from just after `after`. */
-export function pageOfMounts(db: Db, after: string, limit: number): Promise<(Mount & { commit: Oid })[]> {
+export function pageOfMounts(
+  db: Db,
+  reader: Reader,
+  after: string,
+  limit: number,
+): Promise<(Mount & { commit: Oid })[]> {
   return all(
     db,
     sql`SELECT mounts.path, head, id AS commit FROM mounts JOIN refs ON refs.path = mounts.path AND name = head
-        WHERE mounts.path > ${after} ORDER BY mounts.path LIMIT ${limit}`,
+        WHERE mounts.path > ${after} AND mounts.path || '/' ^@ ANY (${prefixesOf(reader)}::text[])
+        ORDER BY mounts.path LIMIT ${limit}`,
   );
 }
 

@@ -1,6 +1,8 @@
 import type { Oid } from '../core/oid';
 import type { Attempt, OPERATION_STATES, OperationKind, Verdict } from '../core/operations';
 import type { RepoPath } from '../core/paths';
+import { isLimited, prefixesOf, type Reader } from '../core/scopes';
+import { SHOWN_KINDS } from '../core/veil';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from './sql';
 
 export interface NewOperation<Request = unknown> {
@@ -124,6 +126,7 @@ export interface OperationReport {
 }
 
 export interface OperationFilter {
+  reader: Reader;
   ids?: string[];
   /** At or below it. */
   path?: RepoPath;
@@ -135,7 +138,7 @@ export interface OperationFilter {
 
 /** Newest first. */
 export function pageOfOperations(db: Db, filter: OperationFilter, limit: number): Promise<OperationReport[]> {
-  const { ids, path, state, kind, requester, before } = filter;
+  const { reader, ids, path, state, kind, requester, before } = filter;
   const stored = state === 'queued' || state === 'running' ? 'prepared' : state;
   return all(
     db,
@@ -149,17 +152,19 @@ export function pageOfOperations(db: Db, filter: OperationFilter, limit: number)
           AND (${kind}::text IS NULL OR op.kind = ${kind})
           AND (${requester}::text IS NULL OR op.requester = ${requester})
           AND (${before}::bigint IS NULL OR seq < ${before})
+          AND (${!isLimited(reader)} OR op.kind = ANY (${SHOWN_KINDS}) AND op.path || '/' ^@ ANY (${prefixesOf(reader)}::text[]))
         ORDER BY seq DESC LIMIT ${limit}`,
   );
 }
 
 /** The operations that pushed, or made, a commit whose id begins like this. */
-export async function findOperationIds(db: Db, commitPrefix: string): Promise<string[]> {
+export async function findOperationIds(db: Db, reader: Reader, commitPrefix: string): Promise<string[]> {
   const [first, last] = [commitPrefix.padEnd(40, '0'), commitPrefix.padEnd(40, 'f')];
   const found = await all<{ id: string }>(
     db,
     sql`SELECT id FROM operations WHERE pushed_commit BETWEEN ${first} AND ${last}
-        UNION SELECT operation_id FROM reflog WHERE new_commit BETWEEN ${first} AND ${last} AND operation_id IS NOT NULL`,
+        UNION SELECT operation_id FROM reflog WHERE new_commit BETWEEN ${first} AND ${last} AND operation_id IS NOT NULL
+          AND path || '/' ^@ ANY (${prefixesOf(reader)}::text[])`,
   );
   return found.map(({ id }) => id);
 }

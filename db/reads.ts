@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { EMPTY_TREE, type Oid } from '../core/oid';
 import type { RepoPath } from '../core/paths';
+import { prefixesOf, type Reader } from '../core/scopes';
 import type { ByteString } from '../core/text';
 import { all, maybe, one, run, sql, type Db, type Tx } from './sql';
 import type { Tip } from './views';
@@ -120,16 +121,17 @@ export interface CommitLanding {
   proposalId: number | null;
 }
 
-export function findLandings(db: Db, commits: Oid[]): Promise<CommitLanding[]> {
+export function findLandings(db: Db, reader: Reader, commits: Oid[]): Promise<CommitLanding[]> {
   return all(
     db,
-    sql`SELECT given AS commit, step.path AS directory, operation_id, requester,
+    sql`SELECT given AS commit, step.path AS directory, operation.id AS operation_id, requester,
                (request->>'proposalId')::bigint AS proposal_id
         FROM unnest(${commits}::text[]) given, LATERAL (
           SELECT * FROM (SELECT id, path, operation_id FROM reflog WHERE new_commit = given OFFSET 0) moves
-          ORDER BY id LIMIT 1
+          WHERE path || '/' ^@ ANY (${prefixesOf(reader)}::text[]) ORDER BY id LIMIT 1
         ) step LEFT JOIN LATERAL (
-          SELECT requester, request FROM operations WHERE id = operation_id ORDER BY attempt DESC LIMIT 1
+          SELECT id, requester, request FROM operations
+          WHERE id = operation_id AND path || '/' ^@ ANY (${prefixesOf(reader)}::text[]) ORDER BY attempt DESC LIMIT 1
         ) operation ON true`,
   );
 }

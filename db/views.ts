@@ -1,5 +1,6 @@
 import { EMPTY_TREE, type Oid } from '../core/oid';
 import type { RepoPath } from '../core/paths';
+import { prefixesOf, type Reader } from '../core/scopes';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from './sql';
 
 export interface Tip {
@@ -138,6 +139,7 @@ export interface ListedView extends View {
 /** Views and tombstones at or below `parent`, in path order, from just after `after`. */
 export function listViews(
   db: Db,
+  reader: Reader,
   { parent, state, after, limit }: { parent: RepoPath; state?: ListedView['state']; after: string; limit: number },
 ): Promise<ListedView[]> {
   return all(
@@ -148,7 +150,7 @@ export function listViews(
           SELECT path, commit, tree, 'tombstone', reason, created_at FROM tombstones
         ) listed
         WHERE path > ${after} AND starts_with(path || '/', rtrim(${parent}, '/') || '/')
-          AND state = coalesce(${state}, state)
+          AND state = coalesce(${state}, state) AND path || '/' ^@ ANY (${prefixesOf(reader)}::text[])
         ORDER BY path LIMIT ${limit}`,
   );
 }

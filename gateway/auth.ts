@@ -2,7 +2,7 @@ import { timingSafeEqual } from 'node:crypto';
 import type { Context, Middleware } from 'koa';
 import { deny, hasRole, ROLES, type Access, type Requester } from '../core/access';
 import { hashSecret } from '../core/ids';
-import { ROOT } from '../core/paths';
+import { ROOT, type RepoPath } from '../core/paths';
 import { refusal } from '../core/refusal';
 import { denyRead, type Scope } from '../core/scopes';
 import { findTokenByHash, withMovedPaths } from '../db/tokens';
@@ -64,6 +64,15 @@ export class Authenticator {
   async require(ctx: Context, access: Access, scope: Scope = 'root'): Promise<Requester> {
     const requester = await this.admit(ctx, access);
     if (scope === 'root') orProblem(denyRead(requester, ROOT));
+    return requester;
+  }
+
+  /** For Git and LFS, whose URL names a directory. The caller has to keep a limited token to that directory's objects. */
+  async requireAt(ctx: Context, access: Access, path: RepoPath): Promise<Requester> {
+    const requester = await this.admit(ctx, access);
+    const denied = denyRead(requester, path);
+    // Git sends its token only once it has been asked for one.
+    if (denied) throw new Problem(ctx.get('Authorization') === '' ? UNAUTHENTICATED : denied);
     return requester;
   }
 

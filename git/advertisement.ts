@@ -41,9 +41,9 @@ export function advertiseFetch(list: RefList): ByteString {
 }
 
 /** `haves` are commits that the client need not send, though no ref names them. */
-export function advertisePush(refs: Ref[], haves: Oid[]): ByteString {
+export function advertisePush(refs: Ref[], haves: Oid[], takesThin: boolean): ByteString {
   const lines = [...refs.map(({ name, id }) => `${id} ${name}`), ...haves.map((id) => `${id} .have`)];
-  return advertise('git-receive-pack', lines, PUSH);
+  return advertise('git-receive-pack', lines, takesThin ? PUSH : [...PUSH, 'no-thin']);
 }
 
 /** The prefixes that an `ls-refs` request asks for. With none, it asks for every ref. */

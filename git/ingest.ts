@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { createReadStream, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { createReadStream, linkSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -13,7 +13,7 @@ import { GitError, tryGit, type GitResult } from './process';
 import { Quarantine } from './quarantine';
 import { judgeSizes, objectTooLarge, sizeGuard, sizeOfLoose, sizesIn } from './sizes';
 import type { ObjectStore } from './store';
-import { alternatesOf } from './unpackers';
+import { ALONE, alternatesOf } from './unpackers';
 
 /** A pack up to this size is short work. */
 const SMALL_PACK_BYTES = 4 * 1024 * 1024;
@@ -58,8 +58,11 @@ const SERVER_FAULT =
 /** Judges a sound pack before any of it is stored. It is asked even if there is no pack. */
 export type Screen = (objects: Quarantine) => Promise<Refusal | undefined>;
 
-/** Stores the pack, or refuses it and keeps nothing. */
-export type Unpack = (screen?: Screen) => Promise<Refusal | undefined>;
+/**
+ * Stores the pack, or refuses it and keeps nothing. `alone` is asked first, of just what was sent: git has read that with
+ * no store behind it, and has checked only that it can be unpacked.
+ */
+export type Unpack = (screen?: Screen, alone?: Screen) => Promise<Refusal | undefined>;
 
 /** A pack that has arrived whole, and is not checked yet. */
 interface Incoming {
@@ -88,13 +91,18 @@ export async function receivePack<T>(
   proceed: (unpack: Unpack) => Promise<T>,
 ): Promise<T | Refusal> {
   const start = await body.readUpTo(PIECE_BYTES);
-  if (start.length === 0) return proceed((screen) => pass(screen, store, store.scratchDir, []));
+  if (start.length === 0) {
+    const passEmpty = (screen?: Screen): ReturnType<Screen> => pass(screen, store, store.scratchDir, []);
+    return proceed(async (screen, alone) => (await passEmpty(alone)) ?? passEmpty(screen));
+  }
   return orDiskFull(
     store.withScratch(async (area) => {
       const pack = await save(store, area, start, body);
       if (isRefusal(pack)) return pack;
       const lane = pack.bytes <= SMALL_PACK_BYTES ? store.lanes.smallPacks : store.lanes.long;
-      return lane.run(() => proceed((screen) => orDiskFull(unpack(store, pack, STRICT_FLAGS[strictness], screen))));
+      const both: Unpack = async (screen, alone) =>
+        (alone && (await readAlone(store, pack, alone))) ?? unpack(store, pack, STRICT_FLAGS[strictness], screen);
+      return lane.run(() => proceed((screen, alone) => orDiskFull(both(screen, alone))));
     }),
   );
 }
@@ -123,18 +131,40 @@ async function save(store: ObjectStore, area: string, start: Buffer, body: ByteR
 type Checked = Omit<GitResult, 'stdout'>;
 
 async function unpack(store: ObjectStore, pack: Incoming, flag: string, screen?: Screen): Promise<Refusal | undefined> {
+  const names = await quarantine(store, pack, flag, screen);
+  if (isRefusal(names)) return names;
+  await install(
+    store.objectsDir,
+    names.map((name) => ({ from: join(pack.area, name), name })),
+  );
+  return undefined;
+}
+
+/** Git cannot see the store here, so its answer is the same whatever that holds. A thin pack is refused. */
+function readAlone(store: ObjectStore, pack: Incoming, screen: Screen): Promise<Refusal | undefined> {
+  return store.withScratch(async (area) => {
+    const file = join(area, 'incoming');
+    linkSync(pack.file, file);
+    const names = await quarantine(store, { ...pack, area, file }, ALONE, screen);
+    return isRefusal(names) ? names : undefined;
+  });
+}
+
+/** Has git check the pack into its own area. Gives the files that this made, if they pass. */
+async function quarantine(
+  store: ObjectStore,
+  pack: Incoming,
+  flag: string,
+  screen?: Screen,
+): Promise<string[] | Refusal> {
   const { limits } = store.settings;
   const { area } = pack;
   const isKeptWhole = pack.bytes > SMALL_PACK_BYTES || pack.objects >= KEEP_PACK_OBJECTS;
   const checked = await (isKeptWhole ? indexPack(store, pack, flag) : store.unpackers.unpack(area, flag));
   if (checked.exitCode !== 0) return explain(checked, pack, store);
   const names = filesIn(area);
-  const arrivals = names.map((name) => ({ from: join(area, name), name }));
-  const sizes = isKeptWhole ? sizesIn(store.gitDir, area) : arrivals.map(({ from }) => sizeOfLoose(from));
-  const refused = (await judgeSizes(sizes, limits)) ?? (await pass(screen, store, area, names));
-  if (refused) return refused;
-  await install(store.objectsDir, arrivals);
-  return undefined;
+  const sizes = isKeptWhole ? sizesIn(store.gitDir, area) : names.map((name) => sizeOfLoose(join(area, name)));
+  return (await judgeSizes(sizes, limits)) ?? (await pass(screen, store, area, names)) ?? names;
 }
 
 async function pass(
@@ -162,12 +192,13 @@ async function indexPack({ gitDir, settings }: ObjectStore, pack: Incoming, flag
   const { area, file, bytes } = pack;
   const guard = sizeGuard(settings.limits);
   mkdirSync(join(area, 'pack'));
-  const env = { ...guard.env, GIT_OBJECT_DIRECTORY: area, GIT_ALTERNATE_OBJECT_DIRECTORIES: alternatesOf(gitDir) };
+  const [alternates, flags] = flag === ALONE ? ['', []] : [alternatesOf(gitDir), ['--fix-thin', flag]];
+  const env = { ...guard.env, GIT_OBJECT_DIRECTORY: area, GIT_ALTERNATE_OBJECT_DIRECTORIES: alternates };
   // In a large pack git streams big files, which keeps memory flat but passes the guard by. They are measured later.
   const config = { ...(bytes <= SMALL_PACK_BYTES ? guard.config : {}), 'core.fsync': 'none' };
   const input = createReadStream(file);
   try {
-    return await tryGit(['index-pack', '--stdin', '--fix-thin', flag], { gitDir, config, env }, input);
+    return await tryGit(['index-pack', '--stdin', ...flags], { gitDir, config, env }, input);
   } finally {
     input.destroy();
   }

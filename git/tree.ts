@@ -47,6 +47,13 @@ function endOfEntry(tree: Tree, start: number): number {
   return nul + 1 + ID_BYTES;
 }
 
+/** For a tree that git has not checked yet. */
+export function isWellFormed(tree: Tree): boolean {
+  const entry = /[0-7]{1,8} [^\0]+\0[^]{20}/y;
+  while (entry.lastIndex < tree.length) if (!entry.test(tree)) return false;
+  return true;
+}
+
 function parseEntry(raw: ByteString): TreeEntry {
   const space = raw.indexOf(' ');
   // Through a copy, since a name that is a slice of its tree would keep all of that in memory.

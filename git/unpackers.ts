@@ -5,10 +5,16 @@ import { ByteReader } from './byte-reader';
 import { GitError, startProgram, type GitResult, type Started } from './process';
 import { sizeGuard } from './sizes';
 
+/** In place of a strictness: git is not shown the store, and follows no object's links. */
+export const ALONE = 'alone';
+
 /** Reads "<scratch directory's name> <strictness>", and answers with git's exit code. Neither word comes from a user. */
 const LOOP = `
 cd "$GIT_DIR/../scratch" || exit
+store=$GIT_ALTERNATE_OBJECT_DIRECTORIES
 while read -r name strictness; do
+  GIT_ALTERNATE_OBJECT_DIRECTORIES=$store
+  if [ "$strictness" = ${ALONE} ]; then GIT_ALTERNATE_OBJECT_DIRECTORIES= strictness=-q; fi
   GIT_OBJECT_DIRECTORY="$name" git unpack-objects -q "$strictness" <"$name/incoming" >/dev/null 2>"$name/errors"
   echo $?
 done`;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { ROOT, urlPathOf } from '../core/paths';
+import { ROOT, urlPathOf, type RepoPath } from '../core/paths';
 import { fillLfsFiles, POINTER_LINE, type Origin } from './lfs';
 import { inherited, removeTree, runProgram, TRUST_VARIABLES, type ProgramOptions } from './programs';
 
@@ -12,6 +12,8 @@ const OFFERED_FOOTPRINTS = 8;
 
 export interface Wanted {
   commit: string;
+  /** The directory to fetch from, if not the root. */
+  origin?: string;
   footprint: readonly string[];
   /** Whether the commit's parent is needed too. */
   incremental: boolean;
@@ -74,7 +76,9 @@ export class Checkouts {
 
     const found = await git(['grep', '-z', '-l', '-I', '-E', '-e', POINTER_LINE], { alsoFine: 1 });
     const names = found.toString('latin1').split('\0').slice(0, -1);
-    const { filled, missing } = await fillLfsFiles(this.origin, { checkout, names, cache: lfs }, signal);
+    const staged = names.length > 0 ? await git(['ls-files', '-z', '--format=%(objectname)']) : '';
+    const files = { checkout, names, blobs: new Set(staged.toString().split('\0')), cache: lfs };
+    const { filled, missing } = await fillLfsFiles({ ...this.origin, url: this.urlFor(wanted) }, files, signal);
     // Otherwise git would list every LFS file as modified.
     const input = Buffer.from(filled.join('\0'), 'latin1');
     if (filled.length > 0) await git(['update-index', '--assume-unchanged', '-z', '--stdin'], { input });
@@ -91,10 +95,14 @@ export class Checkouts {
       // These commits share no history. Only for a shallow fetch does git leave out the files of unrelated ones.
       `--depth=${wanted.incremental ? 2 : 1}`,
       ...offered.map((commit) => `--negotiation-tip=${commit}`),
-      ...['--', this.origin.url + urlPathOf(ROOT), wanted.commit],
+      ...['--', this.urlFor(wanted), wanted.commit],
     ]).then(() => held.set(key, wanted.commit));
     if (!first) firstFetches.set(key, Promise.allSettled([fetching]));
     await fetching;
+  }
+
+  private urlFor({ origin = ROOT }: Wanted): string {
+    return this.origin.url + urlPathOf(origin as RepoPath);
   }
 
   /** The token travels in the environment, so it is in no file and no command line. */

@@ -4,7 +4,6 @@ import { chmod, copyFile, lstat, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { ROOT, urlPathOf } from '../core/paths';
 import { printable, type ByteString } from '../core/text';
 
 /** The server that a runner fetches from. */
@@ -19,10 +18,14 @@ const POINTER = /^version https:\/\/git-lfs\.github\.com\/spec\/v1\r?\noid sha25
 const MAX_POINTER_BYTES = 1024;
 const DOWNLOADS_AT_ONCE = 4;
 
+function blobIdOf(content: ByteString): string {
+  return createHash('sha1').update(`blob ${content.length}\0${content}`, 'latin1').digest('hex');
+}
+
 /** Gives false if the server does not have the object. */
 async function download({ url, token }: Origin, oid: string, file: string, signal: AbortSignal): Promise<boolean> {
   const headers = token ? { Authorization: `Bearer ${token}` } : undefined;
-  const response = await fetch(`${url}${urlPathOf(ROOT)}/info/lfs/objects/${oid}`, { headers, signal });
+  const response = await fetch(`${url}/info/lfs/objects/${oid}`, { headers, signal });
   if (!response.ok || !response.body) {
     await response.body?.cancel();
     if (response.status === 404) return false;
@@ -42,11 +45,12 @@ async function download({ url, token }: Origin, oid: string, file: string, signa
 
 /**
  * Replaces each of these files that is an LFS pointer with its content. Pointers are known by their text, since the
- * `.gitattributes` that names them may lie above the footprint.
+ * `.gitattributes` that names them may lie above the footprint. `origin.url` is a directory's, and `blobs` are the
+ * ids of the committed files.
  */
 export async function fillLfsFiles(
   origin: Origin,
-  { checkout, names, cache }: { checkout: string; names: ByteString[]; cache: string },
+  { checkout, names, blobs, cache }: { checkout: string; names: ByteString[]; blobs: Set<string>; cache: string },
   signal: AbortSignal,
 ): Promise<{ filled: ByteString[]; missing: string[] }> {
   const filled: ByteString[] = [];
@@ -55,8 +59,10 @@ export async function fillLfsFiles(
     const file = Buffer.concat([Buffer.from(`${checkout}/`), Buffer.from(name, 'latin1')]);
     const found = await lstat(file);
     if (!found.isFile() || found.size > MAX_POINTER_BYTES) return;
-    const [, oid] = POINTER.exec(await readFile(file, 'latin1')) ?? [];
-    if (oid === undefined) return;
+    const text = await readFile(file, 'latin1');
+    const [, oid] = POINTER.exec(text) ?? [];
+    // The server judges who may commit a pointer. It has not judged one that only a checkout's conversions have made.
+    if (oid === undefined || ![text, text.replaceAll('\r', '')].some((one) => blobs.has(blobIdOf(one)))) return;
     const cached = join(cache, oid);
     if (!existsSync(cached) && !(await download(origin, oid, cached, signal)))
       return void missing.push(printable(name));

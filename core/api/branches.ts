@@ -19,14 +19,14 @@ export const BRANCHES_API = {
   'GET /branches': {
     summary: "List a directory's branches other than main",
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({ path: directory, ...pageQuery }),
     response: pageSchema(branch).extend({ enabled: z.boolean().describe('Whether a policy turns branches on there.') }),
   },
   'DELETE /branches/:name': {
     summary: "Delete a branch: one's own, or for an admin any",
     access: ['push'],
-    scope: 'root',
+    scope: 'filtered',
     params: z.object({ name: name.describe('With each slash as %2F.') }),
     query: z.strictObject({ path: directory }),
     response: branch,
@@ -34,7 +34,7 @@ export const BRANCHES_API = {
   'POST /operations/:id/backport': {
     summary: "Propose a landing's change to a protected branch: 200 once that has landed, 202 while it has not",
     access: ['push'],
-    scope: 'root',
+    scope: 'filtered',
     keyed: true,
     body: z.strictObject({
       to: name,

@@ -30,7 +30,7 @@ export const COMMENTS_API = {
   'POST /proposals/:id/comments': {
     summary: 'Comment on a line, a file or a whole proposal, or reply in a thread',
     access: ['push', 'review'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     body: z
       .strictObject({
@@ -55,7 +55,7 @@ export const COMMENTS_API = {
   'GET /proposals/:id/comments': {
     summary: "List a proposal's threads, oldest first, each at its line in the present head",
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     query: z.object({ state: z.enum(['open', 'resolved']).optional(), ...numberedPageQuery }),
     response: pageSchema(thread),
@@ -63,7 +63,7 @@ export const COMMENTS_API = {
   'POST /comments/:id/resolve': {
     summary: 'Resolve the thread that a comment is in, or reopen it',
     access: ['push', 'review'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     body: z.strictObject({ resolved: z.boolean().default(true) }),
     response: thread,

@@ -37,7 +37,7 @@ export const EVENTS_API = {
   'GET /events': {
     summary: 'Follow events as server-sent events, from now or from the Last-Event-ID header',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({
       after: z
         .string()

@@ -19,7 +19,7 @@ export const LEASES_API = {
   'POST /leases': {
     summary: 'Claim a file or directory for a time',
     access: ['push'],
-    scope: 'root',
+    scope: 'filtered',
     body: z.strictObject({ scope: z.string().min(1), mode, ttlSeconds, reason: z.string().max(200).optional() }),
     statuses: [201],
     response: lease,
@@ -27,17 +27,23 @@ export const LEASES_API = {
   'GET /leases': {
     summary: 'List the live leases at, above and below a path',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.object({ path: z.string().default('/') }),
     response: pageSchema(lease),
   },
   'POST /leases/:id/renew': {
     summary: 'Give a live lease a new time; it keeps its fencing token',
     access: ['push'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     body: z.strictObject({ ttlSeconds }),
     response: lease,
   },
-  'DELETE /leases/:id': { summary: 'Release a lease', access: ['push'], scope: 'root', params: idParams, response: lease },
+  'DELETE /leases/:id': {
+    summary: 'Release a lease',
+    access: ['push'],
+    scope: 'filtered',
+    params: idParams,
+    response: lease,
+  },
 } satisfies Contracts;

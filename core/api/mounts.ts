@@ -7,14 +7,14 @@ export const MOUNTS_API = {
   'GET /mounts': {
     summary: 'List the mounted repositories',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject(pageQuery),
     response: z.object({ importDir: z.string(), ...pageSchema(mount).shape }),
   },
   'DELETE /mounts': {
     summary: "Discard a mounted repository's branches and tags, and leave its files as an ordinary directory",
     access: ['admin'],
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({ path: z.string() }),
     response: z.object({ path: z.string(), refs: z.array(z.object({ ref: z.string(), id: z.string() })) }),
   },

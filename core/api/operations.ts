@@ -32,7 +32,7 @@ export const OPERATIONS_API = {
   'GET /operations': {
     summary: 'List operations, newest first, each as its latest attempt',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.object({
       commit: z
         .string()
@@ -50,19 +50,19 @@ export const OPERATIONS_API = {
   'GET /operations/:id': {
     summary: 'Show how an operation stands, or how it ended',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     response: operation,
   },
   'POST /operations/:id/cancel': {
     summary: 'Withdraw an operation that has not begun to take effect',
     access: ['push', 'review', 'worktree'],
-    scope: 'root',
+    scope: 'filtered',
     response: operation,
   },
   'POST /operations/:id/retry': {
     summary: 'Run a failed or cancelled operation again, and answer with the real outcome',
     access: ['push', 'review', 'worktree'],
-    scope: 'root',
+    scope: 'filtered',
     response: operation,
   },
   'GET /audit': {

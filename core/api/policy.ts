@@ -16,7 +16,7 @@ export const POLICY_API = {
   'PUT /policies': {
     summary: "Set a directory's policy; the document {} lifts it",
     access: ['admin'],
-    scope: 'root',
+    scope: 'filtered',
     query: z.object({ path: z.string().min(1) }),
     body: policySchema,
     response: version.extend({ warnings: z.array(z.string()).describe('What is probably a mistake.') }),
@@ -24,21 +24,21 @@ export const POLICY_API = {
   'GET /policies': {
     summary: 'List the policies in force at, above and below a directory',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.object({ path: z.string().default('/') }),
     response: pageSchema(version),
   },
   'GET /policies/history': {
     summary: "List every version of a directory's policy, newest first",
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.object({ path: z.string().min(1), ...numberedPageQuery }),
     response: pageSchema(version),
   },
   'POST /proposals/:id/attestations': {
     summary: 'Submit a signed statement that a check passed or failed',
     access: ['review'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     body: z.strictObject({
       statement: prose.describe(

@@ -163,7 +163,7 @@ export const PROPOSALS_API = {
   'GET /proposals': {
     summary: 'List proposals, or those that wait for the caller',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.object({
       path: z.string().optional().describe('At or below this directory.'),
       state: z
@@ -183,7 +183,7 @@ export const PROPOSALS_API = {
   'GET /proposals/:id': {
     summary: 'Show a proposal, with its reviews and attestations',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     query: z.object({
       waitSeconds: z.coerce
@@ -200,7 +200,7 @@ export const PROPOSALS_API = {
   'GET /proposals/:id/diff': {
     summary: "Get a proposal's patch, from its merge base to its head",
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     query: z.object({
       since,
@@ -210,7 +210,7 @@ export const PROPOSALS_API = {
   'GET /proposals/:id/commits': {
     summary: "List a proposal's commits with their messages, parents first",
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     query: z.object(numberedPageQuery),
     response: pageSchema(commitSchema),
@@ -218,7 +218,7 @@ export const PROPOSALS_API = {
   'GET /proposals/:id/revisions': {
     summary: 'List every head that a proposal has had, oldest first',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     query: z.object(numberedPageQuery),
     response: pageSchema(revisionSchema),
@@ -226,14 +226,14 @@ export const PROPOSALS_API = {
   'GET /proposals/:id/preview': {
     summary: 'Show what integrating a proposal would do now, and change nothing',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     response: previewSchema,
   },
   'POST /proposals/:id/reviews': {
     summary: 'Approve a head, or request changes to it',
     access: ['review'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     body: z
       .strictObject({
@@ -256,7 +256,7 @@ export const PROPOSALS_API = {
   'POST /proposals/:id/lift': {
     summary: "End a reviewer's requests for changes and holds, without approving",
     access: ['review'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     body: z.strictObject({
       reviewer: z.string().optional().describe("By default the caller. Another's takes an admin."),
@@ -266,7 +266,7 @@ export const PROPOSALS_API = {
   'POST /proposals/:id/provenance': {
     summary: 'Record how the agent made a head of its own',
     access: ['push'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     body: z.strictObject({ head: commitId, model: prose, task: prose, checks: z.array(prose).max(100).default([]) }),
     response: proposalSchema,
@@ -274,14 +274,14 @@ export const PROPOSALS_API = {
   'POST /proposals/:id/close': {
     summary: 'Withdraw a proposal',
     access: ['push'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     response: proposalSchema,
   },
   'POST /proposals/:id/adopt': {
     summary: "Take over a proposal whose owner's token has ended or, as an admin, hand any proposal over",
     access: ['push'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     body: z.strictObject({
       owner: z.string().min(1).optional().describe('By default the caller. Another takes an admin.'),
@@ -291,7 +291,7 @@ export const PROPOSALS_API = {
   'POST /proposals/:id/integrate': {
     summary: 'Land a proposal if policy allows: 200 once it has landed, 202 while it is blocked',
     access: ['push', 'review'],
-    scope: 'root',
+    scope: 'filtered',
     keyed: true,
     params: idParams,
     body: z.strictObject({
@@ -306,7 +306,7 @@ export const PROPOSALS_API = {
   'POST /commits': {
     summary: 'Commit files with no clone, as a proposal: 200 once it has landed, 202 while it has not',
     access: ['push'],
-    scope: 'root',
+    scope: 'filtered',
     keyed: true,
     body: z.strictObject({
       path: z.string().describe('The directory whose main takes the commit.'),
@@ -338,7 +338,7 @@ export const PROPOSALS_API = {
   'POST /operations/:id/revert': {
     summary: 'Propose undoing a whole landing: 200 once that has landed, 202 while it has not',
     access: ['push'],
-    scope: 'root',
+    scope: 'filtered',
     keyed: true,
     body: z.strictObject(landingOptions),
     statuses: [200, 202],

@@ -30,8 +30,18 @@ const queue = z.object({
 });
 
 export const QUEUE_API = {
-  'GET /queue': { summary: 'Show the queue, in the order in which it will land', access: 'read', scope: 'root', response: queue },
-  'POST /queue/pause': { summary: 'Refuse newcomers, and let the queue drain', access: ['admin'], scope: 'root', response: queue },
+  'GET /queue': {
+    summary: 'Show the queue, in the order in which it will land',
+    access: 'read',
+    scope: 'filtered',
+    response: queue,
+  },
+  'POST /queue/pause': {
+    summary: 'Refuse newcomers, and let the queue drain',
+    access: ['admin'],
+    scope: 'root',
+    response: queue,
+  },
   'POST /queue/resume': {
     summary: 'Admit newcomers again; this does not lift a hard stop',
     access: ['admin'],

@@ -113,14 +113,14 @@ export const READS_API = {
   'GET /tree': {
     summary: "List a directory, in Git's order",
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({ ...place, ...pageQuery, cursor: offsetCursor }),
     response: z.object({ commit: z.string(), id: z.string(), ...pageSchema(entry).shape }),
   },
   'GET /blob': {
     summary: "Download a file, or a symlink's target",
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({ ...place, path: place.path.unwrap(), lines }),
     statuses: [200, 304],
     response: BYTES,
@@ -128,14 +128,14 @@ export const READS_API = {
   'GET /log': {
     summary: 'List the first-parent commits that changed a file or a directory, newest first',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({ ...place, ...pageQuery, cursor: z.string().refine(isOid, WRONG_CURSOR).optional() }),
     response: z.object({ commit: z.string().describe('Where this page starts.'), ...pageSchema(commitSchema).shape }),
   },
   'GET /search': {
     summary: 'Find the lines of text files that hold some text, or match a pattern',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({
       q: oneLineOf(1000),
       ...place,
@@ -154,7 +154,7 @@ export const READS_API = {
   'GET /blame': {
     summary: "List a file's ranges of lines, each with the commit and the operation that landed it",
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({ ...place, path: place.path.unwrap(), lines, ...pageQuery, cursor: offsetCursor }),
     response: z.object({
       commit: z.string(),
@@ -173,7 +173,7 @@ export const READS_API = {
   'GET /diff': {
     summary: 'List the files that differ between two revisions, or that a proposal changes',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z
       .strictObject({
         from: place.rev.unwrap().optional().describe('A revision. By default the first parent of to.'),
@@ -190,7 +190,7 @@ export const READS_API = {
   'GET /commits/:id': {
     summary: 'Show a commit, and list the files that it changed',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     params: z.object({ id: z.string().toLowerCase().refine(isOid, "takes a commit's full id") }),
     query: z.strictObject({
       proposal: place.proposal.describe('The proposal that has the commit, so that paths are given from the root.'),
@@ -202,7 +202,7 @@ export const READS_API = {
   'GET /files': {
     summary: 'Search the file index, by blob or by path',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({
       blob: z.string().toLowerCase().refine(isOid, "takes a blob's full id").optional(),
       prefix: z.string().optional().describe('A file or a directory, by whole components.'),

@@ -20,14 +20,14 @@ export const TAGS_API = {
   'GET /tags': {
     summary: "List a directory's tags",
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({ path: directory, ...pageQuery }),
     response: pageSchema(tag),
   },
   'POST /tags': {
     summary: "Tag a commit of a directory's history",
     access: ['push'],
-    scope: 'root',
+    scope: 'filtered',
     body: z.strictObject({
       path: directory,
       name: z.string().min(1),
@@ -50,7 +50,7 @@ export const TAGS_API = {
   'DELETE /tags/:name': {
     summary: 'Delete a tag',
     access: ['push'],
-    scope: 'root',
+    scope: 'filtered',
     params: z.object({ name: z.string().describe('With each slash as %2F.') }),
     query: z.strictObject({ path: directory }),
     response: tag,

@@ -50,7 +50,7 @@ export const TOKENS_API = {
   'GET /tokens': {
     summary: 'List every token there has been, with no secret',
     access: ['admin'],
-    scope: 'root',
+    scope: 'filtered',
     query: z.object(pageQuery),
     response: pageSchema(token),
   },
@@ -78,7 +78,7 @@ export const TOKENS_API = {
     response: token.extend({ secret: z.string() }),
   },
   'PATCH /tokens/:name': {
-    summary: "Replace a minted token's paths, roles, groups or expiry",
+    summary: "Replace a minted token's paths, read paths, roles, groups or expiry",
     access: ['admin'],
     scope: 'root',
     body: z
@@ -90,7 +90,7 @@ export const TOKENS_API = {
   'DELETE /tokens/:name': {
     summary: 'Revoke a minted token, so that even what it has queued does not land',
     access: ['admin'],
-    scope: 'root',
+    scope: 'filtered',
     response: token,
   },
 } satisfies Contracts;

@@ -61,14 +61,14 @@ export const TRAINS_API = {
   'GET /trains': {
     summary: "List the trains that govern a directory, with each one's riders in order",
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({ path: z.string().default('/') }),
     response: pageSchema(train),
   },
   'GET /runs': {
     summary: 'List runs, newest first',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({
       proposal: idParams.shape.id.optional(),
       path: z.string().optional().describe('Of the policies at or below this directory.'),
@@ -78,11 +78,11 @@ export const TRAINS_API = {
     }),
     response: pageSchema(run),
   },
-  'GET /runs/:id': { summary: 'Show a run', access: 'read', scope: 'root', params: idParams, response: run },
+  'GET /runs/:id': { summary: 'Show a run', access: 'read', scope: 'filtered', params: idParams, response: run },
   'GET /runs/:id/log': {
     summary: "Read a run's log, or follow it until the run ends",
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     query: z.strictObject({
       offset: numberedPageQuery.cursor.describe('How many bytes to skip.'),
@@ -93,21 +93,21 @@ export const TRAINS_API = {
   'POST /runs/:id/retry': {
     summary: 'Run a failed or cancelled run again; if it passes, the proposals that it rejected land',
     access: ['push', 'review'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     response: run,
   },
   'POST /runs/:id/cancel': {
     summary: 'Stop a run, and reject the proposal that needs it',
     access: ['push', 'review'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     response: run,
   },
   'POST /runs/claim': {
     summary: 'Take the next queued run, waiting for one if need be',
     access: ['runner'],
-    scope: 'root',
+    scope: 'filtered',
     body: z.strictObject({
       runner: line.describe('A random id of this process.'),
       name: line,
@@ -119,6 +119,7 @@ export const TRAINS_API = {
         .pick({ id: true, try: true, check: true, path: true, commit: true, subject: true })
         .extend({
           command: z.string(),
+          origin: z.string().describe('The directory at whose URL this token can fetch the commit.'),
           footprint: z.array(z.string()),
           incremental: z.boolean(),
           network: z.boolean(),
@@ -131,7 +132,7 @@ export const TRAINS_API = {
   'POST /runs/:id/heartbeat': {
     summary: 'Keep a try, and wait to hear whether to stop',
     access: ['runner'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     body: z.strictObject({ ...ofTry, began: z.boolean().describe('The command has started.'), waitSeconds }),
     response: stop,
@@ -139,7 +140,7 @@ export const TRAINS_API = {
   'POST /runs/:id/log': {
     summary: "Add to a try's log",
     access: ['runner'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     body: z.strictObject({ ...ofTry, part: z.int32().min(0).describe('From 0.'), text: z.string() }),
     response: stop,
@@ -147,7 +148,7 @@ export const TRAINS_API = {
   'POST /runs/:id/result': {
     summary: 'Say how a try ended',
     access: ['runner'],
-    scope: 'root',
+    scope: 'filtered',
     params: idParams,
     body: z
       .strictObject({

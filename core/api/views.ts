@@ -13,14 +13,14 @@ export const VIEWS_API = {
   'GET /views': {
     summary: 'List the views and tombstones at or below a directory',
     access: 'read',
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({ path: z.string().default('/'), state: state.optional(), ...pageQuery }),
     response: pageSchema(view),
   },
   'DELETE /tombstones': {
     summary: 'Drop a tombstone, and with it the history that its directory would have continued',
     access: ['admin'],
-    scope: 'root',
+    scope: 'filtered',
     query: z.strictObject({ path: z.string() }),
     response: tip,
   },

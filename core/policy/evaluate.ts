@@ -3,7 +3,7 @@ import type { Oid } from '../oid';
 import { childOf } from '../paths';
 import { refusal, type Refusal } from '../refusal';
 import { printable, shellWord, type ByteString } from '../text';
-import { isPlain } from '../trains/checks';
+import { isPlain, revealedBy } from '../trains/checks';
 import { mendAdvice, quoteTail } from '../trains/runs';
 import type { ChangedFiles } from './changed-files';
 import type { Policy, RequiredCheck } from './document';
@@ -78,7 +78,7 @@ function denied({ path }: Policy, reason: string): Refusal {
 }
 
 export function checkFailed({ path }: Policy, { check, issuer, url, summary }: Attested, proposalId?: number): Refusal {
-  return refusal(
+  const reason = refusal(
     'CHECK_FAILED',
     `The policy of ${path} requires the check ${check}, which ${issuer} saw fail.`,
     ...quoteTail(summary ?? ''),
@@ -86,6 +86,7 @@ export function checkFailed({ path }: Policy, { check, issuer, url, summary }: A
     mendAdvice(proposalId),
     ...(proposalId ? [`Or have ${issuer} run the check again, and then: trunkline integrate ${proposalId}`] : []),
   );
+  return { ...reason, reveals: [path] };
 }
 
 /** For a denied file that a commit changes and a later one puts back. */
@@ -155,11 +156,8 @@ export function latestWord(check: RequiredCheck, subject: Oid, attestations: Att
   return latest.find(({ passed }) => !passed) ?? latest[0];
 }
 
-export function missingPass(
-  { path, version }: Policy,
-  { name, bind = 'candidate' }: RequiredCheck,
-  subject: Oid,
-): Missing {
+export function missingPass({ path, version }: Policy, rule: RequiredCheck, subject: Oid): Missing {
+  const { name, bind = 'candidate' } = rule;
   const message = `a pass of the check ${name} on ${bind === 'head' ? 'commit' : 'tree'} ${subject}, for ${path}`;
-  return { kind: 'check', path, message, check: { name, bind, subject, policyVersion: version } };
+  return { kind: 'check', path, message, check: { name, bind, subject, policyVersion: version }, ...revealedBy(rule) };
 }

@@ -20,6 +20,8 @@ export interface Missing {
   /** The policy's directory, the lease's scope, or the proposal's directory. */
   path: RepoPath;
   message: string;
+  /** Other directories that it tells of, such as a check's inputs. */
+  reveals?: RepoPath[];
   /** The proposal that it waits on: its parent, the one that superseded a commit, or the one that was objected to. */
   proposalId?: number;
   /** Who asked for changes. */

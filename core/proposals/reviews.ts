@@ -83,12 +83,16 @@ export function digestOfLines(before: ByteString, after: ByteString): string {
   return fingerprint(added.length > 0 ? added : changed).slice(0, 24);
 }
 
-export function missingChanges(
-  { proposalId, reviewer, hold, head: held }: NearbyReview,
-  { id, path, head }: Subject,
-): Missing {
+export function missingChanges(review: NearbyReview, { id, path, head }: Subject): Missing {
+  const { proposalId, reviewer, hold, head: held } = review;
   const asked = `the changes that ${reviewer} asked of proposal ${proposalId}`;
-  const common = { kind: 'changes' as const, path, proposalId, reviewer };
+  const common = {
+    kind: 'changes' as const,
+    path,
+    proposalId,
+    reviewer,
+    ...(review.path !== path && { reveals: [review.path] }),
+  };
   if (!hold) return { ...common, message: asked, hint: `${PUSH_AGAIN} -o proposal=${id}` };
   const lifted = `${asked}, and then the end of that hold, from ${reviewer} or an admin`;
   const answered = { isAnswered: true as const, message: `${lifted}. It has a new head, so it is ${reviewer}'s turn` };

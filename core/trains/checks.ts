@@ -50,6 +50,11 @@ export function inputsOf({ inputs = [] }: RequiredCheck): RepoPath[] {
   return inputs.map((input) => parseFilePath(input, NO_PATH_LIMITS) as RepoPath);
 }
 
+/** For what a proposal lacks: a check's subject holds its inputs too. */
+export function revealedBy(rule: RequiredCheck): { reveals?: RepoPath[] } {
+  return rule.inputs?.length ? { reveals: inputsOf(rule) } : {};
+}
+
 export function checksOf(policy: Policy): Check[] {
   const { path, document } = policy;
   return (document.requiredChecks ?? [])

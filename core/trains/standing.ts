@@ -1,6 +1,6 @@
 import type { Missing } from '../policy/ruling';
 import { shellWord } from '../text';
-import type { Check } from './checks';
+import { revealedBy, type Check } from './checks';
 import type { Standing } from './planner';
 
 /** What the planner last told a rider. Each record is by the id of a check. */
@@ -12,15 +12,13 @@ export type Told = Standing & {
 };
 
 /** How a check with a train appears among what a proposal lacks, until the planner has predicted its tree. */
-export function waitingForTrain(
-  { policy: { path, version }, rule: { name }, run }: Check,
-  hasPassed: boolean,
-): Missing {
+export function waitingForTrain({ policy: { path, version }, rule, run }: Check, hasPassed: boolean): Missing {
+  const { name } = rule;
   const message = hasPassed
     ? `its turn in the train of the check ${name}, which passed on today's main, for ${path}`
     : `a pass of the check ${name}, for ${path}`;
   const train = { name, by: run ? ('runner' as const) : ('issuer' as const), policyVersion: version };
-  return { kind: 'check', path, message, train, hint: `trunkline train ${shellWord(path)}` };
+  return { kind: 'check', path, message, train, hint: `trunkline train ${shellWord(path)}`, ...revealedBy(rule) };
 }
 
 /** The same, once it has a standing. An outside CI is given a subject only when its attestation is wanted. */

@@ -1,12 +1,14 @@
+import { ROOT } from '../../core/paths';
 import type { Missing } from '../../core/policy/ruling';
 import type { Pending } from '../../core/proposals/inbox';
+import { prefixesOf, type Reader } from '../../core/scopes';
 import { all, one, sql, type Db } from '../sql';
 import type { ProposalFilter, ProposalStatus } from './proposals';
 
 /** Unfinished proposals, oldest first. It reads none that has ended, however many have. */
 export function pageOfPending(
   db: Db,
-  { path, state, owner, cursor, limit }: ProposalFilter,
+  { reader, path, state, owner, cursor, limit }: ProposalFilter,
   withFiles: boolean,
 ): Promise<Pending[]> {
   return all(
@@ -20,17 +22,22 @@ export function pageOfPending(
         ) heard
         WHERE stage = 'active' AND id > ${cursor ?? 0} AND starts_with(path || '/', rtrim(${path ?? '/'}, '/') || '/')
           AND coalesce(${state} IN (state, stage), true) AND coalesce(owner = ${owner}, true)
+          AND path || '/' ^@ ANY (${prefixesOf(reader)}::text[])
         ORDER BY id LIMIT ${limit}`,
   );
 }
 
 /** Oldest first, in any state. */
-export function listOldest(db: Db, { path, state, owner, cursor, limit }: ProposalFilter): Promise<ProposalStatus[]> {
+export function listOldest(
+  db: Db,
+  { reader, path, state, owner, cursor, limit }: ProposalFilter,
+): Promise<ProposalStatus[]> {
   return all(
     db,
     sql`SELECT * FROM proposal_states
         WHERE id > ${cursor ?? 0} AND starts_with(path || '/', rtrim(${path ?? '/'}, '/') || '/')
           AND coalesce(${state} IN (state, stage), true) AND coalesce(owner = ${owner}, true)
+          AND path || '/' ^@ ANY (${prefixesOf(reader)}::text[])
         ORDER BY id LIMIT ${limit}`,
   );
 }
@@ -45,10 +52,16 @@ export interface BlockedCounts {
   waits: { kind: Missing['kind']; count: number; oldestId: number; oldestSeconds: number }[];
 }
 
-export function countBlocked(db: Db): Promise<BlockedCounts> {
+export function countBlocked(
+  db: Db,
+  reader: Pick<Reader, 'readPaths'> = { readPaths: [ROOT] },
+): Promise<BlockedCounts> {
   return one(
     db,
-    sql`WITH blocked AS (SELECT id, waits FROM proposal_states WHERE stage = 'active' AND state = 'blocked')
+    sql`WITH blocked AS (
+          SELECT id, waits FROM proposal_states
+          WHERE stage = 'active' AND state = 'blocked' AND path || '/' ^@ ANY (${prefixesOf(reader)}::text[])
+        )
         SELECT (SELECT count(*) FROM blocked) AS count, coalesce(json_agg(wait ORDER BY "oldestSeconds" DESC, kind), '[]') AS waits
         FROM (
           SELECT key AS kind, count(*), (array_agg(id ORDER BY value::timestamptz, id))[1] AS "oldestId",

@@ -5,6 +5,7 @@ import type { Missing } from '../../core/policy/ruling';
 import type { Override } from '../../core/proposals/override';
 import { headRef, mergeRef, type Candidate, type ProposalState, type Provenance } from '../../core/proposals/rules';
 import type { Refusal } from '../../core/refusal';
+import { prefixesOf, type Reader } from '../../core/scopes';
 import type { ByteString } from '../../core/text';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from '../sql';
 
@@ -60,6 +61,7 @@ export interface ProposalStatus extends Proposal {
 }
 
 export interface ProposalFilter {
+  reader: Reader;
   /** At this directory or below it. */
   path?: RepoPath;
   state?: ProposalState | 'active';
@@ -80,13 +82,14 @@ export function readProposal(db: Db, id: number): Promise<ProposalStatus> {
 /** Newest first. */
 export function listProposals(
   db: Db,
-  { path, state, owner, cursor, limit }: ProposalFilter,
+  { reader, path, state, owner, cursor, limit }: ProposalFilter,
 ): Promise<ProposalStatus[]> {
   return all(
     db,
     sql`SELECT * FROM proposal_states
         WHERE id < ${cursor ?? Number.MAX_SAFE_INTEGER} AND starts_with(path || '/', rtrim(${path ?? '/'}, '/') || '/')
           AND coalesce(${state} IN (state, stage), true) AND coalesce(owner = ${owner}, true)
+          AND path || '/' ^@ ANY (${prefixesOf(reader)}::text[])
         ORDER BY id DESC LIMIT ${limit}`,
   );
 }
@@ -234,6 +237,7 @@ export interface Overlap {
 /** Some of the other proposals that may yet land and touch one of these files. Those it builds on do not count. */
 export function findOverlaps(
   db: Db,
+  reader: Reader,
   branch: string | null,
   except: number[],
   { files, commits }: Head,
@@ -243,11 +247,12 @@ export function findOverlaps(
     db,
     sql`SELECT DISTINCT ON (id) id, owner, file FROM unnest(${files}::text[]) file, LATERAL (
           SELECT id, owner FROM proposal_files, LATERAL (
-            SELECT id, owner, state, head, branch FROM proposal_states WHERE id = proposal_id OFFSET 0
+            SELECT id, owner, state, head, branch, path FROM proposal_states WHERE id = proposal_id OFFSET 0
           ) other
           WHERE file_key = hashtextextended(file COLLATE "C", 0)
             AND state <> 'rejected' AND id <> ALL (${except}) AND head <> ALL (${commits})
             AND branch IS NOT DISTINCT FROM ${branch}
+            AND path || '/' ^@ ANY (${prefixesOf(reader)}::text[])
           ORDER BY proposal_id LIMIT ${limit}
         ) sharing ORDER BY id, file LIMIT ${limit}`,
   );

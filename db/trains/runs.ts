@@ -1,5 +1,7 @@
+import type { Requester } from '../../core/access';
 import type { Oid } from '../../core/oid';
-import type { RepoPath } from '../../core/paths';
+import { ROOT, type RepoPath } from '../../core/paths';
+import { prefixesOf, type Reader } from '../../core/scopes';
 import type { Definition } from '../../core/trains/checks';
 import type { Run, RunProgress, RunState } from '../../core/trains/runs';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from '../sql';
@@ -34,6 +36,8 @@ export interface RunReport extends RunRow {
 }
 
 export interface RunFilter {
+  /** By default, one who reads everything. */
+  reader?: Pick<Reader, 'readPaths'>;
   id?: number;
   proposal?: number;
   path?: RepoPath;
@@ -44,7 +48,7 @@ export interface RunFilter {
 
 /** Newest first. */
 export function pageOfRuns(db: Db, filter: RunFilter, limit: number): Promise<RunReport[]> {
-  const { id, proposal, path, check, state, before } = filter;
+  const { reader = { readPaths: [ROOT] }, id, proposal, path, check, state, before } = filter;
   return all(
     db,
     sql`SELECT *, check_name AS check,
@@ -56,6 +60,7 @@ export function pageOfRuns(db: Db, filter: RunFilter, limit: number): Promise<Ru
         ) runs
         WHERE id < ${before ?? Number.MAX_SAFE_INTEGER} AND starts_with(path || '/', rtrim(${path ?? '/'}, '/') || '/')
           AND coalesce(check_name = ${check}, true) AND coalesce(state = ${state}, true)
+          AND path || '/' ^@ ANY (${prefixesOf(reader)}::text[])
         ORDER BY id DESC LIMIT ${limit}`,
   );
 }
@@ -165,14 +170,18 @@ export async function markLanded(tx: Tx, ids: number[]): Promise<void> {
   await run(tx, sql`UPDATE runs SET landed = true WHERE id = ANY (${ids}) AND state = 'passed'`);
 }
 
-/** Gives a runner the first queued run within its paths. The log of the try before last is dropped. */
-export function claimRun(tx: Tx, token: string, runnerId: string, paths: RepoPath[]): Promise<RunRow | undefined> {
+/** Gives a runner the first queued run within its paths whose footprint it reads. The log of the try before last is dropped. */
+export function claimRun(tx: Tx, runner: Requester, runnerId: string): Promise<RunRow | undefined> {
+  const { name: token, paths } = runner;
   return maybe(
     tx,
     sql`WITH next AS (
           SELECT id, log_start FROM runs
           WHERE finished_at IS NULL AND state = 'queued' AND EXISTS (
             SELECT FROM unnest(${paths}::text[]) scope WHERE starts_with(path || '/', rtrim(scope, '/') || '/'))
+            AND NOT EXISTS (
+              SELECT FROM jsonb_array_elements_text(definition->'footprint') part
+              WHERE NOT part || '/' ^@ ANY (${prefixesOf(runner)}::text[]))
           ORDER BY rank, id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
         ), dropped AS (
           DELETE FROM run_logs USING next WHERE run_id = next.id AND upto <= next.log_start

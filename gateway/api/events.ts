@@ -3,6 +3,7 @@ import type { ServerResponse } from 'node:http';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { EVENT_NUMBER, type EVENTS_API } from '../../core/api/events';
 import { matches, type EventFilter, type NumberedEvent } from '../../core/events';
+import { veilEvent } from '../../core/veil';
 import { EVENTS_TOPIC, findEventsAfter, readEventMarks } from '../../db/events';
 import type { Watch } from '../../db/notifier';
 import type { Db } from '../../db/sql';
@@ -29,7 +30,7 @@ export const eventsHandlers: Handlers<typeof EVENTS_API> = {
 
 async function stream(call: CallTo<'GET /events'>): Promise<void> {
   const { ctx, repo, query, signal, stopping } = call;
-  const filter = { types: query.type, paths: query.path?.map(call.path) };
+  const filter = { types: query.type, paths: query.path?.map(call.around) };
   const given = ctx.get('Last-Event-ID') || query.after;
   if (given !== undefined && !EVENT_NUMBER.test(given)) throw badRequest("Last-Event-ID takes an event's number.");
   const marks = await readEventMarks(repo.db);
@@ -70,17 +71,18 @@ async function follow(
 ): Promise<void> {
   const { slowReaderSeconds } = repo.settings.events;
   const keepAliveMs = Math.min(KEEP_ALIVE_MS, repo.settings.limits.silenceSeconds * 500);
-  let [told, keepAliveAt] = [position, Date.now() + keepAliveMs];
+  let [reader, told, keepAliveAt] = [requester, position, Date.now() + keepAliveMs];
   while (!signal.aborted && !stopping.aborted) {
     const events = await readTogether(repo.db, position);
     // Some expired before this reader got to them. It is told so when it comes back.
     if (events[0] && events[0].number !== position + 1) return;
-    const wanted = events.filter((event) => matches(filter, event));
+    const wanted = events.filter((event) => matches(filter, event)).flatMap((event) => veilEvent(reader, event) ?? []);
     position = events.at(-1)?.number ?? position;
     told = wanted.at(-1)?.number ?? told;
     let text = wanted.map(frameOf).join('');
     if (Date.now() >= keepAliveAt) {
-      await auth.require(ctx, 'read'); // The token may have expired or been revoked since.
+      // The token may have expired, or been revoked or narrowed, since.
+      reader = await auth.require(ctx, 'read', 'filtered');
       text += told === position ? ': alive\n\n' : `id: ${position}\n\n`;
       [told, keepAliveAt] = [position, Date.now() + keepAliveMs];
     }

@@ -8,8 +8,8 @@ import { notFound } from '../problem';
 import type { Handlers } from './router';
 
 export const mountsHandlers: Handlers<typeof MOUNTS_API> = {
-  async 'GET /mounts'({ repo, query: { cursor = '', limit } }) {
-    const rows = await pageOfMounts(repo.db, cursor, limit + 1);
+  async 'GET /mounts'({ repo, requester, query: { cursor = '', limit } }) {
+    const rows = await pageOfMounts(repo.db, requester, cursor, limit + 1);
     const items = rows.map((row) => ({ ...row, head: printable(row.head) }));
     return { importDir: repo.settings.importDir, ...pageOf(items, limit, ({ path }) => path) };
   },

@@ -1,5 +1,7 @@
 import { pageOf } from '../../core/api/contract';
 import type { OPERATIONS_API } from '../../core/api/operations';
+import { isLimited, type Reader } from '../../core/scopes';
+import { veilRefusal } from '../../core/veil';
 import { pageOfAudit } from '../../db/journal';
 import { findOperationIds, pageOfOperations, type OperationReport } from '../../db/operations';
 import { cancelOperation, retryOperation } from '../../monorepo/operations/record';
@@ -8,23 +10,23 @@ import { orProblem } from '../problem';
 import { awaitAnswer, verdictProblem } from './answers';
 import type { CallTo, Handlers, Reply } from './router';
 
-function describe({ verdict, ...report }: OperationReport): Reply<'GET /operations/:id'> {
+function describe(reader: Reader, { verdict, ...report }: OperationReport): Reply<'GET /operations/:id'> {
   const { landedCommit = null, rootCommit = null, result } = verdict?.state === 'done' ? verdict : {};
-  const refusal = verdict && verdict.state !== 'done' ? verdict.refusal : null;
-  return { ...report, landedCommit, rootCommit, refusal, result };
+  const refusal = verdict && verdict.state !== 'done' ? veilRefusal(reader, verdict.refusal) : null;
+  return { ...report, landedCommit, rootCommit: isLimited(reader) ? null : rootCommit, refusal, result };
 }
 
-async function show({ repo, params }: CallTo<'GET /operations/:id'>): Promise<Reply<'GET /operations/:id'>> {
-  const [report] = await pageOfOperations(repo.db, { ids: [params.id] }, 1);
-  return describe(orProblem(report ?? NO_SUCH_OPERATION));
+async function show({ repo, requester, params }: CallTo<'GET /operations/:id'>): Promise<Reply<'GET /operations/:id'>> {
+  const [report] = await pageOfOperations(repo.db, { reader: requester, ids: [params.id] }, 1);
+  return describe(requester, orProblem(report ?? NO_SUCH_OPERATION));
 }
 
 export const operationsHandlers: Handlers<typeof OPERATIONS_API> = {
-  async 'GET /operations'({ repo, path, query: { commit, cursor, limit, ...query } }) {
-    const ids = commit === undefined ? undefined : await findOperationIds(repo.db, commit.toLowerCase());
-    const filter = { ...query, ids, path: path(query.path), before: cursor };
+  async 'GET /operations'({ repo, requester, around, query: { commit, cursor, limit, ...query } }) {
+    const ids = commit === undefined ? undefined : await findOperationIds(repo.db, requester, commit.toLowerCase());
+    const filter = { ...query, reader: requester, ids, path: around(query.path), before: cursor };
     const { items, next } = pageOf(await pageOfOperations(repo.db, filter, limit + 1), limit, ({ seq }) => seq);
-    return { items: items.map(describe), next };
+    return { items: items.map((report) => describe(requester, report)), next };
   },
   'GET /operations/:id': show,
   async 'POST /operations/:id/cancel'(call) {

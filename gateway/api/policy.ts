@@ -5,6 +5,7 @@ import { peopleIn } from '../../core/policy/document';
 import { policyWarnings } from '../../core/policy/people';
 import { statementSchema, type Statement } from '../../core/policy/statement';
 import { inputsOf } from '../../core/trains/checks';
+import { veilPolicy } from '../../core/veil';
 import { findPoliciesAround, listPolicyVersions } from '../../db/policy';
 import { findStrangers } from '../../db/tokens';
 import { submitAttestation } from '../../monorepo/policy/attestations';
@@ -41,12 +42,14 @@ export const policyHandlers: Handlers<typeof POLICY_API> = {
       warnings: isLifted ? [] : policyWarnings(directory, await findStrangers(repo.db, peopleIn(body))),
     };
   },
-  async 'GET /policies'({ repo, query, path }) {
-    return { items: await findPoliciesAround(repo.db, [path(query.path)]), next: null };
+  async 'GET /policies'({ repo, requester, query, around }) {
+    const policies = await findPoliciesAround(repo.db, [around(query.path)]);
+    return { items: policies.flatMap((policy) => veilPolicy(requester, policy) ?? []), next: null };
   },
-  async 'GET /policies/history'({ repo, path, query: { cursor, limit, ...query } }) {
+  async 'GET /policies/history'({ repo, requester, path, query: { cursor, limit, ...query } }) {
     const versions = await listPolicyVersions(repo.db, path(query.path), cursor, limit + 1);
-    return pageOf(versions, limit, ({ version }) => version);
+    const shown = versions.flatMap((policy) => veilPolicy(requester, policy) ?? []);
+    return pageOf(shown, limit, ({ version }) => version);
   },
   async 'POST /proposals/:id/attestations'(call) {
     const { repo, requester, body, path } = call;

@@ -2,14 +2,14 @@ import { pageOf } from '../../core/api/contract';
 import type { PROPOSALS_API } from '../../core/api/proposals';
 import { forBranch } from '../../core/branches';
 import { remedy, type Missing } from '../../core/policy/ruling';
-import { mergeRef, noSuchProposal, notOwner, proposalEnded } from '../../core/proposals/rules';
+import { mergeRef, notOwner, proposalEnded } from '../../core/proposals/rules';
 import { MOST_STACKED } from '../../core/proposals/slots';
 import { explain } from '../../core/proposals/waits';
 import type { Refusal } from '../../core/refusal';
+import { isLimited } from '../../core/scopes';
 import { fromBytes } from '../../core/text';
-import { listAttestations } from '../../db/policy';
-import { findCheckResults } from '../../db/proposals/checks';
-import { findProposal, listProposals, type ProposalStatus } from '../../db/proposals/proposals';
+import { readsCandidate, veilMissing, veilNote, veilProposal, veilRefusal } from '../../core/veil';
+import { listProposals, type ProposalStatus } from '../../db/proposals/proposals';
 import { listReviews } from '../../db/proposals/reviews';
 import { findStack, pageOfRevisions } from '../../db/proposals/revisions';
 import { findToken } from '../../db/tokens';
@@ -21,6 +21,7 @@ import { awaitChange, listInbox } from '../../monorepo/proposals/inbox';
 import { preview } from '../../monorepo/proposals/preview';
 import { authorsOf, liftObjections, reviewProposal } from '../../monorepo/proposals/review';
 import { integrate, proposeFiles, proposeRevert, type Progress } from '../../monorepo/proposals/submit';
+import { findReadProposal, readAttestations, readCheckResults } from '../../monorepo/scopes/proposals';
 import { withRunnerAdvice } from '../../monorepo/trains/report';
 import { badRequest, orProblem, Problem } from '../problem';
 import { allowSilence, INERT, streamAnswer, verdictProblem } from './answers';
@@ -49,9 +50,10 @@ function describe(proposal: ProposalStatus): Described {
   };
 }
 
+/** The proposal as the caller may see it. */
 export async function requireProposal({ repo, params }: Call & { params: { id: number } }): Promise<ProposalStatus> {
-  const found = orProblem((await findProposal(repo.db, params.id)) ?? noSuchProposal(params.id));
-  return (await withRunnerAdvice(repo, [found]))[0] ?? found;
+  const found = orProblem(await findReadProposal(repo, params.id));
+  return veilProposal(repo.reader, (await withRunnerAdvice(repo, [found]))[0] ?? found);
 }
 
 /** An exception to the catalogue: here the code means that GC has taken the commits for good. */
@@ -69,25 +71,26 @@ export async function answerLanding(call: Call, asking: Promise<Progress | Refus
   }
   const proposal = await requireProposal({ ...call, params: { id: progress.proposalId } });
   call.ctx.status = proposal.state === 'integrated' ? 200 : 202;
-  return { ...describe(proposal), rootCommit: progress.rootCommit ?? null, notes: progress.notes };
+  const notes = progress.notes.map((note) => veilNote(call.requester, note));
+  return { ...describe(proposal), rootCommit: isLimited(call.requester) ? null : (progress.rootCommit ?? null), notes };
 }
 
 async function list(call: CallTo<'GET /proposals'>): Promise<Reply<'GET /proposals'>> {
-  const { repo, path, query } = call;
+  const { repo, requester: reader, around, query } = call;
   const { waitingFor, limit } = query;
   const isMine = query.owner === 'me' && !(await findToken(repo.db, 'me'));
   // A server may allow reading with no token, but `me` needs one.
-  const me = waitingFor || isMine ? await call.auth.require(call.ctx, 'token') : undefined;
+  const me = waitingFor || isMine ? await call.auth.require(call.ctx, 'token', 'filtered') : undefined;
   const { state = me && 'active', order = me ? 'oldest' : 'newest' } = query;
   if (waitingFor && order === 'newest') throw badRequest('order: waitingFor always gives the oldest first.');
   const owner = isMine ? me?.name : query.owner;
-  const filter = { path: path(query.path ?? '/'), state, owner, cursor: query.cursor, limit: limit + 1 };
+  const filter = { reader, path: around(query.path ?? '/'), state, owner, cursor: query.cursor, limit: limit + 1 };
   const found = await (order === 'oldest' ? listInbox(repo, filter, waitingFor && me) : listProposals(repo.db, filter));
   const { items, next } = pageOf(found, limit, ({ id }) => id);
   // Any other list stays the same from one request to the next.
   const ageOf = ({ createdAt }: ProposalStatus): number | undefined =>
     order === 'oldest' ? Math.max(0, Math.floor((Date.now() - +createdAt) / 1000)) : undefined;
-  const advised = await withRunnerAdvice(repo, items);
+  const advised = (await withRunnerAdvice(repo, items)).map((proposal) => veilProposal(reader, proposal));
   return { items: advised.map((proposal) => ({ ...describe(proposal), ageSeconds: ageOf(proposal) })), next };
 }
 
@@ -104,9 +107,9 @@ export const proposalsHandlers: Handlers<typeof PROPOSALS_API> = {
     }
     const [reviews, attestations, authors, checks, stack] = await Promise.all([
       listReviews(db, proposal.id),
-      listAttestations(db, proposal.id),
+      readAttestations(call.repo, proposal.id),
       authorsOf(call.repo, proposal, proposal.commits),
-      findCheckResults(db, proposal),
+      readCheckResults(call.repo, proposal),
       findStack(db, proposal.id, MOST_STACKED),
     ]);
     return {
@@ -140,16 +143,19 @@ export const proposalsHandlers: Handlers<typeof PROPOSALS_API> = {
   async 'GET /proposals/:id/preview'(call) {
     const proposal = await requireProposal(call);
     const { id, head, path, stage } = proposal;
+    const { reader } = call.repo;
     if (stage === 'closed') throw new Problem(proposalEnded(id, stage));
     const found = await preview(call.repo, proposal, call.signal);
     if (found.state === 'present') return { ...NOTHING, head, outcome: 'present' };
     if (found.state === 'refused') {
       const conflicts = (found.conflicts ?? []).map(fromBytes);
-      return { ...NOTHING, head, outcome: 'refused', refusal: found.refusal, conflicts };
+      return { ...NOTHING, head, outcome: 'refused', refusal: veilRefusal(reader, found.refusal), conflicts };
     }
-    const { tree, warnings, missing } = found;
+    const { tree } = found;
+    const missing = found.missing.map((item) => veilMissing(reader, id, item));
+    const warnings = found.warnings.map((warning) => veilNote(reader, warning));
     const outcome = missing.length > 0 ? 'blocked' : 'lands';
-    const candidates = candidatesOf(path, found);
+    const candidates = candidatesOf(path, found).filter((candidate) => readsCandidate(reader, candidate));
     return { ...NOTHING, head, outcome, tree, warnings, candidates, missing: withHints(proposal, missing) };
   },
   async 'POST /proposals/:id/reviews'(call) {

@@ -1,4 +1,5 @@
 import type { QUEUE_API } from '../../core/api/queue';
+import { isLimited, reads } from '../../core/scopes';
 import { countBlocked } from '../../db/proposals/inbox';
 import { findActiveRows, readControl } from '../../db/queue';
 import { clearHardStop, pauseOrResume } from '../../monorepo/queue/control';
@@ -6,14 +7,17 @@ import { requireAdmin } from '../auth';
 import { orProblem } from '../problem';
 import type { Call, Handlers, Reply } from './router';
 
-async function describeQueue({ repo: { db } }: Call): Promise<Reply<'GET /queue'>> {
-  const [control, rows, blocked] = await Promise.all([readControl(db), findActiveRows(db), countBlocked(db)]);
-  return {
-    ...control,
-    blocked,
-    depth: rows.length,
-    items: rows.map((row, index) => ({ ...row, position: index + 1 })),
-  };
+async function describeQueue({ repo: { db }, requester }: Call): Promise<Reply<'GET /queue'>> {
+  const [control, rows, blocked] = await Promise.all([
+    readControl(db),
+    findActiveRows(db),
+    countBlocked(db, requester),
+  ]);
+  const items = rows
+    .filter(({ path }) => reads(requester, path))
+    .map((row, index) => ({ ...row, position: index + 1 }));
+  const stopReason = isLimited(requester) ? null : control.stopReason;
+  return { ...control, stopReason, blocked, depth: items.length, items };
 }
 
 async function setPaused(call: Call, paused: boolean): Promise<Reply<'GET /queue'>> {

@@ -1,6 +1,7 @@
 import { parse } from 'node:querystring';
 import type { READS_API } from '../../core/api/reads';
-import { decodeBytes, namesToRead } from '../../core/reads';
+import { namesOf } from '../../core/paths';
+import { decodeBytes, denyNames, namesToRead, readableFrom } from '../../core/reads';
 import type { ByteString } from '../../core/text';
 import { readBody } from '../../git/object';
 import { readProposalDiff } from '../../monorepo/proposals/diff';
@@ -18,6 +19,13 @@ import type { Call, Handlers } from './router';
 function namesIn({ ctx }: Call, key = 'path'): ByteString[] {
   const query = parse(ctx.querystring, '&', '=', { decodeURIComponent: decodeBytes });
   return orProblem(namesToRead(String(query[key] ?? '')));
+}
+
+/** The same for a path that only narrows the answer, and so may lie above what the token reads. */
+function namesAround(call: Call, key?: string): ByteString[] {
+  const names = namesIn(call, key);
+  if (readableFrom(call.requester, names).length === 0) orProblem(denyNames(call.requester, names));
+  return names;
 }
 
 export const readsHandlers: Handlers<typeof READS_API> = {
@@ -58,11 +66,16 @@ export const readsHandlers: Handlers<typeof READS_API> = {
     await keepTurn(call.turns.inFlight);
     if (query.proposal === undefined) return orProblem(await readDiff(repo, namesIn(call), query, signal));
     const proposal = await requireProposal({ ...call, params: { id: query.proposal } });
-    return orProblem(await readProposalDiff(repo, proposal, namesIn(call), query, signal));
+    return orProblem(await readProposalDiff(repo, proposal, namesAround(call), query, signal));
   },
   async 'GET /commits/:id'(call) {
     await keepTurn(call.turns.inFlight);
-    return orProblem(await showCommit(call.repo, call.params.id, namesIn(call), call.query, call.signal));
+    const { repo, params, query } = call;
+    const asked = namesAround(call);
+    // A proposal's commit holds nothing above its directory.
+    const id = denyNames(repo.reader, asked) && query.proposal;
+    const names = id ? namesOf((await requireProposal({ ...call, params: { id } })).path) : asked;
+    return orProblem(await showCommit(repo, params.id, names, query, call.signal));
   },
-  'GET /files': (call) => searchFiles(call.repo, namesIn(call, 'prefix'), call.query),
+  'GET /files': (call) => searchFiles(call.repo, namesAround(call, 'prefix'), call.query),
 };

@@ -2,9 +2,13 @@ import Router, { type RouterContext } from '@koa/router';
 import type { Context } from 'koa';
 import type { Requester } from '../../core/access';
 import type { Params, Route, RouteContract, Shape } from '../../core/api';
-import { parsePath, type RepoPath } from '../../core/paths';
+import { parsePath, type PathLimits, type RepoPath } from '../../core/paths';
+import type { Refusal } from '../../core/refusal';
+import { denyListing, denyRead } from '../../core/scopes';
+import { veilRefusal } from '../../core/veil';
+import type { Reading } from '../../monorepo/scopes/sight';
 import type { Gateway } from '../auth';
-import { badRequest, orProblem } from '../problem';
+import { badRequest, orProblem, Problem } from '../problem';
 import { closeSignal, parsed, readBody, readJson } from '../request';
 import { keepTurn } from '../turns';
 
@@ -14,13 +18,16 @@ const NOBODY: Requester = { name: 'anonymous', kind: 'user', paths: [], readPath
 
 /** What every handler is given. */
 export interface Call extends Gateway {
+  repo: Reading;
   ctx: Context;
   requester: Requester;
   idempotencyKey: string | undefined;
   /** Fires if the client hangs up. */
   signal: AbortSignal;
-  /** Reads a directory's path from the request, or answers 400. An absent one stays absent. */
+  /** Reads a directory's path from the request, or answers 400, or 403 if the token may not read it. An absent one stays absent. */
   path: <Text extends string | undefined>(text: Text) => Text extends string ? RepoPath : undefined;
+  /** The same for a path that only narrows a filtered list, and so may lie above what the token reads. */
+  around: Call['path'];
 }
 
 /** A request to one route, checked against its contract. */
@@ -47,6 +54,23 @@ export function apiRouter(gateway: Gateway, routes: RouteContract[], handlers: R
   return router;
 }
 
+function pathReader(limits: PathLimits, deny: (path: RepoPath) => Refusal | undefined): Call['path'] {
+  return ((text?: string) => {
+    if (text === undefined) return text;
+    const path = orProblem(parsePath(text, limits));
+    return orProblem(deny(path) ?? path);
+  }) as Call['path'];
+}
+
+async function veilingProblems(handle: AnyHandler, call: Call): Promise<unknown> {
+  try {
+    return await handle(call);
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    throw new Problem(veilRefusal(call.requester, error.refusal), error.more).overrideStatus(error.status);
+  }
+}
+
 async function serve(gateway: Gateway, route: RouteContract, handle: AnyHandler, ctx: RouterContext): Promise<void> {
   const { limits } = gateway.repo.settings;
   const { access, params, query, body, response, statuses = [200] } = route;
@@ -61,15 +85,16 @@ async function serve(gateway: Gateway, route: RouteContract, handle: AnyHandler,
     query: query && parsed(query, { ...ctx.query }),
     body: typeof body === 'string' ? await readBody(gateway, ctx) : body && parsed(body, await readJson(gateway, ctx)),
   };
-  const path = ((text?: string) => (text === undefined ? text : orProblem(parsePath(text, limits)))) as Call['path'];
   ctx.status = statuses[0];
-  const answer = await handle({
+  const answer = await veilingProblems(handle, {
     ...gateway,
     ...request,
+    repo: { ...gateway.repo, reader: requester },
     ctx,
     requester,
     idempotencyKey,
-    path,
+    path: pathReader(limits, (path) => denyRead(requester, path)),
+    around: pathReader(limits, (path) => denyListing(requester, path)),
     signal: closeSignal(ctx),
   });
   if (answer === undefined) return;

@@ -1,5 +1,5 @@
 import type { TOKENS_API } from '../../core/api/tokens';
-import { intersect } from '../../core/scopes';
+import { intersect, readsAll } from '../../core/scopes';
 import { findToken, pageOfTokens } from '../../db/tokens';
 import { rotateToken, updateToken } from '../../monorepo/tokens/change';
 import { mintToken, revokeToken } from '../../monorepo/tokens/tokens';
@@ -14,9 +14,10 @@ export const tokensHandlers: Handlers<typeof TOKENS_API> = {
     ctx.set('Cache-Control', 'no-store');
     return orProblem(await mintToken(repo, requester, token, ttlSeconds));
   },
-  async 'GET /tokens'({ repo, query: { cursor = '', limit } }) {
+  async 'GET /tokens'({ repo, requester, query: { cursor = '', limit } }) {
     const tokens = await pageOfTokens(repo.db, cursor, limit + 1);
-    return { items: tokens.slice(0, limit), next: tokens[limit]?.name ?? null };
+    const items = tokens.slice(0, limit).filter(({ readPaths }) => readsAll(requester, readPaths));
+    return { items, next: tokens[limit]?.name ?? null };
   },
   async 'GET /me'({ repo, requester }) {
     return { ...requester, expiresAt: (await findToken(repo.db, requester.name))?.expiresAt ?? null };

@@ -7,8 +7,13 @@ import { notFound } from '../problem';
 import type { Handlers } from './router';
 
 export const viewsHandlers: Handlers<typeof VIEWS_API> = {
-  async 'GET /views'({ repo, path, query: { state, cursor = '', limit, ...query } }) {
-    const rows = await listViews(repo.db, { parent: path(query.path), state, after: cursor, limit: limit + 1 });
+  async 'GET /views'({ repo, requester, around, query: { state, cursor = '', limit, ...query } }) {
+    const rows = await listViews(repo.db, requester, {
+      parent: around(query.path),
+      state,
+      after: cursor,
+      limit: limit + 1,
+    });
     return pageOf(rows, limit, (row) => row.path);
   },
   async 'DELETE /tombstones'({ repo, requester, query, path }) {

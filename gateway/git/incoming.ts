@@ -1,16 +1,19 @@
 import type { Context } from 'koa';
 import type { Requester } from '../../core/access';
+import { ZERO } from '../../core/oid';
 import type { RepoPath } from '../../core/paths';
 import { isRefusal, type Refusal } from '../../core/refusal';
+import { isLimited } from '../../core/scopes';
 import { holdingOffGc } from '../../db/locks';
 import type { Operation } from '../../db/operations';
 import type { Db } from '../../db/sql';
 import type { ByteReader } from '../../git/byte-reader';
-import { receivePack, type Strictness } from '../../git/ingest';
+import { receivePack, type Screen, type Strictness } from '../../git/ingest';
 import type { PushRequest } from '../../git/push-request';
 import type { Monorepo } from '../../monorepo/monorepo';
 import { outcomeUnknown } from '../../monorepo/operations/requests';
 import { awaitOperation, type AwaitOptions } from '../../monorepo/queue/await';
+import { confinePush } from '../../monorepo/scopes/push';
 import { screenFor } from '../../monorepo/secrets/screen';
 import { histogram } from '../../runtime/metrics';
 import { refusalForGit } from '../turns';
@@ -34,16 +37,20 @@ export interface IncomingPush extends PushRequest {
 
 /** Screens and stores the pack, then runs `record`, with GC held off throughout: what `record` writes keeps the objects alive. */
 export async function storePack<T>(
-  { ctx, repo, path, requester, commands, body, report }: IncomingPush,
+  push: IncomingPush,
   strictness: Strictness,
   record: (db: Db) => Promise<T | Refusal>,
 ): Promise<T | Refusal> {
+  const { ctx, repo, path, requester, commands, body, report } = push;
   const offer = { path, requester: requester.name, commands };
   const endStore = storeTime.startTimer();
   const keepingAlive = setInterval(() => report.keepAlive(), KEEP_ALIVE_MS);
   try {
     return await receivePack(repo.store, body, strictness, (unpack) =>
-      holdingOffGc(repo.uploadDb, async (db) => (await unpack(screenFor(repo, db, offer))) ?? record(db)),
+      holdingOffGc(
+        repo.uploadDb,
+        async (db) => (await unpack(screenFor(repo, db, offer), confinement(push, db))) ?? record(db),
+      ),
     );
   } catch (error) {
     return refusalForGit(repo, ctx, error);
@@ -51,6 +58,13 @@ export async function storePack<T>(
     clearInterval(keepingAlive);
     endStore();
   }
+}
+
+/** Keeps a limited token's push to the objects that it may name. */
+function confinement({ repo, path, requester, commands, signal }: IncomingPush, db: Db): Screen | undefined {
+  if (!isLimited(requester)) return undefined;
+  const tips = commands.map(({ newId }) => newId).filter((id) => id !== ZERO);
+  return (pack) => confinePush({ db, store: repo.store, reader: requester, path, signal }, pack, tips);
 }
 
 /** Names the operation to the client, and shows its progress. If the outcome is unknown, it says so and gives undefined. */

@@ -1,19 +1,19 @@
 import { Readable } from 'node:stream';
 import type { Context, Middleware } from 'koa';
 import { urlPathOf, type RepoPath } from '../../core/paths';
-import { refusal, refusalLines } from '../../core/refusal';
-import { reads } from '../../core/scopes';
+import { isRefusal, refusal, refusalLines } from '../../core/refusal';
+import { isLimited, reads } from '../../core/scopes';
 import { toBytes } from '../../core/text';
 import { advertiseFetch, CAPABILITIES_V2, listRefs, refPrefixes } from '../../git/advertisement';
 import { ByteReader } from '../../git/byte-reader';
 import { errorPacket, ProtocolError, readSection, sideband } from '../../git/pkt-line';
 import { uploadPack } from '../../git/upload-pack';
+import { confineFetch, refsFor } from '../../monorepo/scopes/fetch';
 import { movedTo } from '../../monorepo/views/redirects';
-import { refsOf } from '../../monorepo/views/refs';
 import { API_PREFIX } from '../api/router';
 import type { Gateway } from '../auth';
 import { Problem } from '../problem';
-import { directoryInUrl, readBody } from '../request';
+import { closeSignal, directoryInUrl, readBody } from '../request';
 import { keepTurn, refusalForGit } from '../turns';
 import { advertiseForPush, servePush } from './push';
 
@@ -74,22 +74,23 @@ function versionOf(ctx: Context): 0 | 2 {
 }
 
 async function advertiseForFetch({ repo, auth, turns }: Gateway, ctx: Context, path: RepoPath): Promise<void> {
-  await auth.require(ctx, 'read');
+  const reader = await auth.requireAt(ctx, 'read', path);
   turns.inFlight.requireRoom();
-  ctx.body = Buffer.from(versionOf(ctx) === 2 ? CAPABILITIES_V2 : advertiseFetch(await refsOf(repo, path)), 'latin1');
+  const text = versionOf(ctx) === 2 ? CAPABILITIES_V2 : advertiseFetch(await refsFor(repo, reader, path));
+  ctx.body = Buffer.from(text, 'latin1');
 }
 
 /** Refs are listed from PostgreSQL; the fetch itself is git's work. */
 async function serveFetch(gateway: Gateway, ctx: Context, path: RepoPath): Promise<void> {
   const { repo, auth, turns } = gateway;
   ctx.state.isFetching = true;
-  await auth.require(ctx, 'read');
+  const reader = await auth.requireAt(ctx, 'read', path);
   const version = versionOf(ctx);
   const body = await readBody(gateway, ctx);
   const lines = await readSection(new ByteReader(Readable.from([body])), body.length);
   if (version === 2 && lines.includes('command=ls-refs')) {
     const prefixes = refPrefixes(lines);
-    const list = await refsOf(repo, path, prefixes.length > 0 ? prefixes : undefined);
+    const list = await refsFor(repo, reader, path, prefixes.length > 0 ? prefixes : undefined);
     ctx.body = Buffer.from(listRefs(list, lines), 'latin1');
     return;
   }
@@ -98,8 +99,12 @@ async function serveFetch(gateway: Gateway, ctx: Context, path: RepoPath): Promi
   let last = '';
   try {
     await keepTurn(turns.inFlight);
-    const list = await refsOf(repo, path, REFS_FOR_PACKING);
-    const refused = await uploadPack(repo.store, list, { body, lines, version }, ctx.res);
+    const list = await refsFor(repo, reader, path, REFS_FOR_PACKING);
+    const viewpoint = isLimited(reader) && { ...repo, reader, path, signal: closeSignal(ctx) };
+    const allowed = viewpoint ? await confineFetch(viewpoint, body, version) : body;
+    const refused = isRefusal(allowed)
+      ? allowed
+      : await uploadPack(repo.store, list, { body: allowed, lines, version }, ctx.res);
     if (refused) last = errorPacket(refused);
   } catch (error) {
     const reason = refusalForGit(repo, ctx, error);

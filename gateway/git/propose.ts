@@ -6,6 +6,7 @@ import { headRef, type Offered, type PublicationRequest, type Published } from '
 import { mendBelow, refusedBelow } from '../../core/proposals/waits';
 import { parsePushOptions, type RefCommand } from '../../core/push';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { veilMissing } from '../../core/veil';
 import { readAttempt } from '../../db/operations';
 import { readProposal } from '../../db/proposals/proposals';
 import type { Place } from '../../db/queue';
@@ -128,8 +129,9 @@ async function followStack(
         : await awaitIntegration(repo, integration, { signal, onWaiting, isStarted: true });
     if (found && !found.verdict) {
       const [blocked] = await withRunnerAdvice(repo, [await readProposal(repo.db, id)]);
+      const missing = (blocked?.missing ?? []).map((item) => veilMissing(push.requester, id, item));
       const mend = blocked && isBelowOthers(offered) ? mendBelow(blocked) : undefined;
-      report.say(...blockedLines(id, blocked?.missing ?? [], mend));
+      report.say(...blockedLines(id, missing, mend));
       waiting.push(offered);
       continue;
     }

@@ -13,6 +13,7 @@ import {
   type RefCommand,
 } from '../../core/push';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { isLimited } from '../../core/scopes';
 import { isDatabaseUnavailable } from '../../db/connection';
 import { findLikelyShared } from '../../db/proposals/lineage';
 import { advertisePush } from '../../git/advertisement';
@@ -24,8 +25,8 @@ import { readStanding } from '../../monorepo/branches/rules';
 import { findPushedMount, recordMountPush } from '../../monorepo/mounts/record';
 import { judgeTip } from '../../monorepo/push/check';
 import { recordPush, type DirectPush } from '../../monorepo/push/record';
+import { refsFor } from '../../monorepo/scopes/fetch';
 import { TAG_PREFIX } from '../../monorepo/tags/tags';
-import { refsOf } from '../../monorepo/views/refs';
 import type { Gateway } from '../auth';
 import { orProblem } from '../problem';
 import { bodyChunks, closeSignal } from '../request';
@@ -47,22 +48,22 @@ const DATABASE_LOST = refusal(
 const SERVER_FAILED = { ...DATABASE_LOST, message: 'The server failed during this push, which may still take effect.' };
 
 async function requirePusher({ auth }: Gateway, ctx: Context, path: RepoPath): Promise<Requester> {
-  const requester = await auth.require(ctx, ['push']);
+  const requester = await auth.requireAt(ctx, ['push'], path);
   orProblem(denyProposer(requester, path));
   return requester;
 }
 
 export async function advertiseForPush(gateway: Gateway, ctx: Context, path: RepoPath): Promise<void> {
   const { repo } = gateway;
-  const { name } = await requirePusher(gateway, ctx, path);
+  const requester = await requirePusher(gateway, ctx, path);
   // Refusing here saves the client from sending its pack in vain.
   gateway.turns.inFlight.requireRoom();
   const [{ refs }, shared] = await Promise.all([
-    refsOf(repo, path, isBelow(repo.settings.importDir, path) ? undefined : [BRANCHES, TAG_PREFIX]),
-    findLikelyShared(repo.db, path, name),
+    refsFor(repo, requester, path, isBelow(repo.settings.importDir, path) ? undefined : [BRANCHES, TAG_PREFIX]),
+    findLikelyShared(repo.db, path, requester.name),
   ]);
   const haves = shared.filter((id) => !refs.some((ref) => ref.id === id));
-  ctx.body = Buffer.from(advertisePush(refs, haves), 'latin1');
+  ctx.body = Buffer.from(advertisePush(refs, haves, !isLimited(requester)), 'latin1');
 }
 
 export async function servePush(gateway: Gateway, ctx: Context, path: RepoPath): Promise<void> {
@@ -74,7 +75,7 @@ export async function servePush(gateway: Gateway, ctx: Context, path: RepoPath):
     ctx.body = Buffer.alloc(0);
     return;
   }
-  const report = new PushReport(ctx, request);
+  const report = new PushReport(ctx, request, requester);
   let refused: Refusal | undefined;
   try {
     refused = await keepTurn(gateway.turns.inFlight).then(

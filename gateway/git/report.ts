@@ -1,7 +1,9 @@
 import type { Context } from 'koa';
 import { forBranch } from '../../core/branches';
 import { refusalLines, type Refusal } from '../../core/refusal';
+import type { Reader } from '../../core/scopes';
 import { oneLine, toBytes, type ByteString } from '../../core/text';
+import { veilNote, veilRefusal } from '../../core/veil';
 import type { Place } from '../../db/queue';
 import { FLUSH, section, sideband } from '../../git/pkt-line';
 import type { PushRequest } from '../../git/push-request';
@@ -18,13 +20,16 @@ export class PushReport {
   constructor(
     private readonly ctx: Context,
     private readonly request: PushRequest,
+    private readonly reader: Reader,
   ) {
     this.hasSideband = request.capabilities.includes('side-band-64k');
   }
 
   /** Git shows each line after "remote: ". */
   say(...lines: string[]): void {
-    const text = lines.map((line) => `${forBranch(this.branch, line).replace(/\p{Cc}/gu, ' ')}\n`).join('');
+    const text = lines
+      .map((line) => `${forBranch(this.branch, veilNote(this.reader, line)).replace(/\p{Cc}/gu, ' ')}\n`)
+      .join('');
     if (this.hasSideband && text !== '') this.write(sideband(2, toBytes(text)));
   }
 
@@ -53,8 +58,9 @@ export class PushReport {
     this.fail(reason, ' Nothing was changed.');
   }
 
-  /** Fails every ref, and promises nothing more than `reason` says. */
-  fail(reason: Refusal, assurance = ''): void {
+  /** Fails every ref, and promises nothing more than the refusal says. */
+  fail(whole: Refusal, assurance = ''): void {
+    const reason = veilRefusal(this.reader, whole);
     const [headline, ...advice] = refusalLines(reason);
     this.say(`${headline}${assurance}`, ...advice);
     const brief = this.hasSideband ? reason.code : `${reason.code}: ${reason.message}`;

@@ -24,7 +24,7 @@ export function parsedLfs<T>(schema: z.ZodType<T>, value: unknown): T {
 
 /** Whoever may propose at the directory may upload there. */
 export async function requireWriter({ auth, ctx, directory }: LfsCall): Promise<Requester> {
-  const requester = await auth.require(ctx, ['push']);
+  const requester = await auth.requireAt(ctx, ['push'], directory);
   orProblem(denyProposer(requester, directory));
   return requester;
 }

@@ -1,4 +1,5 @@
 import type { Middleware } from 'koa';
+import { reads } from '../../core/scopes';
 import { movedTo } from '../../monorepo/views/redirects';
 import type { Gateway } from '../auth';
 import { Problem } from '../problem';
@@ -28,7 +29,8 @@ export function lfs(gateway: Gateway): Middleware {
     try {
       const { db, store, settings } = gateway.repo;
       const named = directoryInUrl(ctx.path.slice(0, match.index), settings.limits);
-      const directory = (await movedTo(db, store, named)) ?? named;
+      const target = await movedTo(db, store, named);
+      const directory = target && reads(await gateway.auth.require(ctx, 'read', 'filtered'), target) ? target : named;
       answer = await handle({ ...gateway, ctx, directory, id: match[1] ?? '' });
     } catch (thrown) {
       const error = asProblemOfRoom(ctx, thrown);

@@ -42,8 +42,8 @@ async function pageOfLocks(
 }
 
 export async function createLock(call: LfsCall): Promise<object> {
-  const { ctx, repo, auth } = call;
-  const requester = await auth.require(ctx, ['push']);
+  const { ctx, repo, auth, directory } = call;
+  const requester = await auth.requireAt(ctx, ['push'], directory);
   const body = parsedLfs(z.object({ path: z.string() }), await readJson(call, ctx));
   const path = fileIn(call, body.path);
   orProblem(deny(requester, 'push', path));
@@ -55,7 +55,7 @@ export async function createLock(call: LfsCall): Promise<object> {
 }
 
 export async function listLocks(call: LfsCall): Promise<object> {
-  await call.auth.require(call.ctx, 'read');
+  await call.auth.requireAt(call.ctx, 'read', call.directory);
   const { path, id, ...page } = parsedLfs(search, call.ctx.query);
   const { items, next } = await pageOfLocks(call, page, {
     path: path ? fileIn(call, path) : undefined,
@@ -75,7 +75,7 @@ export async function verifyLocks(call: LfsCall): Promise<object> {
 
 export async function unlock(call: LfsCall): Promise<object> {
   const { ctx, repo, auth, directory } = call;
-  const requester = await auth.require(ctx, ['push']);
+  const requester = await auth.requireAt(ctx, ['push'], directory);
   const { force } = parsedLfs(z.object({ force: z.boolean().nullish() }), await readJson(call, ctx));
   const lock = await releaseLock(repo, requester, { directory, id: Number(call.id), force: force ?? false });
   // An exception to the catalogue: Git LFS's API has 403 for releasing another's lock, and 409 for taking it.

@@ -3,9 +3,12 @@ import type { LfsObject } from '../../core/lfs';
 import { urlPathOf } from '../../core/paths';
 import { refusal, type Refusal } from '../../core/refusal';
 import { REFUSALS } from '../../core/refusal-codes';
+import { isLimited, type Reader } from '../../core/scopes';
+import { placeLfs } from '../../db/scopes';
 import { LFS_OID, LfsStore, wrongSize } from '../../git/lfs-store';
+import { findUnreadable, findUnrecorded, lfsMissing, pointerOf } from '../../monorepo/scopes/lfs';
 import { Problem } from '../problem';
-import { readJson } from '../request';
+import { closeSignal, readJson } from '../request';
 import { messageFor, parsedLfs, requireWriter, type LfsCall } from './call';
 
 /** git-lfs asks for 100 at a time. */
@@ -38,9 +41,17 @@ const uploadQuery = z.object({
     .transform(Number),
 });
 
-function missing(oid: string): Refusal {
-  const hint = 'Upload it from a clone that has it: git lfs push --all origin';
-  return refusal('LFS_OBJECT_MISSING', `LFS object ${oid} was never uploaded.`, hint);
+/** Those of these objects that a limited token is to take for absent. An upload is not worth a walk through history. */
+async function hiddenAmong(
+  { repo, ctx, directory }: LfsCall,
+  reader: Reader,
+  operation: 'download' | 'upload',
+  objects: LfsObject[],
+): Promise<Set<string>> {
+  if (!isLimited(reader)) return new Set();
+  const viewpoint = { ...repo, reader, path: directory, signal: closeSignal(ctx) };
+  const find = operation === 'upload' ? findUnrecorded : findUnreadable;
+  return new Set((await find(viewpoint, objects.map(pointerOf))).map(({ oid }) => oid));
 }
 
 /** One object's error. Git LFS's API has exceptions to the catalogue: 409 for another hash, 422 for a wrong size. */
@@ -51,7 +62,7 @@ function error(reason: Refusal, code = REFUSALS[reason.code].status): object {
 /** Says where to send or get each object. One that the server holds already needs no upload. */
 export async function batch(call: LfsCall): Promise<object> {
   const { ctx, repo, auth, directory } = call;
-  await auth.require(ctx, 'read');
+  const reader = await auth.requireAt(ctx, 'read', directory);
   const outline = parsedLfs(batchOutline, await readJson(call, ctx));
   if (outline.objects.length > LARGEST_BATCH) throw new Problem(BATCH_TOO_LARGE);
   if ((outline.hash_algo ?? 'sha256') !== 'sha256') {
@@ -59,6 +70,7 @@ export async function batch(call: LfsCall): Promise<object> {
   }
   const { operation, objects } = parsedLfs(batchRequest, outline);
   if (operation === 'upload') await requireWriter(call);
+  const hidden = await hiddenAmong(call, reader, operation, objects);
 
   const store = new LfsStore(repo.store);
   const scheme = /^https\b/i.test(ctx.get('X-Forwarded-Proto')) ? 'https' : 'http';
@@ -72,8 +84,8 @@ export async function batch(call: LfsCall): Promise<object> {
   });
 
   async function answer({ oid, size }: LfsObject): Promise<object> {
-    const stored = await store.sizeOf(oid);
-    if (operation === 'download' && stored === undefined) return error(missing(oid));
+    const stored = hidden.has(oid) ? undefined : await store.sizeOf(oid);
+    if (operation === 'download' && stored === undefined) return error(lfsMissing(oid));
     if (operation === 'download') return stored === size ? action(oid) : error(wrongSize({ oid, size }), 422);
     if (stored === size) return {};
     const refused = store.judgeSize(size);
@@ -88,7 +100,7 @@ function batchOf(objects: object[]): object {
 
 export async function upload(call: LfsCall): Promise<object> {
   const { ctx, repo, id: oid } = call;
-  await requireWriter(call);
+  const requester = await requireWriter(call);
   const { size } = parsedLfs(uploadQuery, ctx.query);
   const store = new LfsStore(repo.store);
   // The request must outlive a read that stops early, or the client would get no answer.
@@ -96,14 +108,17 @@ export async function upload(call: LfsCall): Promise<object> {
   const refused = store.judgeSize(size) ?? (await store.write({ oid, size }, content));
   ctx.req.resume();
   if (refused) throw new Problem(refused);
+  if (isLimited(requester)) await placeLfs(repo.db, call.directory, [oid]);
   return { oid, size };
 }
 
-export async function download({ ctx, repo, auth, id: oid }: LfsCall): Promise<undefined> {
-  await auth.require(ctx, 'read');
+export async function download(call: LfsCall): Promise<undefined> {
+  const { ctx, repo, auth, directory, id: oid } = call;
+  const reader = await auth.requireAt(ctx, 'read', directory);
   const store = new LfsStore(repo.store);
   const size = await store.sizeOf(oid);
-  if (size === undefined) throw new Problem(missing(oid));
+  const isHidden = (await hiddenAmong(call, reader, 'download', [{ oid, size: size ?? 0 }])).has(oid);
+  if (size === undefined || isHidden) throw new Problem(lfsMissing(oid));
   // git-lfs resumes with one range. HTTP lets a server ignore any other kind.
   const [, first, last] = /^bytes=(\d+)-(\d*)$/.exec(ctx.get('Range')) ?? [];
   const [start, end] = [Number(first), Math.min(Number(last || Infinity), size - 1)];

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { deny, hasRole, type Requester } from '../../core/access';
 import { fingerprint, operationId } from '../../core/ids';
 import { refusal, type Refusal } from '../../core/refusal';
+import { readsOperation } from '../../core/veil';
 import { findLatestAttempt, type NewOperation, type Operation } from '../../db/operations';
 import type { Monorepo } from '../monorepo';
 
@@ -37,7 +38,7 @@ export const NO_SUCH_OPERATION = refusal(
 /** The operation's latest attempt, for its own requester or an admin of its path. */
 export async function findOwnOperation(repo: Monorepo, requester: Requester, id: string): Promise<Operation | Refusal> {
   const operation = await findLatestAttempt(repo.db, id);
-  if (!operation) return NO_SUCH_OPERATION;
+  if (!operation || !readsOperation(requester, operation)) return NO_SUCH_OPERATION;
   if (operation.requester === requester.name) return operation;
   if (hasRole(requester, 'admin')) return deny(requester, 'admin', operation.path) ?? operation;
   return refusal('NOT_OWNER', `Operation ${id} belongs to ${operation.requester}.`, 'Use that token, or ask an admin.');

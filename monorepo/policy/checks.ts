@@ -35,6 +35,8 @@ export interface CheckRuling extends Ruling {
   outlines: Omit<Candidate, 'commit'>[];
   /** The runs whose passes let it land. */
   passes: number[];
+  /** The checks that would run the change with a network. */
+  networked: Check[];
 }
 
 export interface Known extends Result {
@@ -77,11 +79,11 @@ export async function resultsOf(
   asker: { proposalId?: number; since?: Date },
   outcomes?: Outcome[],
 ): Promise<Known[]> {
-  const { policy, rule, run } = check;
+  const { policy, rule, run, footprint: reveals } = check;
   if (!run) {
     const word = latestWord(rule, subject, await findAttested(db, policy, { tree: subject, head: subject }));
     if (!word) return [];
-    const refusal = word.passed ? undefined : checkFailed(policy, word, asker.proposalId);
+    const refusal = word.passed ? undefined : { ...checkFailed(policy, word, asker.proposalId), reveals };
     return [{ state: word.passed ? 'passed' : 'failed', before: null, refusal }];
   }
   return (outcomes ?? (await findOutcomes(db, [subject]))).flatMap((outcome): Known[] => {
@@ -89,7 +91,7 @@ export async function resultsOf(
     if (digest !== run.digest || (ageSeconds ?? 0) > (rule.maxAgeSeconds ?? Infinity)) return [];
     if (state !== 'failed' && state !== 'cancelled') return [{ state, before, runId }];
     const counts = state === 'failed' || (isHalted && Number(finishedAt) >= Number(asker.since ?? Infinity));
-    const refusal = runFailed(outcome, outcome.logTail, asker.proposalId);
+    const refusal = { ...runFailed(outcome, outcome.logTail, asker.proposalId), reveals };
     return counts ? [{ state: 'failed', before, runId, refusal }] : [];
   });
 }
@@ -133,7 +135,8 @@ export async function judgeChecks(
     outlines.push({ path: policy.path, tree: subject, checks: [rule.name], ...(isPruned(check) && { footprint }) });
     return { denials, missing: result?.state === 'passed' ? [] : [missingPass(policy, rule, subject)] };
   });
-  return { ...combine(rulings), outlines, passes: found.flatMap(({ result }) => result?.runId ?? []) };
+  const networked = steps.map(({ check }) => check).filter(({ run }) => run?.definition.network);
+  return { ...combine(rulings), outlines, networked, passes: found.flatMap(({ result }) => result?.runId ?? []) };
 }
 
 /** The rule for a batch: its last tree has passed each check that governs any member. Gives those runs, if it has. */

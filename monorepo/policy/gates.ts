@@ -54,7 +54,9 @@ function blocked({ row }: Landing, missing: Missing[]): Refusal | undefined {
     row.change.type === 'push' || row.change.type === 'branch'
       ? `Propose it, and it lands when it may: git push origin HEAD:${PROPOSAL_REF}`
       : `See what stands in its way: trunkline ${leased ? 'lease list' : 'policy show'} ${shellWord(first.path)}`;
-  return refusal(leased ? 'LEASE_HELD' : 'POLICY_BLOCKED', message, hint);
+  if (leased) return refusal('LEASE_HELD', message, hint);
+  const reveals = missing.flatMap((item) => [item.path, ...(item.reveals ?? [])]);
+  return { ...refusal('POLICY_BLOCKED', message, hint), reveals };
 }
 
 /** Refuses a candidate root that changes what lies inside a mount, unless the row is that mount's own. */

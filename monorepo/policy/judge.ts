@@ -18,6 +18,7 @@ import { treeIdOf } from '../../git/tree';
 import { changesAt } from '../../git/tree-paths';
 import type { Fact, Landing } from '../queue/round';
 import { judgeChecks, type Ride } from './checks';
+import { guardNetwork } from './network';
 import { changeOutside } from './scope';
 import { findingsOf, type Edit } from './study';
 
@@ -41,6 +42,8 @@ export interface Judgement extends Ruling {
   governed: Omit<Candidate, 'commit'>[];
   /** The runs whose passes let it land. */
   passes: number[];
+  /** No check may run before it has its approvals. */
+  isGuarded: boolean;
 }
 
 type Trees = [before: Oid, after: Oid];
@@ -85,11 +88,17 @@ export async function judgeOffer(
     const checks = (policy.document.requiredChecks ?? []).filter((check) => check.bind !== 'head' && isPlain(check));
     governed.push({ path: policy.path, tree: trees[1], checks: checks.map(({ name }) => name) });
   }
-  const { outlines, passes, ...checked } = await judgeChecks(landing, policies, {
+  const { outlines, passes, networked, ...checked } = await judgeChecks(landing, policies, {
     ...offer,
     proposalId: offer.proposal?.id,
   });
-  return { ...combine([...rulings, checked]), governed: withOutlines(governed, outlines), passes };
+  const { isGuarded, missing } = await guardNetwork(landing.tx, networked, {
+    names: [offer.owner, ...(offer.proposal?.authors ?? [])].map(({ name }) => name),
+    commits: [...offer.commits, ...offer.edit.commits],
+    approvers: offer.proposal?.approvers ?? [],
+  });
+  const ruling = combine([...rulings, { missing }, checked]);
+  return { ...ruling, governed: withOutlines(governed, outlines), passes, isGuarded };
 }
 
 /** Checks of one tree share a candidate. A directory's merge ref names the first of its candidates that a check needs. */

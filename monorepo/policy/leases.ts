@@ -1,6 +1,7 @@
 import { deny, hasRole, type Requester } from '../../core/access';
 import { leaseHeld, type Lease } from '../../core/policy/leases';
 import { refusal, type Refusal } from '../../core/refusal';
+import { reads } from '../../core/scopes';
 import { findLease, findLeasesAround, insertLease, setLeaseLife } from '../../db/policy';
 import type { Monorepo } from '../monorepo';
 import type { News } from '../operations/news';
@@ -42,7 +43,7 @@ export function retimeLease(
   );
   return changeFact(repo, async (tx) => {
     const held = await findLease(tx, id);
-    if (!held) return ended;
+    if (!held || !reads(requester, held.scope)) return ended;
     if (held.holder !== requester.name && !hasRole(requester, 'admin')) {
       return refusal('NOT_OWNER', `Lease ${id} belongs to ${held.holder}.`, 'Ask its holder or an admin.');
     }

@@ -3,6 +3,7 @@ import type { Oid } from '../../core/oid';
 import { ancestorsOf, namesOf, ROOT, type RepoPath } from '../../core/paths';
 import { inNameOf, inOwnName } from '../../core/provenance';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { isLimited, reads, type Reader } from '../../core/scopes';
 import { printable, shellWord, type ByteString } from '../../core/text';
 import { findNearestProtected, findProtected } from '../../db/branches';
 import type { Operation } from '../../db/operations';
@@ -14,6 +15,7 @@ import { mergeTrees, type Sides } from '../../git/merge-trees';
 import { Drafts } from '../../git/object';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
+import type { Reading } from '../scopes/sight';
 import { mergeWithinLimits, treeOf } from './compare';
 import type { Composed } from './compose';
 
@@ -21,12 +23,13 @@ const LISTED_CONFLICTS = 20;
 
 /** The protected branch of this name at `path`, or else the nearest at or above the directory of a landing. */
 export async function findBackportBranch(
-  { db }: Monorepo,
+  { db, reader }: Reading,
   landing: Operation,
   name: string,
   path: RepoPath | undefined,
 ): Promise<Branch | Refusal> {
-  const nearest = path ?? (await findNearestProtected(db, [...ancestorsOf(landing.path), landing.path], name))?.path;
+  const directories = [...ancestorsOf(landing.path), landing.path].filter((one) => reads(reader, one));
+  const nearest = path ?? (await findNearestProtected(db, directories, name))?.path;
   const [branch] = nearest ? await findProtected(db, nearest, [name]) : [];
   return branch ?? noProtectedBranch(path ?? landing.path, name);
 }
@@ -36,7 +39,7 @@ export async function composeBackport(
   repo: Monorepo,
   { operationId, pushedCommit }: Operation,
   branch: Branch,
-  requester: string,
+  requester: Reader,
 ): Promise<Composed | Refusal> {
   const { db, store } = repo;
   const { path, name, commit: tip } = branch;
@@ -58,10 +61,12 @@ export async function composeBackport(
   if (tree === sides.ours) return nothing(`${name} has that change already.`);
 
   const original = await readCommit(store, pushedCommit ?? step.newCommit);
+  // The root's commits are not a limited token's to know.
+  const source = landed ?? (isLimited(requester) ? undefined : step.newCommit);
   const wording = inNameOf(
     original,
     subjectOf(original),
-    `This backports commit ${landed ?? step.newCommit} to ${name}, at the request of ${requester}.`,
+    `This backports ${source ? `commit ${source}` : 'a landing'} to ${name}, at the request of ${requester.name}.`,
     `Mono-Backports-Operation: ${operationId}`,
   );
   const { committer } = inOwnName(Math.floor(Date.now() / 1000));

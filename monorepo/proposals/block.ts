@@ -39,18 +39,19 @@ export async function block(landing: Landing<MergeChange>, proposal: Proposal, f
   const candidates = await serveCandidates(landing, proposal, found);
   writes.push(() => markBlocked(tx, row, PROPOSAL_LIFE_SECONDS));
   if (proposal.override) writes.push(() => saveOverride(tx, proposal.id, null));
-  writes.push(() => takeSeat(landing, proposal, found.missing));
+  writes.push(() => takeSeat(landing, proposal, found));
   tell(landing, newsOf(proposal, 'proposal.blocked', row, { missing: found.missing, candidates }));
   return { state: 'blocked' };
 }
 
 /** Puts the proposal on the trains that it waits for, or takes it off. */
-async function takeSeat({ tx, row }: Landing<MergeChange>, proposal: Proposal, missing: Missing[]): Promise<void> {
+async function takeSeat({ tx, row }: Landing<MergeChange>, proposal: Proposal, found: Mergeable): Promise<void> {
   const { operationId, attempt } = row;
+  const { missing, isGuarded } = found;
   const checks = trainsIn(missing);
   if (checks.length === 0) return trainsIn(proposal.missing).length > 0 ? deleteRider(tx, operationId) : undefined;
   const parent = missing.find(({ isAhead }) => isAhead)?.proposalId ?? null;
-  const wantsEarlyRun = missing.some(({ kind }) => kind === 'approval' || kind === 'integrator');
+  const wantsEarlyRun = !isGuarded && missing.some(({ kind }) => kind === 'approval' || kind === 'integrator');
   return saveRider(tx, {
     operationId,
     attempt,

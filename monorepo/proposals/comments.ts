@@ -13,6 +13,7 @@ import {
 } from '../../core/proposals/comments';
 import { proposalEnded } from '../../core/proposals/rules';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { reads } from '../../core/scopes';
 import { transaction } from '../../db/pool';
 import {
   countOpenThreads,
@@ -100,6 +101,7 @@ export async function resolveThread(
   const start = await findThreadStart(repo.db, commentId);
   if (!start) return noSuchComment(commentId);
   const proposal = await readProposal(repo.db, start.proposalId);
+  if (!reads(requester, proposal.path)) return noSuchComment(commentId);
   const denied = requester.name === start.author ? undefined : denySpeaker(requester, proposal);
   if (denied) return denied;
   const changed = await transaction(repo.db, async (tx) => {

@@ -11,6 +11,7 @@ import type { ObjectStore } from '../../git/store';
 import { kindOf, type TreeEntry } from '../../git/tree';
 import { changedFiles, entryAt, type FileChange } from '../../git/tree-paths';
 import { surveyChange } from '../push/survey';
+import { findMadePointers } from '../scopes/lfs';
 
 /** How many of a change's files are listed. Policy goes by the trees, and sees them all. */
 const LISTED_FILES = 1000;
@@ -73,7 +74,10 @@ export async function mergeWithinLimits(
     const refused = await surveyChange(store, { path, before: sides.base, after, anySymlink: true });
     if (refused?.code === 'TOO_MANY_FILES') return refused;
   }
-  return fullMerge(store, drafts, { sides, ...place }, signal);
+  const merged = await fullMerge(store, drafts, { sides, ...place }, signal);
+  if (!('tree' in merged)) return merged;
+  const conflicts = await findMadePointers(store, drafts, sides, merged.tree);
+  return conflicts.length > 0 ? { conflicts, marked: merged.tree } : merged;
 }
 
 /** Whether merging the approved change onto the present base gives the present tree. Undefined if only git can tell. */

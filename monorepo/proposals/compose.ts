@@ -1,13 +1,13 @@
 import { subjectOf, type Signature } from '../../core/commit';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import { namesOf, ROOT, type RepoPath } from '../../core/paths';
-import { headChanged, noSuchProposal, proposalEnded } from '../../core/proposals/rules';
+import { headChanged, proposalEnded } from '../../core/proposals/rules';
 import { inOwnName } from '../../core/provenance';
 import { invalidRequest, isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { isLimited } from '../../core/scopes';
 import { printable, toBytes, type ByteString } from '../../core/text';
 import type { Operation } from '../../db/operations';
 import { findStepOf } from '../../db/proposals/lineage';
-import { findProposal } from '../../db/proposals/proposals';
 import { findFormerTip } from '../../db/refs';
 import { readRoot } from '../../db/views';
 import { encodeCommit, readCommit } from '../../git/commit';
@@ -15,7 +15,10 @@ import { Drafts } from '../../git/object';
 import { entriesOf, kindOf, readTree, TREE_MODE, treeIdOf, withEntries, type TreeEntry } from '../../git/tree';
 import { addTree, entryAt, subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
-import { isCommit } from '../reads/revision';
+import { isCommit, locate } from '../reads/revision';
+import { denyPointers, pointersIn } from '../scopes/lfs';
+import { findReadProposal } from '../scopes/proposals';
+import type { Reading } from '../scopes/sight';
 import { openView } from '../views/open';
 import { treeOf } from './compare';
 import { invalidFile, resolveEdits, type FileEdit, type FileRequest } from './edits';
@@ -45,7 +48,7 @@ const EXECUTABLE_MODE = '100755';
 
 const now = (): number => Math.floor(Date.now() / 1000);
 
-export async function composeCommit(repo: Monorepo, request: CommitRequest): Promise<Composed | Refusal> {
+export async function composeCommit(repo: Reading, request: CommitRequest): Promise<Composed | Refusal> {
   const drafts = new Drafts(repo.store);
   const updated = request.proposal === undefined ? undefined : await headToUpdate(repo, request, request.proposal);
   if (isRefusal(updated)) return updated;
@@ -58,6 +61,9 @@ export async function composeCommit(repo: Monorepo, request: CommitRequest): Pro
   const edits = files.map((file) => ({ ...file, names: namesOf(file.path) }));
   const tree = await applyEdits(drafts, before, edits, 0);
   if (isRefusal(tree)) return tree;
+  const pointers = isLimited(repo.reader) ? [...drafts.objects].flatMap(([id, object]) => pointersIn(id, object)) : [];
+  const refused = await denyPointers({ ...repo, path: request.path }, pointers);
+  if (refused) return refused;
   const { name, email } = request.author;
   const author: Signature = { identity: toBytes(`${name} <${email}>`), seconds: now(), zone: '+0000' };
   const message = toBytes(`${request.message.replaceAll('\r\n', '\n').trim()}\n`);
@@ -66,10 +72,10 @@ export async function composeCommit(repo: Monorepo, request: CommitRequest): Pro
 }
 
 /** A `base` other than the head will do if it has the same files as the head, wherever the request touches them. */
-async function headToUpdate(repo: Monorepo, request: CommitRequest, id: number): Promise<Oid | Refusal> {
+async function headToUpdate(repo: Reading, request: CommitRequest, id: number): Promise<Oid | Refusal> {
   const { path, base, files, replace } = request;
-  const proposal = await findProposal(repo.db, id);
-  if (!proposal) return noSuchProposal(id);
+  const proposal = await findReadProposal(repo, id);
+  if (isRefusal(proposal)) return proposal;
   const { head, stage } = proposal;
   if (stage !== 'active') return proposalEnded(id, stage);
   if (proposal.path !== path) return invalidRequest(`path: proposal ${id} is at ${proposal.path}.`);
@@ -160,14 +166,15 @@ const LONGEST_SEARCH = 10_000;
  * The parent of a commit that is made with no clone; none if it creates the directory. Reads answer with root commits,
  * so one of those stands for the view's newest commit with the same files: a merge asks no more of its base.
  */
-export async function parentFor(repo: Monorepo, path: RepoPath, base?: Oid): Promise<Oid | Refusal | undefined> {
+export async function parentFor(repo: Reading, path: RepoPath, base?: Oid): Promise<Oid | Refusal | undefined> {
   const { store } = repo;
   const tip = (await openView(repo, path))?.commit;
   if (!base) return tip;
-  if (!(await isCommit(repo, base))) return unknownBase(`The server has no commit ${base}.`);
-  if (path === ROOT || !(await isRootCommit(repo, path, base))) return base;
+  const names = await namesInBase(repo, path, base);
+  if (!names) return unknownBase(`The server has no commit ${base}.`);
+  if (names.length === 0) return base;
 
-  const tree = await subtreeAt(store, (await readCommit(store, base)).tree, namesOf(path));
+  const tree = await subtreeAt(store, (await readCommit(store, base)).tree, names);
   if (!tip && tree === EMPTY_TREE) return undefined;
   for (let id = tip, steps = 0; id && steps < LONGEST_SEARCH; steps++) {
     const commit = await readCommit(store, id);
@@ -175,6 +182,16 @@ export async function parentFor(repo: Monorepo, path: RepoPath, base?: Oid): Pro
     id = commit.parents[0];
   }
   return unknownBase(`No recent commit of ${path} has the files that it had in the root commit ${base}.`);
+}
+
+/** The names that lead from a base's tree down to the directory. A limited token's reads answer with its top view's commits. */
+async function namesInBase(repo: Reading, path: RepoPath, base: Oid): Promise<ByteString[] | undefined> {
+  if (isLimited(repo.reader)) {
+    const place = await locate(repo, namesOf(path), { rev: base });
+    return isRefusal(place) ? undefined : place.names;
+  }
+  if (!(await isCommit(repo, base))) return undefined;
+  return path !== ROOT && (await isRootCommit(repo, path, base)) ? namesOf(path) : [];
 }
 
 async function isRootCommit({ db, store }: Monorepo, path: RepoPath, commit: Oid): Promise<boolean> {

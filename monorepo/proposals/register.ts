@@ -99,7 +99,7 @@ async function registerMember(
     : newsOf(proposal, 'proposal.published', operation, { draft });
   const [integration, notes] = await Promise.all([
     draft ? undefined : requestIntegration(repo, tx, proposal, requester, request.fence),
-    isWaiting ? [] : warnings(tx, proposal, { ...member.head, commits: whole.commits }, updated),
+    isWaiting ? [] : warnings(tx, registration.owner, proposal, { ...member.head, commits: whole.commits }, updated),
     isWaiting || writeNews(tx, news),
     isFresh && setRef(tx, path, { name: headRef(id), id: proposal.head }),
     ...((isFresh && target?.candidates) || []).map((candidate) => deleteRef(tx, candidate.path, mergeRef(id))),
@@ -148,10 +148,16 @@ async function saveMember(
 }
 
 /** `updated` are all the proposals that the push updates. It is no news that they share files. */
-async function warnings(db: Db, proposal: Proposal, head: Head, updated: number[]): Promise<string[]> {
+async function warnings(
+  db: Db,
+  reader: Requester,
+  proposal: Proposal,
+  head: Head,
+  updated: number[],
+): Promise<string[]> {
   const { id, path, owner } = proposal;
   const [overlaps, leases] = await Promise.all([
-    findOverlaps(db, proposal.branch, [id, ...updated], head, LISTED_OVERLAPS),
+    findOverlaps(db, reader, proposal.branch, [id, ...updated], head, LISTED_OVERLAPS),
     findLeasesAround(db, [path]),
   ]);
   const files = head.files.map((file) => fromBytes(file) as RepoPath);

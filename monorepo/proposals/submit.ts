@@ -8,6 +8,8 @@ import { covers, parseFilePath, parsePath, ROOT, type RepoPath } from '../../cor
 import { headChanged, proposalEnded, type PublicationRequest, type Published } from '../../core/proposals/rules';
 import { invalidRequest, isRefusal, RefusedError, type Refusal } from '../../core/refusal';
 import type { RefusalCode } from '../../core/refusal-codes';
+import { denyRead, reads } from '../../core/scopes';
+import { readsOperation } from '../../core/veil';
 import { findProtected } from '../../db/branches';
 import { findMountsAround } from '../../db/mounts';
 import { findLatestAttempt, saveVerdicts, type Operation } from '../../db/operations';
@@ -96,7 +98,8 @@ export async function proposeFiles(
   const name = proposal && (await findProposal(repo.db, proposal))?.branch;
   const [branch] = name ? await findProtected(repo.db, path, [name]) : [];
   const base = commit.base ?? (commit.replace ? branch?.commit : undefined);
-  const compose: ServerCommit['compose'] = () => composeCommit(repo, { ...commit, base, path, files });
+  const compose: ServerCommit['compose'] = () =>
+    composeCommit({ ...repo, reader: caller.requester }, { ...commit, base, path, files });
   // A caller who named no base does not mind who created the directory first.
   const madeAgainAfter = commit.base ? undefined : 'UNRELATED_HISTORY';
   return propose(
@@ -119,6 +122,7 @@ export async function proposeRevert(
 ): Promise<Progress | Refusal> {
   const { requester } = caller;
   const named = await findLatestAttempt(repo.db, id);
+  if (named && !readsOperation(requester, named)) return NO_SUCH_OPERATION;
   const result = named?.verdict?.state === 'done' ? (named.verdict as Published).result : undefined;
   const proposal = result?.proposalId ? await findProposal(repo.db, result.proposalId) : undefined;
   const mayAsk = proposal?.owner === requester.name || hasRole(requester, 'review');
@@ -127,7 +131,8 @@ export async function proposeRevert(
   // A proposal prints the ids of both its operations, and either will do.
   const landing = (result?.integration && (await findLatestAttempt(repo.db, result.integration.operationId))) ?? own;
   const compose: ServerCommit['compose'] = () => composeRevert(repo, landing, requester.name);
-  const path = (await movedTo(repo.db, repo.store, landing.path)) ?? landing.path;
+  const target = await movedTo(repo.db, repo.store, landing.path);
+  const path = target && reads(requester, target) ? target : landing.path;
   return propose(repo, caller, { path, asked: { reverts: landing.operationId }, compose }, options);
 }
 
@@ -139,14 +144,14 @@ export async function proposeBackport(
   { to, path, ...options }: LandingOptions & { to: string; path?: RepoPath },
 ): Promise<Progress | Refusal> {
   const named = await findLatestAttempt(repo.db, id);
-  if (!named) return NO_SUCH_OPERATION;
+  if (!named || !readsOperation(caller.requester, named)) return NO_SUCH_OPERATION;
   const integration =
     named.verdict?.state === 'done' ? (named.verdict.result?.integration as Attempt | undefined) : undefined;
   const landing = (integration && (await findLatestAttempt(repo.db, integration.operationId))) ?? named;
   const denied = denyProposer(caller.requester, path ?? landing.path);
-  const branch = denied ?? (await findBackportBranch(repo, landing, to, path));
+  const branch = denied ?? (await findBackportBranch({ ...repo, reader: caller.requester }, landing, to, path));
   if (isRefusal(branch)) return branch;
-  const compose: ServerCommit['compose'] = () => composeBackport(repo, landing, branch, caller.requester.name);
+  const compose: ServerCommit['compose'] = () => composeBackport(repo, landing, branch, caller.requester);
   const asked = { backports: landing.operationId, to };
   return propose(repo, caller, { path: branch.path, branch, asked, compose }, options);
 }
@@ -158,8 +163,9 @@ async function propose(
   { wait, ...wanted }: LandingOptions,
 ): Promise<Progress | Refusal> {
   const target = await movedTo(repo.db, repo.store, commit.path);
-  if (target && !denyProposer(caller.requester, target)) return directoryMoved(commit.path, target);
-  const denied = denyProposer(caller.requester, commit.path);
+  if (target && reads(caller.requester, target) && !denyProposer(caller.requester, target))
+    return directoryMoved(commit.path, target);
+  const denied = denyRead(caller.requester, commit.path) ?? denyProposer(caller.requester, commit.path);
   if (denied) return denied;
   const mount = (await findMountsAround(repo.db, commit.path)).find(({ path }) => covers(path, commit.path));
   if (mount) return readOnly(mount.path);

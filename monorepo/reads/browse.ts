@@ -2,9 +2,10 @@ import type { Answer, Item, Shape } from '../../core/api';
 import { pageOf } from '../../core/api/contract';
 import { LONGEST_MESSAGE_BYTES } from '../../core/api/reads';
 import { decode, isoDate, subjectOf, type Signature, type StoredCommit } from '../../core/commit';
-import type { Oid } from '../../core/oid';
-import { joinNames, showPath } from '../../core/reads';
+import { ZERO, type Oid } from '../../core/oid';
+import { joinNames, readableFrom, showPath } from '../../core/reads';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { isLimited } from '../../core/scopes';
 import { fromBytes, printable, type ByteString } from '../../core/text';
 import { transaction } from '../../db/pool';
 import { findFiles, readWatermark, type CommitLanding } from '../../db/reads';
@@ -12,7 +13,7 @@ import { run, sql } from '../../db/sql';
 import { readCommit } from '../../git/commit';
 import { MissingObjectError } from '../../git/object';
 import { entriesOf, kindOf, readTree } from '../../git/tree';
-import type { Monorepo } from '../monorepo';
+import type { Reading } from '../scopes/sight';
 import { findEntry, locate, type FoundEntry, type Version } from './revision';
 
 type PageAt = Pick<Shape<'GET /log', 'query', 'output'>, 'rev' | 'proposal' | 'cursor' | 'limit'>;
@@ -24,7 +25,7 @@ const LONGEST_LOG_PAGE = 2 * 1024 * 1024;
 export const SMALL_BLOB_BYTES = 256 * 1024;
 
 export async function listDirectory(
-  repo: Monorepo,
+  repo: Reading,
   names: ByteString[],
   { cursor, limit, ...version }: PageAt,
 ): Promise<Answer<'GET /tree'> | Refusal> {
@@ -54,7 +55,7 @@ export async function listDirectory(
 }
 
 export async function findBlob(
-  repo: Monorepo,
+  repo: Reading,
   names: ByteString[],
   version: Version,
   pinned?: Oid,
@@ -72,7 +73,7 @@ export async function findBlob(
 }
 
 export async function readLog(
-  repo: Monorepo,
+  repo: Reading,
   names: ByteString[],
   { cursor, limit, ...version }: PageAt,
   signal: AbortSignal,
@@ -127,22 +128,29 @@ export function describeCommit(whole: StoredCommit): Item<'GET /log'> {
 
 /** Reads a page of the file index and its watermark from one snapshot, so that the page is true of that commit. */
 export async function searchFiles(
-  { db }: Monorepo,
+  { db, reader }: Reading,
   prefix: ByteString[],
   { blob, cursor, limit }: Shape<'GET /files', 'query', 'output'>,
 ): Promise<Answer<'GET /files'>> {
   const after = cursor === undefined ? undefined : Buffer.from(cursor, 'base64url');
-  const search = { blob, prefix: joinNames(prefix), after, limit: limit + 1 };
-  const [, marks, rows] = await transaction(db, (tx) =>
+  const searches = readableFrom(reader, prefix).map((names) => ({
+    blob,
+    prefix: joinNames(names),
+    after,
+    limit: limit + 1,
+  }));
+  const [, marks, found] = await transaction(db, (tx) =>
     Promise.all([
       run(tx, sql`SET TRANSACTION ISOLATION LEVEL REPEATABLE READ`),
       readWatermark(tx),
-      findFiles(tx, search),
+      Promise.all(searches.map((search) => findFiles(tx, search))),
     ]),
   );
+  const rows = found.flat().sort((a, b) => a.key.compare(b.key));
+  const veiled = { watermark: marks.watermark === marks.rootCommit ? ZERO : null, rootCommit: ZERO };
   const { items, next } = pageOf(rows, limit, ({ key }) => key.toString('base64url'));
   return {
-    ...marks,
+    ...(isLimited(reader) ? veiled : marks),
     items: items.map((file) => ({ ...showPath(file.path.toString('latin1')), blob: file.blob })),
     next,
   };

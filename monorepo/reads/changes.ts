@@ -2,16 +2,19 @@ import type { Answer, Item, Shape } from '../../core/api';
 import { LONGEST_PATCH_PAGE_BYTES } from '../../core/api/reads';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
 import { namesOf } from '../../core/paths';
-import { isAtOrBelow, joinNames, showPath, tookTooLong } from '../../core/reads';
+import { isAtOrBelow, joinNames, readableFrom, showPath, tookTooLong } from '../../core/reads';
 import { invalidRequest, isRefusal, type Refusal } from '../../core/refusal';
+import { isLimited } from '../../core/scopes';
 import { fromBytes, type ByteString } from '../../core/text';
 import { findLandings } from '../../db/reads';
+import { findPlaced } from '../../db/scopes';
 import { readCommit } from '../../git/commit';
 import { compareLines, listPairs, type FilePair } from '../../git/diff';
 import { Drafts } from '../../git/object';
 import { encodeTree, kindOf, treeIdOf, type TreeEntry } from '../../git/tree';
 import { addTree, entryAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
+import type { Reading } from '../scopes/sight';
 import { describeCommit, landingOf } from './browse';
 import { locate, type Place } from './revision';
 
@@ -34,7 +37,7 @@ async function entryIn({ store }: Monorepo, { commit, names }: Place): Promise<T
 
 /** From one revision to another. With no `from`, it is what the commit `to` changed. */
 export async function readDiff(
-  repo: Monorepo,
+  repo: Reading,
   names: ByteString[],
   query: Shape<'GET /diff', 'query', 'output'>,
   signal: AbortSignal,
@@ -57,20 +60,18 @@ async function parentOf({ store }: Monorepo, place: Place): Promise<Place | unde
 
 /** A commit, with what it changed from its first parent. */
 export async function showCommit(
-  repo: Monorepo,
+  repo: Reading,
   id: Oid,
   asked: ByteString[],
   query: Shape<'GET /commits/:id', 'query', 'output'>,
   signal: AbortSignal,
 ): Promise<Answer<'GET /commits/:id'> | Refusal> {
-  const landings = await findLandings(repo.db, [id]);
+  const landings = await findLandings(repo.db, repo.reader, [id]);
   // A directory's commit holds nothing above that directory.
   const own = landings[0] && namesOf(landings[0].directory);
   const names = own && isAtOrBelow(asked, own) ? own : asked;
   const { proposal } = query;
-  const place = await (proposal
-    ? locate(repo, asked, { rev: 'main', proposal }, id)
-    : locate(repo, names, { rev: id }));
+  const place = await (proposal ? locate(repo, asked, { rev: 'main', proposal }, id) : locateWithin(repo, names, id));
   if (isRefusal(place)) return place;
   const parent = await parentOf(repo, place);
   const [before, after] = [parent && (await entryIn(repo, parent)), await entryIn(repo, place)];
@@ -78,6 +79,17 @@ export async function showCommit(
   const changes = await pageOfChanges(repo, compared, Number(query.cursor?.split('-')[1] ?? 0), { ...query, signal });
   if (isRefusal(changes)) return changes;
   return { commit: describeCommit(await readCommit(repo.store, id)), ...landingOf(landings, id), ...changes };
+}
+
+/** A limited token need not say which directory the commit is of. */
+async function locateWithin(repo: Reading, names: ByteString[], rev: Oid): Promise<Place | Refusal> {
+  let place: Place | Refusal | undefined;
+  const placed = isLimited(repo.reader) ? await findPlaced(repo.db, repo.reader, [rev]) : [];
+  const below = placed.map(({ path }) => namesOf(path)).filter((directory) => isAtOrBelow(names, directory));
+  for (const readable of [...below, ...readableFrom(repo.reader, names)]) {
+    if (!place || isRefusal(place)) place = await locate(repo, readable, { rev });
+  }
+  return place ?? locate(repo, names, { rev });
 }
 
 export async function pageOfChanges(

@@ -10,6 +10,7 @@ import { readBrief } from '../../git/commit';
 import { readBody } from '../../git/object';
 import { collectGit, scanGit } from '../../git/scan';
 import type { Monorepo } from '../monorepo';
+import type { Reading } from '../scopes/sight';
 import { findBlob, landingOf, personOf, SMALL_BLOB_BYTES } from './browse';
 
 export interface Lines {
@@ -64,7 +65,7 @@ export async function readLines(
 }
 
 export async function readBlame(
-  repo: Monorepo,
+  repo: Reading,
   names: ByteString[],
   query: Shape<'GET /blame', 'query', 'output'>,
   signal: AbortSignal,
@@ -88,7 +89,7 @@ export async function readBlame(
   if (end === 'late') return tookTooLong('The blame', repo.settings.limits.readSeconds, FEWER_LINES);
   if (end === 'enough') return refusal('READ_TOO_COSTLY', 'Too many commits made those lines.', FEWER_LINES);
   const page = pageOf(rangesIn(output), query.limit, (range) => `${commit}-${range.last + 1}`);
-  const landings = await findLandings(repo.db, [...new Set(page.items.map((range) => range.commit))]);
+  const landings = await findLandings(repo.db, repo.reader, [...new Set(page.items.map((range) => range.commit))]);
   const items: Item<'GET /blame'>[] = [];
   for (const range of page.items) {
     const made = await readBrief(repo.store, range.commit);

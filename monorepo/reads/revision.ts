@@ -1,11 +1,10 @@
 import { WRONG_CURSOR } from '../../core/api/reads';
 import { isOid, type Oid } from '../../core/oid';
 import { namesOf, ROOT, type RepoPath } from '../../core/paths';
-import { noSuchProposal } from '../../core/proposals/rules';
-import { isAtOrBelow, joinNames } from '../../core/reads';
+import { denyNames, isAtOrBelow, joinNames } from '../../core/reads';
 import { invalidRequest, isRefusal, refusal, type Refusal } from '../../core/refusal';
+import { isLimited, reads } from '../../core/scopes';
 import { fromBytes, oneLine, printable, toBytes, type ByteString } from '../../core/text';
-import { findProposal } from '../../db/proposals/proposals';
 import { findFormerTip, findNearestRef, type Placed } from '../../db/refs';
 import { readRoot } from '../../db/views';
 import { readCommit } from '../../git/commit';
@@ -13,6 +12,9 @@ import { Drafts } from '../../git/object';
 import type { TreeEntry } from '../../git/tree';
 import { entryAt, graft } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
+import { findReadProposal } from '../scopes/proposals';
+import { findUnseen, placeAmong, type Reading } from '../scopes/sight';
+import { refsOf } from '../views/refs';
 
 /** A path at a revision: a commit, and the names that lead down from its tree. */
 export interface Place {
@@ -36,19 +38,25 @@ export type FoundEntry = TreeEntry & Place & { drafts?: Drafts };
  * moved. A path above a proposal's directory is placed at that directory.
  */
 export async function locate(
-  repo: Monorepo,
+  repo: Reading,
   names: ByteString[],
   { rev, proposal }: Version,
   pinned?: Oid,
 ): Promise<Place | Refusal> {
   if (proposal !== undefined && rev !== 'main') return invalidRequest('Give rev or proposal, not both.');
+  const denied = denyNames(repo.reader, names);
+  if (denied) return denied;
   const place = await (proposal ? resolveProposal(repo, proposal, names) : resolveRevision(repo, rev, names));
   if (isRefusal(place) || pinned === undefined) return place;
-  return (await isCommit(repo, pinned)) ? { ...place, commit: pinned } : invalidRequest(`cursor: ${WRONG_CURSOR}.`);
+  const viewpoint = isLimited(repo.reader) && { ...repo, path: pathOf(place.directory) };
+  const isHidden = viewpoint && (await findUnseen(viewpoint, [pinned], 'commits')).size > 0;
+  return !isHidden && (await isCommit(repo, pinned))
+    ? { ...place, commit: pinned }
+    : invalidRequest(`cursor: ${WRONG_CURSOR}.`);
 }
 
 export async function findEntry(
-  repo: Monorepo,
+  repo: Reading,
   names: ByteString[],
   version: Version,
   pinned?: Oid,
@@ -66,9 +74,9 @@ export async function findEntry(
 }
 
 /** A proposal is its head inside its directory, and main everywhere else. */
-async function resolveProposal(repo: Monorepo, id: number, names: ByteString[]): Promise<Place | Refusal> {
-  const proposal = await findProposal(repo.db, id);
-  if (!proposal) return noSuchProposal(id);
+async function resolveProposal(repo: Reading, id: number, names: ByteString[]): Promise<Place | Refusal> {
+  const proposal = await findReadProposal(repo, id);
+  if (isRefusal(proposal)) return proposal;
   const directory = namesOf(proposal.path);
   if (!isAtOrBelow(directory, names) && !isAtOrBelow(names, directory)) return resolveRevision(repo, 'main', names);
   if (await isCommit(repo, proposal.head))
@@ -76,10 +84,13 @@ async function resolveProposal(repo: Monorepo, id: number, names: ByteString[]):
   return refusal('UNKNOWN_REVISION', `GC has removed the commits of proposal ${id}.`, 'Read main instead.');
 }
 
-/** Finds the commit that `rev` means for a path of the monorepo. It makes no view. */
-export async function resolveRevision(repo: Monorepo, rev: string, names: ByteString[]): Promise<Place | Refusal> {
-  if (rev === 'main' || rev === 'HEAD') return { commit: (await readRoot(repo.db)).commit, directory: [], names };
-  const found = await lookUp(repo, rev, directoriesAlong(names, repo.settings.limits.pathBytes));
+/** Finds the commit that `rev` means for a path of the monorepo. It makes no view, except for a limited token. */
+async function resolveRevision(repo: Reading, rev: string, names: ByteString[]): Promise<Place | Refusal> {
+  const isMain = rev === 'main' || rev === 'HEAD';
+  if (isMain && !isLimited(repo.reader)) return { commit: (await readRoot(repo.db)).commit, directory: [], names };
+  const directories = directoriesAlong(names, repo.settings.limits.pathBytes).filter((one) => reads(repo.reader, one));
+  if (isMain) return mainOfTop(repo, directories[0], names);
+  const found = await lookUp(repo, rev, directories);
   if (found && (await isCommit(repo, found.id))) {
     const directory = namesOf(found.path);
     return { commit: found.id, directory, names: names.slice(directory.length) };
@@ -95,12 +106,25 @@ export async function isCommit({ store }: Monorepo, id: Oid): Promise<boolean> {
   return (await store.info([id]))[0]?.type === 'commit';
 }
 
-async function lookUp({ db }: Monorepo, rev: string, directories: RepoPath[]): Promise<Placed | undefined> {
+/** The root's commits are not a limited token's to know, so its main is that of the highest directory that it reads. */
+async function mainOfTop(repo: Reading, top: RepoPath | undefined, names: ByteString[]): Promise<Place | Refusal> {
+  const { head, refs = [] } = top ? await refsOf(repo, top, []) : {};
+  const commit = refs.find(({ name }) => name === head)?.id;
+  const directory = namesOf(top ?? ROOT);
+  if (commit) return { commit, directory, names: names.slice(directory.length) };
+  return refusal('NOT_FOUND', `There is no directory ${top}.`, 'A push or a commit there creates it.');
+}
+
+async function lookUp(repo: Reading, rev: string, directories: RepoPath[]): Promise<Placed | undefined> {
+  const { db, reader } = repo;
   const id = rev.toLowerCase();
+  if (isOid(id) && isLimited(reader)) return placeAmong(repo, directories, id);
   if (isOid(id)) return (await findFormerTip(db, directories, id)) ?? { path: ROOT, id };
   const name = toBytes(rev);
   return findNearestRef(db, directories, [name, `refs/tags/${name}`, `refs/heads/${name}`]);
 }
+
+const pathOf = (names: ByteString[]): RepoPath => (fromBytes(joinNames(names)) || ROOT) as RepoPath;
 
 /** The directories at and above a path that are short enough to have refs. */
 function directoriesAlong(names: ByteString[], pathBytes: number): RepoPath[] {

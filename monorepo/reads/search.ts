@@ -7,7 +7,7 @@ import { GrepParser, type GrepLine } from '../../git/grep';
 import { GitError } from '../../git/process';
 import { scanGit } from '../../git/scan';
 import { kindOf } from '../../git/tree';
-import type { Monorepo } from '../monorepo';
+import type { Reading } from '../scopes/sight';
 import { findEntry } from './revision';
 
 type Search = Shape<'GET /search', 'query', 'output'>;
@@ -98,7 +98,7 @@ function blamePattern(error: unknown): Refusal {
 }
 
 export async function searchText(
-  repo: Monorepo,
+  repo: Reading,
   names: ByteString[],
   search: Search,
   signal: AbortSignal,

@@ -2,7 +2,7 @@ import { deny, type Requester } from '../../core/access';
 import { hashSecret, newSecret } from '../../core/ids';
 import { ROOT } from '../../core/paths';
 import { refusal, type Refusal } from '../../core/refusal';
-import { denyRead, judgeRights } from '../../core/scopes';
+import { denyRead, judgeRights, readsAll } from '../../core/scopes';
 import { appendAudit, SERVER_ACTOR } from '../../db/journal';
 import { takeWriteLock } from '../../db/locks';
 import { transaction } from '../../db/pool';
@@ -62,7 +62,7 @@ export async function mintToken(
 /** It waits for a round that is under way, so once it returns nothing more lands in that name. */
 export async function revokeToken(repo: Monorepo, admin: Requester, name: string): Promise<TokenRecord | Refusal> {
   const token = await findToken(repo.db, name);
-  if (!token) return NO_SUCH_TOKEN;
+  if (!token || !readsAll(admin, token.readPaths)) return NO_SUCH_TOKEN;
   const denied = denyAdmin(admin, token);
   if (denied) return denied;
   if (token.source === 'settings') return fromSettings(name);

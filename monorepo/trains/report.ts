@@ -2,6 +2,7 @@ import type { Item } from '../../core/api';
 import { failedCheck, passed, type Check as HealthCheck } from '../../core/health';
 import { covers, type RepoPath } from '../../core/paths';
 import type { Missing } from '../../core/policy/ruling';
+import { isLimited, readsAll } from '../../core/scopes';
 import { counted } from '../../core/text';
 import { checksOf, directoryOf, type Check } from '../../core/trains/checks';
 import type { LineRules } from '../../core/trains/line';
@@ -10,11 +11,13 @@ import { START_A_RUNNER } from '../../core/trains/runs';
 import { reasonOf } from '../../core/trains/standing';
 import { findCurrentPolicies, findPoliciesAround } from '../../db/policy';
 import { transaction } from '../../db/pool';
+import { findReadProposals } from '../../db/scopes';
 import { run, sql } from '../../db/sql';
 import { countRiders, findTitles, listRiders, readTrainState, type TrainState } from '../../db/trains/riders';
 import { findLiveRunners, findLiveRuns, findOutcomes, type LiveRun, type Runner } from '../../db/trains/runs';
 import { gauge } from '../../runtime/metrics';
 import type { Monorepo } from '../monorepo';
+import type { Reading } from '../scopes/sight';
 import { byBranch, type Passenger } from './predict';
 
 const gauges = {
@@ -80,9 +83,12 @@ type Train = Omit<Item<'GET /trains'>, 'riders'> & {
 };
 
 /** The trains whose footprints lie at, above or below a directory, as the planner last left them. */
-export async function describeTrains(repo: Monorepo, directory: RepoPath): Promise<Train[]> {
+export async function describeTrains(repo: Reading, directory: RepoPath): Promise<Train[]> {
   const [policies, platform] = await Promise.all([findPoliciesAround(repo.db, [directory]), readPlatform(repo)]);
-  const riders = parentsFirst(platform.riders);
+  const ids = platform.riders.map(({ id }) => id);
+  const shown =
+    isLimited(repo.reader) && new Set((await findReadProposals(repo.db, repo.reader, ids)).map(({ id }) => id));
+  const riders = parentsFirst(platform.riders).filter(({ id }) => !shown || shown.has(id));
   const subjectsOf = ({ standing }: Passenger): Record<string, string> =>
     standing && 'subjects' in standing ? standing.subjects : {};
   const [titles, outcomes] = await Promise.all([
@@ -112,6 +118,7 @@ export async function describeTrains(repo: Monorepo, directory: RepoPath): Promi
   };
   return policies
     .flatMap(checksOf)
+    .filter(({ footprint }) => readsAll(repo.reader, footprint))
     .filter(
       ({ hasTrain, footprint }) =>
         hasTrain && footprint.some((path) => covers(path, directory) || covers(directory, path)),

@@ -64,16 +64,17 @@ export async function poll<T>(
 /** Gives a runner the next run of a check within its paths, and starts the workflow that watches over it. */
 export async function takeRun(
   repo: Monorepo,
-  { name: token, paths }: Requester,
+  runner: Requester,
   { runner: id, name, jobs }: { runner: string; name: string; jobs: number },
   waiting: Poll,
 ): Promise<RunRow | undefined> {
   const { db, settings } = repo;
+  const { name: token, paths } = runner;
   const run = await poll(repo, RUNS_TOPIC, waiting, async () => {
     // More runners mean smaller batches.
     if (await noteRunner(db, { id, name, token, paths, jobs }, settings.runs.silenceSeconds)) await pokeTrains(db);
     return transaction(db, async (tx) => {
-      const claimed = await claimRun(tx, token, id, paths);
+      const claimed = await claimRun(tx, runner, id);
       if (claimed) await announce(tx, 'run.started', token, claimed);
       return claimed;
     });

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { mergeRef, type Candidate } from '../../core/proposals/rules';
+import { isPruned } from '../../core/trains/checks';
 import type { Plan } from '../../core/trains/planner';
 import { standingInTrain, type Told } from '../../core/trains/standing';
 import { appendEvents, SERVER_ACTOR } from '../../db/journal';
@@ -56,8 +57,16 @@ async function tell(tx: Tx, proposal: Proposal, rider: Passenger, told: Told | n
     const check = item.train && rider.checks.find(({ id }) => id === item.train?.name + item.path);
     return check ? standingInTrain(check, told) : item;
   });
-  const predicted = asked.map(({ check: { policy, rule }, tree, commit }): Candidate => {
-    return { path: policy.path, tree, commit, checks: [rule.name], isPredicted: true };
+  const predicted = asked.map(({ check, tree, commit }): Candidate => {
+    const { policy, rule, footprint } = check;
+    return {
+      path: policy.path,
+      tree,
+      commit,
+      checks: [rule.name],
+      isPredicted: true,
+      ...(isPruned(check) && { footprint }),
+    };
   });
   const candidates = [
     ...predicted,

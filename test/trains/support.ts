@@ -42,8 +42,8 @@ export class SteppedRunner {
     return { ...run, ...(await this.checkOut(run)) };
   }
 
-  async checkOut({ commit }) {
-    const clone = await Clone.init(this.server.gitUrl('/', this.as));
+  async checkOut({ commit, origin = '/' }) {
+    const clone = await Clone.init(this.server.gitUrl(origin, this.as));
     await clone.git('fetch', '--quiet', 'origin', commit);
     return { clone, files: await clone.lines('ls-tree', '-r', '--name-only', commit) };
   }

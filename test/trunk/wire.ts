@@ -10,7 +10,7 @@ import type { TestServer } from '../support';
 
 export const ZERO = '0'.repeat(40);
 export const WHO = 'Test Author <author@example.com> 1700000000 +0000';
-const TYPE_NUMBERS = { commit: 1, tree: 2, blob: 3 };
+const TYPE_NUMBERS = { commit: 1, tree: 2, blob: 3, tag: 4 };
 
 const sha1 = (...parts: (string | Buffer)[]) => parts.reduce((hash, part) => hash.update(part), createHash('sha1'));
 export const pkt = (line: string) => (line.length + 4).toString(16).padStart(4, '0') + line;
@@ -28,6 +28,17 @@ export class Pack {
       header.push(rest & 127);
     }
     this.entries.set(id, Buffer.concat([Buffer.from(header), deflateSync(body)]));
+    return id;
+  }
+
+  /** A blob that is sent as a copy of the first bytes of another object, which the pack does not hold. */
+  copyOf(base: string, baseBytes: number, content: string) {
+    const delta = Buffer.from([baseBytes, content.length, 0x90, content.length]);
+    const id = sha1(`blob ${content.length}\0`, content).digest('hex');
+    this.entries.set(
+      id,
+      Buffer.concat([Buffer.from([0x70 | delta.length]), Buffer.from(base, 'hex'), deflateSync(delta)]),
+    );
     return id;
   }
 
