@@ -14,6 +14,7 @@ import { memoryAtLimits } from './memory';
 import { largePack } from './pack';
 import { oneDirectory, ownDirectories } from './rate';
 import { scale } from './scale';
+import { readScopes } from './scopes';
 import { search } from './search';
 import { denyingSecrets } from './secrets';
 import { manyBlocked, manyViews, sharedTrees } from './stalls';
@@ -42,6 +43,7 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   'clones-together': cloneTogether,
   scale,
   search,
+  scopes: readScopes,
   deep: deepHistory,
   pack: largePack,
   memory: memoryAtLimits,
