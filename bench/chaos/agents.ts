@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, scratch, until, type Ran, type Random } from '../support';
 import type { Outcome, Push, Sighting } from './checker';
 import type { Cluster } from './cluster';
+import { REVISED, type Reviser } from './reviser';
 import { BAD, FOOTPRINT, type Trains } from './trains';
 
 const DIRECT = 'refs/heads/main';
@@ -41,6 +42,21 @@ export class Agents {
       POSTS.map(async (post, n) => ({ ...post, agent: await this.clone(post.directory, `agent${n}`) })),
     );
     this.loops = agents.map(({ agent, directory, ref }) => this.work(agent, directory, ref, random.fork(agent.name)));
+  }
+
+  /** Adds the agent that amends its stacks. */
+  async startRevising(reviser: Reviser, random: Random): Promise<void> {
+    const agent = await this.clone(REVISED, 'reviser');
+    const url = (): string => random.pick(this.cluster.gitUrls(REVISED));
+    const work = async (): Promise<void> => {
+      for (let n = 1; !this.stopping; n++) {
+        await sleep(random.between(0, LONGEST_PAUSE_MS));
+        if (!(await agent.tryGit('fetch', '--quiet', url(), 'main')).ok) continue;
+        await agent.git('reset', '--quiet', '--hard', 'FETCH_HEAD');
+        this.pushes.push(...(await reviser.revise(agent, n, url)));
+      }
+    };
+    this.loops.push(work());
   }
 
   /** Resolves once every push under way has ended. */

@@ -12,6 +12,8 @@ export interface Push {
   files: Record<string, string>;
   outcome: Outcome;
   code?: string;
+  /** The name of the push that it is stacked on. */
+  after?: string;
   startedAt: number;
   endedAt: number;
 }
@@ -109,7 +111,10 @@ function judgeHistory(pushes: Push[], steps: Step[], view: View): Push[] {
   for (const push of pushes) judgePush(push, landings.get(push) ?? 0, view);
 
   let latestStart = 0;
-  for (const { name, outcome, startedAt, endedAt } of landings.keys()) {
+  const earlier = new Set<string>();
+  for (const { name, outcome, after, startedAt, endedAt } of landings.keys()) {
+    if (after && !earlier.has(after)) view.report('out of order', `${name} did not wait for ${after}, below it`);
+    earlier.add(name);
     if (outcome === 'acknowledged' && endedAt < latestStart) {
       view.report('out of order', `${name} comes after a push that began once it was acknowledged`);
     }

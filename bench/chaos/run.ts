@@ -9,6 +9,7 @@ import { check, type Push } from './checker';
 import { Cluster, WAIT_SECONDS } from './cluster';
 import { dealFaults, FAULTS, type FaultName } from './faults';
 import { buildWithout, type Guard } from './mutants';
+import { Reviser } from './reviser';
 import { checkTrains } from './train-checker';
 import { FOOTPRINT, Trains } from './trains';
 import { Upkeep } from './upkeep';
@@ -34,6 +35,8 @@ export interface Report {
   trains: Record<string, number>;
   /** Collections and repacks that finished while the agents pushed. */
   upkeep: Record<string, number>;
+  /** Proposals whose amend was acknowledged, and whose revisions were checked. */
+  amended: number;
   problems: { kind: string; detail: string }[];
 }
 
@@ -50,6 +53,8 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
   const struck: FaultName[] = [];
   await cluster.start();
   await agents.start(random);
+  const reviser = new Reviser(cluster);
+  await agents.startRevising(reviser, random.fork('reviser'));
   const upkeep = new Upkeep(cluster);
   try {
     for (const name of dealFaults(plan.only, plan.faults, random.fork('deal'))) {
@@ -74,6 +79,7 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
   const findings = await check({ pushes, sightings, urls }, scratch('checker'));
   const ridden = await checkTrains(trains.evidence(), agents, findings.root);
   problems.push(...findings.problems, ...ridden.problems, ...(await ownComplaints(cluster)));
+  problems.push(...(await reviser.problems()));
   if (plan.logs) await saveLogs(cluster, pushes, plan.logs);
   const landed = new Set(findings.landed);
   const told = (push: Push): string =>
@@ -89,6 +95,7 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
     landed: tally(findings.landed.map(({ ref }) => ref)),
     trains: ridden.landed,
     upkeep: upkeep.done,
+    amended: reviser.revised.length,
     problems,
   };
 }

@@ -29,6 +29,7 @@ test(
     expect(report.pushes['refused: CHECK_FAILED']).toBeGreaterThan(0);
     expect(report.upkeep['objects packed']).toBeGreaterThan(0);
     expect(report.pushes['refused: DEADLINE_EXCEEDED']).toBeGreaterThan(0);
+    expect(report.amended).toBeGreaterThan(0);
   },
   TIMEOUT_MS,
 );

@@ -46,6 +46,11 @@ test.concurrent.each([
     'a later push lands first',
     { pushes: [a, push('b', 'acknowledged', { startedAt: 2, endedAt: 3 })], commits: [B, A] },
   ],
+  [
+    'out of order',
+    'a stack lands from its top',
+    { pushes: [a, push('b', 'acknowledged', { after: 'a' })], commits: [B, A] },
+  ],
   ['diverged', 'a view lacks a landing', { pushes: [a, push('b', 'unknown')], commits: [A, B], inView: [A] }],
   [
     'rewound',
