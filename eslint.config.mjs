@@ -29,7 +29,7 @@ const FOLDERS = [...Object.keys(LAYERS), 'cli', 'bench', 'test'];
 const INSIDE_MONOREPO = [
   ...['operations', 'views', 'scopes', 'queue', 'policy', 'secrets'],
   ...['reads', 'tokens', 'lfs', 'push', 'import', 'mounts', 'tags', 'branches', 'proposals', 'moves', 'worktrees'],
-  ...['events', 'trains', 'storage', 'upkeep', 'health'],
+  ...['events', 'trains', 'storage', 'purge', 'upkeep', 'health'],
 ];
 const zones = readdirSync('monorepo', { withFileTypes: true })
   .filter((entry) => entry.isDirectory())

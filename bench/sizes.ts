@@ -22,6 +22,7 @@ export const FULL = {
   deepCommits: 100_000,
   packBytes: 1024 * MIB,
   kills: 3,
+  purge: { commits: 50_000, landings: 1000 },
   /** `errands` is the fewest times that a bystander pushes, fetches and merges, both before a stall and during it. */
   stall: { errands: 10, sharers: 990, views: 1000, blocked: 1000 },
   crowd: { lastsMs: 20_000, packBytes: 60_000_000, clones: 30, pushes: 400 },
@@ -54,6 +55,7 @@ export const QUICK: Sizes = {
   deepCommits: 2000,
   packBytes: 16 * MIB,
   kills: 1,
+  purge: { commits: 500, landings: 20 },
   stall: { errands: 2, sharers: 10, views: 20, blocked: 12 },
   crowd: { lastsMs: 2000, packBytes: 12_000_000, clones: 3, pushes: 10 },
   limits: {

@@ -13,6 +13,7 @@ import { addOpenCommand } from './commands/open';
 import { addOperationCommands } from './commands/operations';
 import { addPolicyCommands } from './commands/policy/policy';
 import { addProposalCommands } from './commands/proposals/land';
+import { addPurgeCommand } from './commands/purge';
 import { addQueueCommands } from './commands/queue';
 import { addSearchCommand } from './commands/search';
 import { addServerCommands } from './commands/server';
@@ -50,6 +51,7 @@ export function createProgram(): Command {
   addTagCommands(program);
   addMirrorCommands(program);
   addStorageCommands(program);
+  addPurgeCommand(program);
   addMountCommands(program);
   addMoveCommand(program);
   addViewCommands(program);

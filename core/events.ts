@@ -61,6 +61,7 @@ export const EVENTS = {
   'run.cancelled': fields<OfRun>(),
   'policy.changed': fields<{ version: number }>(),
   'secret.refused': fields<{ sightings: Sighting[] }>(),
+  'history.purged': fields<{ rootCommit: Oid; objects: number; refs: number; proposals: number }>(),
   'lease.taken': fields<OfLease>(),
   'lease.renewed': fields<OfLease>(),
   'lease.released': fields<OfLease>(),

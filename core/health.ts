@@ -33,6 +33,7 @@ export const FINDING_CODES = [
   'VIEW_STALE',
   'HISTORY_REWRITTEN',
   'REFLOG_BROKEN',
+  'PURGE_UNFINISHED',
 ] as const;
 
 /** One thing that `verify` found wrong. */

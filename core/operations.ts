@@ -24,6 +24,8 @@ export const OPERATION_KINDS = {
   integrationRequest: { paced: false },
   /** Lands the proposals of trains that have their results. Only the server asks for one. */
   batch: { paced: false },
+  /** Removes a secret from all history. It too is done as it is made, so that no workflow's history holds the secret. */
+  purge: { paced: false },
   createWorktree: { paced: false },
   updateWorktree: { paced: false },
   mergeWorktree: { paced: false },

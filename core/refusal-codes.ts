@@ -114,6 +114,8 @@ const CATALOGUE = {
   STALE_FENCE: { status: 409 },
 
   // Secrets
+  CANNOT_PURGE: { status: 409 },
+  HISTORY_PURGED: { status: 409 },
   SECRET_FOUND: { status: 409 },
   SECRET_SCAN_LIMIT: { status: 409 },
 

@@ -50,7 +50,7 @@ export async function ageOfNextChange(db: Db, path: RepoPath, since: Date): Prom
           SELECT type, data, created_at FROM events WHERE numbered_at > ${since}
           UNION ALL SELECT type, data, created_at FROM outbox
         ) news
-        WHERE type ~ '^(repo|tag|branch|mount)[.]'
+        WHERE type ~ '^(repo|tag|branch|mount|history)[.]'
           AND (starts_with(${path} || '/', rtrim(data->>'path', '/') || '/')
                OR starts_with(data->>'path', rtrim(${path}, '/') || '/'))`,
   );

@@ -15,6 +15,8 @@ export const TOPICS = {
   outbox: 'outbox',
   /** A blocked proposal is due for a look. */
   wakeups: 'wakeups',
+  /** A purge has deleted objects that a process may have cached. */
+  purged: 'purged',
 };
 
 /** Remembers news that came while its owner was busy. */
@@ -66,6 +68,11 @@ export class Notifier {
     const watch = new Watch(() => this.watches.off(topic, ring));
     this.watches.on(topic, ring);
     return watch;
+  }
+
+  /** Calls `listener` at all news of a topic, and whenever some may have been missed. */
+  on(topic: string, listener: () => void): void {
+    this.watches.on(topic, listener);
   }
 
   /** Other processes hear when the transaction commits. Call `tellHere` after that. */

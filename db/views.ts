@@ -23,7 +23,7 @@ export interface ViewMove {
   path: RepoPath;
   from?: Tip;
   to?: Tip;
-  reason: 'created' | 'landed' | 'imported' | 'accepted' | 'moved-away' | 'moved-in' | BurialReason;
+  reason: 'created' | 'landed' | 'imported' | 'accepted' | 'moved-away' | 'moved-in' | 'purged' | BurialReason;
   operationId?: string;
   rowId?: number;
 }

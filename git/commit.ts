@@ -9,6 +9,10 @@ const LARGE_COMMIT_BYTES = 8192;
 /** A proposal's commits are read at each of its steps, the last of them under the lock. An entry is at most 25 kB. */
 const briefsOfLarge = new LRUCache<Oid, StoredCommit>({ max: 2048 });
 
+export function forgetBriefs(): void {
+  briefsOfLarge.clear();
+}
+
 export async function readCommit(objects: ObjectReader, id: Oid): Promise<StoredCommit> {
   return { id, ...parseCommit(await readBody(objects, id, 'commit')) };
 }

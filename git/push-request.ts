@@ -1,3 +1,4 @@
+import { isOid, type Oid } from '../core/oid';
 import type { RefCommand } from '../core/push';
 import { fromBytes } from '../core/text';
 import type { ByteReader } from './byte-reader';
@@ -9,16 +10,20 @@ export interface PushRequest {
   commands: RefCommand[];
   capabilities: string[];
   options: string[];
+  /** Where a shallow clone's history ends. The server must hold whatever lies behind that. */
+  shallow: Oid[];
 }
 
 // eslint-disable-next-line no-control-regex -- a ref name holds no control character or space
 const COMMAND = /^([0-9a-f]{40}) ([0-9a-f]{40}) ([^\x00-\x20\x7f]{1,1024})(?:\0(.*))?$/s;
 
 export async function readPushRequest(reader: ByteReader, maxBytes: number): Promise<PushRequest> {
-  const request: PushRequest = { commands: [], capabilities: [], options: [] };
+  const request: PushRequest = { commands: [], capabilities: [], options: [], shallow: [] };
   for (const line of await readSection(reader, maxBytes)) {
-    // A shallow client's boundary changes nothing: the server must hold whatever lies behind it.
-    if (line.startsWith('shallow ')) continue;
+    if (line.startsWith('shallow ')) {
+      request.shallow.push(...line.split(' ').filter(isOid));
+      continue;
+    }
     const [, oldId, newId, ref, capabilities] = COMMAND.exec(line) ?? [];
     if (!oldId || !newId || !ref) throw new ProtocolError('a command is not "<old id> <new id> <ref>" with SHA-1 ids');
     request.commands.push({ oldId, newId, ref });

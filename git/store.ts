@@ -9,6 +9,7 @@ import { hasCode } from '../runtime/files';
 import type { Settings } from '../runtime/settings';
 import { CatFile, type ObjectInfo } from './cat-file';
 import { CloneCache } from './clone-cache';
+import { forgetBriefs } from './commit';
 import { install, type Arrival } from './durable';
 import { createLanes, type Lanes } from './lanes';
 import { headerOf, type Drafts, type GitObject, type ObjectReader } from './object';
@@ -139,6 +140,13 @@ export class ObjectStore implements ObjectReader {
     } finally {
       rmSync(directory, { recursive: true, force: true });
     }
+  }
+
+  /** Empties the caches, and lets go of the packs that the reader has open. */
+  forget(): void {
+    this.cache.clear();
+    forgetBriefs();
+    this.reader?.close();
   }
 
   freeBytes(): number {

@@ -9,7 +9,7 @@ import { findInstallation, insertInstallation, setPushPolicy, type Installation 
 import { takeWriteLock } from '../db/locks';
 import { migrate } from '../db/migrate';
 import { findMountOutside } from '../db/mounts';
-import { Notifier } from '../db/notifier';
+import { Notifier, TOPICS } from '../db/notifier';
 import { transaction } from '../db/pool';
 import { countActive, lockControl } from '../db/queue';
 import type { Tx } from '../db/sql';
@@ -51,6 +51,7 @@ export async function openMonorepo(
   const db = database.pool(settings.database.connections);
   const uploadDb = database.pool(3 * settings.limits.gitProcesses);
   const notifier = new Notifier(database);
+  notifier.on(TOPICS.purged, () => store.forget());
   const close = async (): Promise<void> => {
     store.close();
     notifier.stop();

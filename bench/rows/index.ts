@@ -16,7 +16,7 @@ import { oneDirectory, ownDirectories } from './rate';
 import { scale } from './scale';
 import { readScopes } from './scopes';
 import { search } from './search';
-import { denyingSecrets } from './secrets';
+import { denyingSecrets, purging } from './secrets';
 import { manyBlocked, manyViews, sharedTrees } from './stalls';
 import { besideLongTrain, loneChange, train } from './trains';
 import { webPages } from './web';
@@ -57,6 +57,7 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   inbox,
   web: webPages,
   secrets: denyingSecrets,
+  purge: purging,
   history,
   'train-fleet': fleet,
   'stall-trees': sharedTrees,

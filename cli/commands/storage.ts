@@ -37,7 +37,7 @@ export function addStorageCommands(program: Command): void {
 }
 
 /** Shows what the server says of a job, until the request that runs it has its answer. */
-function withProgress<Report>(api: Api, running: Promise<Report>): Promise<Report> {
+export function withProgress<Report>(api: Api, running: Promise<Report>): Promise<Report> {
   return ProgressLine.during(async (line) => {
     let isRunning = true;
     const poll = async (): Promise<void> => {

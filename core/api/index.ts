@@ -14,6 +14,7 @@ import { PROPOSALS_API } from './proposals';
 import { QUEUE_API } from './queue';
 import { READS_API } from './reads';
 import { SESSIONS_API } from './sessions';
+import { SECRETS_API } from './secrets';
 import { STORAGE_API } from './storage';
 import { TAGS_API } from './tags';
 import { TOKENS_API } from './tokens';
@@ -36,6 +37,7 @@ const API = {
   ...QUEUE_API,
   ...READS_API,
   ...SESSIONS_API,
+  ...SECRETS_API,
   ...STORAGE_API,
   ...TAGS_API,
   ...TOKENS_API,

@@ -140,6 +140,10 @@ export async function takeTrainNews(tx: Tx, ids: number[]): Promise<boolean> {
   return (await run(tx, sql`DELETE FROM train_news WHERE id = ANY (${ids})`)) === ids.length;
 }
 
+export async function hasTrainNews(db: Db, ids: number[]): Promise<boolean> {
+  return (await run(db, sql`SELECT FROM train_news WHERE id = ANY (${ids})`)) === ids.length;
+}
+
 /** Asks for a new plan if there is anything to plan. */
 export async function pokeTrains(db: Db): Promise<void> {
   await maybe(

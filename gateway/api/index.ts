@@ -14,6 +14,7 @@ import { queueHandlers } from './queue';
 import { readsHandlers } from './reads';
 import type { Handlers } from './router';
 import { sessionsHandlers } from './sessions';
+import { secretsHandlers } from './secrets';
 import { storageHandlers } from './storage';
 import { tagsHandlers } from './tags';
 import { tokensHandlers } from './tokens';
@@ -37,6 +38,7 @@ export const HANDLERS: Handlers<Api> = {
   ...queueHandlers,
   ...readsHandlers,
   ...sessionsHandlers,
+  ...secretsHandlers,
   ...storageHandlers,
   ...tagsHandlers,
   ...tokensHandlers,

@@ -14,6 +14,7 @@ import type { Monorepo } from '../../monorepo/monorepo';
 import { outcomeUnknown } from '../../monorepo/operations/requests';
 import { awaitOperation, type AwaitOptions } from '../../monorepo/queue/await';
 import { confinePush } from '../../monorepo/scopes/push';
+import { explainBadPack } from '../../monorepo/secrets/purged';
 import { screenFor } from '../../monorepo/secrets/screen';
 import { histogram } from '../../runtime/metrics';
 import { refusalForGit } from '../turns';
@@ -47,10 +48,10 @@ export async function storePack<T>(
   const keepingAlive = setInterval(() => report.keepAlive(), KEEP_ALIVE_MS);
   try {
     return await receivePack(repo.store, body, strictness, (unpack) =>
-      holdingOffGc(
-        repo.uploadDb,
-        async (db) => (await unpack(screenFor(repo, db, offer), confinement(push, db))) ?? record(db),
-      ),
+      holdingOffGc(repo.uploadDb, async (db) => {
+        const refused = await unpack(screenFor(repo, db, offer), confinement(push, db));
+        return refused ? explainBadPack(db, refused, push) : record(db);
+      }),
     );
   } catch (error) {
     return refusalForGit(repo, ctx, error);

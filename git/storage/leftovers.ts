@@ -34,9 +34,9 @@ export async function clearLeftovers({ scratchDir, objectsDir, clones, settings 
  * The files of packs that are retired or half installed, less those that a running clone may still read.
  * The answer is only safe to act on while no push is installing a pack.
  */
-export function strandedPackFiles({ scratchDir, objectsDir }: ObjectStore): string[] {
+export function strandedPackFiles({ scratchDir, objectsDir }: ObjectStore, { sparingClones = true } = {}): string[] {
   // Each running fetch has a throwaway repository, as old as itself.
-  const starts = pathsIn(scratchDir).filter((path) => existsSync(join(path, 'HEAD')));
+  const starts = pathsIn(scratchDir).filter((path) => sparingClones && existsSync(join(path, 'HEAD')));
   const oldestClone = Math.min(...starts.map((path) => describeFile(join(path, 'HEAD'))?.writtenAt ?? Infinity));
   return pathsIn(join(objectsDir, 'pack')).filter((path) => {
     const stem = /^(.*\/pack-[^/.]*)\.\w+$/.exec(path)?.[1];

@@ -11,6 +11,7 @@ import { findDamage, type Damage } from '../../git/fsck';
 import { targetOfTag, type ObjectReader } from '../../git/object';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
+import { findLeftBehind } from '../secrets/purged';
 import { isStale } from '../views/repair';
 import { checkBranchRows } from './branches';
 import { checkReflogs } from './reflogs';
@@ -50,6 +51,11 @@ async function onePass(repo: Monorepo, signal: AbortSignal): Promise<Verificatio
           ...(await checkBranchRows(repo.store, snapshot)),
           ...(await checkReflogs(repo, snapshot, signal)),
         ];
+  for await (const { id: object } of findLeftBehind(repo)) {
+    const message = `Object ${object} was purged, and is still stored. Run the same purge again.`;
+    problems.push({ code: 'PURGE_UNFINISHED', object, message });
+    break;
+  }
   const { views, tombstones, refs } = snapshot;
   const checked = { views: views.length, tombstones: tombstones.length, refs: refs.length };
   return { ok: problems.length === 0, problems, checked };

@@ -15,6 +15,7 @@ import type { Operation } from '../../db/operations';
 import { findLastResolved, findLastRow } from '../../db/proposals/integrations';
 import { readProposal, type Proposal } from '../../db/proposals/proposals';
 import type { Obstacle } from '../../db/queue';
+import { findPurged } from '../../db/secrets';
 import { failpoint } from '../../runtime/failpoints';
 import { Turns } from '../../runtime/turns';
 import type { Monorepo } from '../monorepo';
@@ -93,7 +94,9 @@ export class Integrator {
         if ('conflicts' in resolution) return conflict(id, resolution.conflicts);
         await failpoint('integrate.merged');
         const { change, drafts } = resolution;
-        return await storeChecked(repo, drafts, async () => {
+        return await storeChecked(repo, drafts, async (db) => {
+          const planned = [change.head, change.lineage.tree ?? change.head];
+          if ((await findPurged(db, planned)).length > 0) throw new Error('a purge has outdated this merge');
           // A rename on one side can carry the other side's symlink to where it leads out.
           const { onto: before, tree: after } = change.resolved ?? {};
           const refused = before && after ? await surveyChange(repo.store, { path, before, after }) : undefined;

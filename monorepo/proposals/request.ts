@@ -25,9 +25,9 @@ export async function requestIntegration(
 ): Promise<Integration> {
   const { id, path, head, owner } = proposal;
   const identity = ['integration', id, head];
+  const named = { operationId: operationId(repo.installationId, identity), fingerprint: fingerprint(...identity) };
   const operation = {
-    operationId: operationId(repo.installationId, identity),
-    fingerprint: fingerprint(...identity),
+    ...((await findRewritten(tx, proposal, named.operationId)) ?? named),
     kind: 'integration' as const,
     path,
     requester,
@@ -45,6 +45,18 @@ export async function requestIntegration(
     }),
   ]);
   return (recorded as Recorded<IntegrationRequest>).operation;
+}
+
+/** An integration that was waiting during a purge goes on with the new head, under the id that the old head gave it. */
+async function findRewritten(
+  tx: Tx,
+  { integrationId, head }: Proposal,
+  expectedId: string,
+): Promise<Pick<Operation, 'operationId' | 'fingerprint'> | undefined> {
+  if (integrationId === null || integrationId === expectedId) return undefined;
+  const last = await findLatestAttempt<IntegrationRequest>(tx, integrationId);
+  const goesOn = last && !last.verdict && last.request.head === head;
+  return goesOn ? { operationId: last.operationId, fingerprint: last.fingerprint } : undefined;
 }
 
 /** A repeat with the same key gets the recorded outcome, a refusal too, unless that only said to try again. */

@@ -3,6 +3,7 @@ import type { Shape } from '../../core/api';
 import type { Branch } from '../../core/branches';
 import { readOnly } from '../../core/mounts';
 import { directoryMoved } from '../../core/moves';
+import { ZERO } from '../../core/oid';
 import type { Attempt } from '../../core/operations';
 import { covers, parseFilePath, parsePath, ROOT, type RepoPath } from '../../core/paths';
 import { headChanged, proposalEnded, type PublicationRequest, type Published } from '../../core/proposals/rules';
@@ -208,7 +209,7 @@ async function recordServerCommit(
     repo,
     composed.drafts,
     (db) => recordOperation(db, operation, { waitSeconds, stands: (old) => wasDecided(db, old, madeAgainAfter) }),
-    { path, requester: identity.requester, commands: [{ ref: 'refs/for/main', newId: composed.head }] },
+    { path, requester: identity.requester, commands: [{ ref: 'refs/for/main', oldId: ZERO, newId: composed.head }] },
   );
   return isRefusal(recorded) ? recorded : recorded.operation;
 }

@@ -1,29 +1,21 @@
 // What every pack of users' commits passes before it is stored, so that nothing of a refused one can be fetched.
-import { ZERO, type Oid } from '../../core/oid';
+import type { Oid } from '../../core/oid';
 import { covers, type RepoPath } from '../../core/paths';
 import type { Policy } from '../../core/policy/document';
-import type { RefCommand } from '../../core/push';
 import { refusal, RefusedError, type Refusal } from '../../core/refusal';
 import { secretFound, tooLongToSearch } from '../../core/secrets';
 import { findPoliciesAround } from '../../db/policy';
 import { transactionOn } from '../../db/pool';
-import { findAccepted, findAcceptedTips } from '../../db/secrets';
+import { findAccepted, findAcceptedTips, hasPurged } from '../../db/secrets';
 import type { Tx } from '../../db/sql';
-import { parseCommit } from '../../git/commit';
 import type { Screen } from '../../git/ingest';
-import { MissingObjectError, targetOfTag } from '../../git/object';
+import { MissingObjectError } from '../../git/object';
 import type { Quarantine } from '../../git/quarantine';
-import { breathe } from '../../runtime/breathe';
 import type { Monorepo } from '../monorepo';
 import { writeNews } from '../operations/news';
+import { walkArrivals, type Offer } from './arrivals';
+import { denyPurged } from './purged';
 import { SecretScan } from './scan';
-
-/** Who offers which commits to which directory. */
-export interface Offer {
-  path: RepoPath;
-  requester: string;
-  commands: Pick<RefCommand, 'ref' | 'newId'>[];
-}
 
 const NOT_WHOLE = refusal(
   'MISSING_OBJECTS',
@@ -35,7 +27,10 @@ const NOT_WHOLE = refusal(
 export function screenFor(repo: Monorepo, db: Tx, offer: Offer): Screen {
   return async (objects) => {
     const { path } = offer;
-    const policies = (await findPoliciesAround(db, [path])).filter(
+    const [around, wasPurged] = await Promise.all([findPoliciesAround(db, [path]), hasPurged(db)]);
+    const refused = wasPurged ? await denyPurged(repo, db, offer, objects) : undefined;
+    if (refused) return refused;
+    const policies = around.filter(
       (policy) => policy.document.denySecrets && (covers(policy.path, path) || covers(path, policy.path)),
     );
     return policies.length > 0 ? denySecrets(repo, db, offer, objects, policies) : undefined;
@@ -54,8 +49,8 @@ async function denySecrets(
   const signal = AbortSignal.timeout(Math.ceil(limits.scanSeconds * 1000));
   const scan = new SecretScan(objects, limits, path, policies, signal);
   try {
-    const { commits, tags, stored } = await walkArrivals(objects, offer, signal);
-    for (const id of [...(await notAccepted(repo, db, path, stored, signal)), ...commits.reverse()]) {
+    const { commits, tags, ends } = await walkArrivals(objects, offer.commands);
+    for (const id of [...(await notAccepted(repo, db, path, ends, signal)), ...commits.reverse()]) {
       signal.throwIfAborted();
       if (!scan.isFull) await scan.commit(id);
     }
@@ -71,31 +66,6 @@ async function denySecrets(
   const data = { sightings: scan.sightings };
   await transactionOn(db, (tx) => writeNews(tx, { type: 'secret.refused', actor: requester, path, data }));
   return secretFound([first, ...others]);
-}
-
-/** The commits and tags that lead from the offered ids through the pack, and the stored commits at which they leave it. */
-async function walkArrivals(
-  objects: Quarantine,
-  { commands }: Offer,
-  signal: AbortSignal,
-): Promise<Record<'commits' | 'tags' | 'stored', Oid[]>> {
-  const [commits, tags, stored]: [Oid[], Oid[], Oid[]] = [[], [], []];
-  const reached = new Set(commands.map(({ newId }) => newId).filter((id) => id !== ZERO));
-  for (const id of reached) {
-    await breathe();
-    signal.throwIfAborted();
-    // What is missing or is no commit is refused later, with a better reason.
-    const type = (await objects.info(id))?.type;
-    const object = (type === 'tag' || (type === 'commit' && objects.has(id))) && (await objects.read(id));
-    if (!object) {
-      if (type === 'commit') stored.push(id);
-      continue;
-    }
-    (type === 'tag' ? tags : commits).push(id);
-    for (const next of type === 'tag' ? [targetOfTag(object.body)] : parseCommit(object.body).parents)
-      reached.add(next);
-  }
-  return { commits, tags, stored };
 }
 
 /** A commit may be stored and still be new here: it may have come by another directory, or by a push that was refused. */

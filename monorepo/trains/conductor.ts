@@ -10,7 +10,7 @@ import { holdingOffGc } from '../../db/locks';
 import { insertAttempt } from '../../db/operations';
 import { transaction } from '../../db/pool';
 import type { Tx } from '../../db/sql';
-import { noteTrainNews, readTrainState, takeTrainNews, TRAINS_TOPIC } from '../../db/trains/riders';
+import { noteTrainNews, readTrainState, hasTrainNews, takeTrainNews, TRAINS_TOPIC } from '../../db/trains/riders';
 import { breathe } from '../../runtime/breathe';
 import { failpoint } from '../../runtime/failpoints';
 import { histogram } from '../../runtime/metrics';
@@ -81,7 +81,10 @@ class Conductor {
       });
     const written = await (drafts.objects.size === 0
       ? write()
-      : holdingOffGc(repo.uploadDb, () => repo.store.write(drafts).then(write)));
+      : holdingOffGc(repo.uploadDb, async (db) => {
+          // A purge takes the news, and drafts from before it may hold what it removed.
+          if (await hasTrainNews(db, platform.news)) return repo.store.write(drafts).then(write);
+        }));
     await failpoint('trains.written');
     endPlan();
 

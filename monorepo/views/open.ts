@@ -4,6 +4,7 @@ import { inOwnName, unchanged } from '../../core/provenance';
 import { fromBytes } from '../../core/text';
 import { holdingOffGc, takeWriteLock } from '../../db/locks';
 import { transactionOn } from '../../db/pool';
+import { findPurged } from '../../db/secrets';
 import type { Db, Tx } from '../../db/sql';
 import {
   findHistorySource,
@@ -45,12 +46,14 @@ export async function openView(repo: Monorepo, path: RepoPath): Promise<View | u
   const source = tombstone ? undefined : await findHistorySource(repo.db, ancestorsOf(path));
   // A push waits for the GC lock while it holds a git process, so nothing may wait for the two the other way round.
   const commits = source ? await commitsChanging(repo.store, source, path) : [];
-  return holdingOffGc(repo.uploadDb, async (db) => {
+  const opened = await holdingOffGc(repo.uploadDb, async (db) => {
+    if (source && (await findPurged(db, [source.commit])).length > 0) return 'purged meanwhile';
     // The slow part, outside the lock. Two requests that race make the very same commits.
     const past = source && { source, tip: await carry(repo.store, commits, namesOf(path, source.path), undefined) };
     await failpoint('view.prepared');
     return transactionOn(db, (tx) => insertView(repo, tx, path, past));
   });
+  return opened === 'purged meanwhile' ? openView(repo, path) : opened;
 }
 
 async function treeInRoot({ store }: Monorepo, db: Db, path: RepoPath): Promise<Oid> {

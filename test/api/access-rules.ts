@@ -134,6 +134,8 @@ export const RULES: Record<string, Rule> = {
   'GET /storage/progress': ADMIN,
   'POST /repack': ADMIN,
   'POST /gc': ADMIN,
+  'POST /purge': { ...ADMIN, body: { text: 'a text that is nowhere' } },
+  'GET /purged/:id': READ,
 
   'GET /worktrees': READ,
   'GET /worktrees/:id': READ,

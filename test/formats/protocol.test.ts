@@ -21,7 +21,7 @@ const request = fc
   .map(({ commands, options, shallow }) => {
     const [first, ...rest] = commands.map(({ oldId, newId, ref }) => `${oldId} ${newId} ${ref}`);
     const wire = section([`shallow ${shallow}`, `${first}\0push-options`, ...rest]) + section(options);
-    return { wire, parsed: { commands, options, capabilities: ['push-options'] } };
+    return { wire, parsed: { commands, options, capabilities: ['push-options'], shallow: [shallow] } };
   });
 
 test('a push reads the same however it is cut into chunks, and its pack is left untouched', async () => {

@@ -1,6 +1,6 @@
 import { generateKeyPairSync, randomInt } from 'node:crypto';
 import { join } from 'node:path';
-import { run, type TestServer } from '../support';
+import { run, type Clone, type TestServer } from '../support';
 
 const UPPER = 'ABCDEFGHIJKLMNOPQRSTUVWXYZ';
 const MIXED = `${UPPER}${UPPER.toLowerCase()}0123456789`;
@@ -43,4 +43,19 @@ export async function placesHolding(server: TestServer, text: string) {
     ...(server.processes.some(({ output }) => output.includes(text)) ? ['log'] : []),
     ...new Set(rows.map((row) => row.split(' ')[0])),
   ];
+}
+
+export async function purge(server: TestServer, body: object) {
+  const answer = await server.api('POST', '/purge', { dryRun: false, ...body });
+  expect(answer).toMatchObject({ status: 200 });
+  return answer.body;
+}
+
+/** Runs, in a shell and to the letter, the commands that a refused push printed. Gives the last one's output. */
+export async function followAdvice(clone: Clone, pushed: { refusal?: string; stderr: string }) {
+  expect(pushed).toMatchObject({ refusal: 'HISTORY_PURGED' });
+  const commands = [...pushed.stderr.matchAll(/^remote: +(git .*?) *$/gm)].map(([, command]) => command);
+  const ran = await run('sh', ['-ec', commands.join('\n')], { cwd: clone.dir });
+  expect({ commands, ...ran }).toMatchObject({ commands, ok: true });
+  return ran.stderr;
 }
