@@ -31,6 +31,7 @@ export const FULL = {
   trainChanges: 32,
   checkSeconds: 5,
   loneChanges: 9,
+  branches: 1000,
   waitingProposals: 1000,
   /** Whether the rows about trains also time a loop of `attest run`, which takes minutes. */
   attestLoop: true,
@@ -71,6 +72,7 @@ export const QUICK: Sizes = {
   trainChanges: 8,
   checkSeconds: 0.5,
   loneChanges: 2,
+  branches: 20,
   waitingProposals: 20,
   attestLoop: true,
   endedProposals: 2000,

@@ -111,7 +111,7 @@ function within(directory: string): string[] {
 }
 
 /** Makes one commit for each place, with one new file there. */
-async function commitPush(
+export async function commitPush(
   agent: Agent,
   directory: string,
   name: string,
@@ -126,7 +126,7 @@ async function commitPush(
   return { name, files };
 }
 
-function readAnswer({ ok, stderr }: Ran, isFirstTry: boolean): { outcome: Outcome; code?: string; proposal?: string } {
+export function readAnswer({ ok, stderr }: Ran, isFirstTry: boolean): { outcome: Outcome; code?: string; proposal?: string } {
   if (ok) return { outcome: 'acknowledged', proposal: /remote: proposal (\d+)/.exec(stderr)?.[1] };
   const code = /\[remote rejected\].*\(([A-Z_]+)\)/.exec(stderr)?.[1];
   if (code) return { outcome: code === 'OUTCOME_UNKNOWN' ? 'unknown' : 'refused', code };

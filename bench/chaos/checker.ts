@@ -80,9 +80,28 @@ export async function check({ pushes, sightings, urls }: Evidence, home: string)
   return findings;
 }
 
-async function stepsOf(cwd: string, directory: string): Promise<Step[]> {
+export interface BranchEvidence {
+  url: string;
+  directory: string;
+  branch: string;
+  /** The commit that it began at. */
+  since: string;
+  pushes: Push[];
+}
+
+/** Clones one branch into `cwd`, and holds its history to the same promises as main's. */
+export async function checkBranch({ url, directory, branch, since, pushes }: BranchEvidence, cwd: string): Promise<Problem[]> {
+  const problems: Problem[] = [];
+  const report: View['report'] = (kind, what) => void problems.push({ kind, detail: `${branch} of ${directory}: ${what}` });
+  const cloned = await tryRun('git', ['clone', '--quiet', `--branch=${branch}`, url, cwd]);
+  if (cloned.ok) judgeHistory(pushes, await stepsOf(cwd, directory, `${since}..HEAD`), { directory, cwd, report });
+  else report('damaged', cloned.stderr.trim());
+  return problems;
+}
+
+async function stepsOf(cwd: string, directory: string, range = 'HEAD'): Promise<Step[]> {
   const flags = ['--first-parent', '--reverse', '--diff-merges=first-parent', '--no-renames', '--name-only'];
-  const log = await run('git', ['log', ...flags, '--format=%x00%H'], { cwd });
+  const log = await run('git', ['log', ...flags, '--format=%x00%H', range], { cwd });
   const [, ...entries] = log.split('\0').map((entry) => entry.split('\n').filter(Boolean));
   return entries.map(([commit = '', ...names]) => ({
     commit,

@@ -1,5 +1,6 @@
 import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { mirrorTo } from '../peers/baseline';
 import { onCleanUp, scratch, Trunkline, until, urlOf, type ServerProcess } from '../support';
 import { DatabaseProxy } from '../support/database-proxy';
 
@@ -11,6 +12,7 @@ export const SILENCE_SECONDS = 4;
 const SETTINGS = {
   logLevel: 'warn',
   limits: { waitSeconds: WAIT_SECONDS },
+  events: { longestRetrySeconds: 2 },
   queue: { graceSeconds: 0.5 },
   database: { idleTransactionSeconds: IDLE_TRANSACTION_SECONDS, silenceSeconds: SILENCE_SECONDS },
   // However often its runner dies, a run is not given up.
@@ -30,9 +32,14 @@ export class Cluster {
   private readonly runners = new Map<ServerProcess, ServerProcess>();
   private readonly failpoints = scratch('failpoints');
 
-  constructor(packageRoot: string | undefined) {
-    const env = { TRUNKLINE_FAILPOINTS: this.failpoints };
-    this.trunkline = new Trunkline({ settings: SETTINGS, temporal: TEMPORAL, env, packageRoot });
+  constructor(
+    packageRoot: string | undefined,
+    readonly mirrorUrl: string,
+    mirrored: string,
+  ) {
+    const mirror = mirrorTo(mirrorUrl, mirrored);
+    const env = { ...mirror.env, TRUNKLINE_FAILPOINTS: this.failpoints };
+    this.trunkline = new Trunkline({ settings: { ...SETTINGS, ...mirror.settings }, temporal: TEMPORAL, env, packageRoot });
   }
 
   async start(): Promise<void> {

@@ -12,12 +12,13 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-function print({ seed, without, seconds, faults, pushes, landed, trains, upkeep, problems }: Report): void {
+function print({ seed, without, seconds, faults, pushes, landed, branches, trains, upkeep, problems }: Report): void {
   console.log(`\nSeed ${seed}, ${seconds} s${without.length > 0 ? `, without ${without.join(' and ')}` : ''}`);
   const tables = {
     Faults: faults,
     'What agents were told': pushes,
     'Found in the root': landed,
+    'Found on other branches': branches,
     'Tested by the train': trains,
     Upkeep: upkeep,
   };

@@ -3,8 +3,10 @@ import { cp, mkdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../runtime/files';
+import { startHttpBackend } from '../peers/baseline';
 import { Random, run, scratch, until } from '../support';
 import { Agents, DIRECTORIES } from './agents';
+import { BRANCHED, Branches } from './branches';
 import { check, type Push } from './checker';
 import { Cluster, WAIT_SECONDS } from './cluster';
 import { dealFaults, FAULTS, type FaultName } from './faults';
@@ -31,6 +33,8 @@ export interface Report {
   pushes: Record<string, number>;
   /** Pushes in the root's history, by the ref that they were sent to. */
   landed: Record<string, number>;
+  /** Acknowledged pushes to other branches, by the ref that they were sent to. */
+  branches: Record<string, number>;
   /** Changes that landed through the train, by how they were tested. */
   trains: Record<string, number>;
   /** Collections and repacks that finished while the agents pushed. */
@@ -46,7 +50,8 @@ const ANSWER_MS = 90_000;
 export async function runChaos(plan: Plan, say: (line: string) => void): Promise<Report> {
   const { seed, without } = plan;
   const random = new Random(seed);
-  const cluster = new Cluster(without.length > 0 ? buildWithout(without) : undefined);
+  const cluster = new Cluster(without.length > 0 ? buildWithout(without) : undefined, (await startHttpBackend()).url, BRANCHED);
+  const branches = new Branches(cluster);
   const trains = new Trains(cluster);
   const agents = new Agents(cluster, trains);
   const problems: Report['problems'] = [];
@@ -55,6 +60,7 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
   await agents.start(random);
   const reviser = new Reviser(cluster);
   await agents.startRevising(reviser, random.fork('reviser'));
+  await branches.start(random);
   const upkeep = new Upkeep(cluster);
   try {
     for (const name of dealFaults(plan.only, plan.faults, random.fork('deal'))) {
@@ -64,13 +70,13 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
       const seconds = ((performance.now() - startedAt) / 1000).toFixed(1);
       say(`${struck.length}/${plan.faults} ${name}${chosen ? ` (${chosen})` : ''}: landing again after ${seconds} s`);
     }
-    await comeToRest(cluster, trains, [agents, upkeep]);
+    await comeToRest(cluster, trains, [agents, branches, upkeep]);
   } catch (error) {
     problems.push({
       kind: 'no recovery',
       detail: `after fault ${struck.length}, ${struck.at(-1)}: ${messageOf(error)}`,
     });
-    for (const loop of [agents, upkeep]) void loop.stop();
+    for (const loop of [agents, branches, upkeep]) void loop.stop();
   }
 
   const { pushes, sightings } = agents;
@@ -78,8 +84,8 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
   const urls = Object.fromEntries(directories.map((path) => [path, cluster.trunkline.gitUrl(path)]));
   const findings = await check({ pushes, sightings, urls }, scratch('checker'));
   const ridden = await checkTrains(trains.evidence(), agents, findings.root);
-  problems.push(...findings.problems, ...ridden.problems, ...(await ownComplaints(cluster)));
   problems.push(...(await reviser.problems()));
+  problems.push(...findings.problems, ...ridden.problems, ...(await branches.check()), ...(await ownComplaints(cluster)));
   if (plan.logs) await saveLogs(cluster, pushes, plan.logs);
   const landed = new Set(findings.landed);
   const told = (push: Push): string =>
@@ -93,6 +99,7 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
     faults: tally(struck),
     pushes: tally(pushes.map(told)),
     landed: tally(findings.landed.map(({ ref }) => ref)),
+    branches: tally(branches.pushes.filter(({ outcome }) => outcome === 'acknowledged').map(({ ref }) => ref)),
     trains: ridden.landed,
     upkeep: upkeep.done,
     amended: reviser.revised.length,

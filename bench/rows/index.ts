@@ -1,6 +1,7 @@
 import type { Result } from '../report/result';
 import type { Sizes } from '../sizes';
 import type { Arena } from './arena';
+import { manyBranches, mirrored } from './branches';
 import { cloneDirectory, cloneTogether, coldClone } from './clone';
 import { manyClones, manyPushes, slowReaders, slowUploads } from './crowds';
 import { deepHistory } from './deep';
@@ -55,6 +56,8 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   'train-lone': loneChange,
   'train-long': besideLongTrain,
   inbox,
+  branches: manyBranches,
+  mirror: mirrored,
   web: webPages,
   secrets: denyingSecrets,
   purge: purging,

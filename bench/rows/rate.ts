@@ -14,7 +14,7 @@ interface Round {
   cpuMs: Usage;
 }
 
-interface Side {
+export interface Side {
   peer: string;
   perSecond: number;
   rounds: number[];
@@ -56,7 +56,7 @@ async function sumUp(peer: Peer, pushers: Pusher[], rounds: Round[]): Promise<Si
   };
 }
 
-async function race(
+export async function race(
   { sizes, trunkline, rival }: Arena,
   agents: number,
   here: Assign,

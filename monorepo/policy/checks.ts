@@ -15,8 +15,9 @@ import { hasRiderAhead } from '../../db/trains/riders';
 import { findOutcomes, type Outcome } from '../../db/trains/runs';
 import type { Drafts } from '../../git/object';
 import { findEntry, readTree, TREE_MODE, treeIdOf, withEntries, type TreeEntry } from '../../git/tree';
-import { addTree, subtreeAt } from '../../git/tree-paths';
+import { addTree, entryAt, subtreeAt } from '../../git/tree-paths';
 import type { Landing } from '../queue/round';
+import { branchOf } from './branches';
 
 /** How a proposal comes to a round when the planner sends it, and so has put it in order already. */
 export interface Ride {
@@ -108,13 +109,13 @@ export async function judgeChecks(
       await subjectIn(drafts, ledger.root.tree, check),
       await subjectIn(drafts, rootTree, check),
     ];
-    if (before !== subject) steps.push({ check, before, subject });
+    if (before !== subject && (await isInEither(drafts, [ledger.root.tree, rootTree], check))) steps.push({ check, before, subject });
   }
   const trains = steps.filter(({ check }) => check.hasTrain);
   ride?.steps.push(...trains);
   const ids = trains.map(({ check }) => check.id);
   const judged = steps.filter(({ check }) => !(check.hasTrain && ride?.isInBatch));
-  const branch = 'branch' in row.change ? row.change.branch : undefined;
+  const branch = branchOf(row.change);
   const [isBehind, ...found] = await Promise.all([
     !ride && ids.length > 0 && hasRiderAhead(tx, ids, proposalId, { path: row.path, branch }),
     ...judged.map(async (step) => {
@@ -137,6 +138,12 @@ export async function judgeChecks(
   });
   const networked = steps.map(({ check }) => check).filter(({ run }) => run?.definition.network);
   return { ...combine(rulings), outlines, networked, passes: found.flatMap(({ result }) => result?.runId ?? []) };
+}
+
+/** A directory that main or a protected branch does not have, before or after a change, has nothing to check there. */
+async function isInEither(drafts: Drafts, roots: Oid[], { policy }: Check): Promise<boolean> {
+  const entries = await Promise.all(roots.map((root) => entryAt(drafts, root, namesOf(policy.path))));
+  return entries.some(Boolean);
 }
 
 /** The rule for a batch: its last tree has passed each check that governs any member. Gives those runs, if it has. */

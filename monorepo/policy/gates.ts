@@ -8,6 +8,7 @@ import { shellWord } from '../../core/text';
 import { findMountsAround } from '../../db/mounts';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Landing } from '../queue/round';
+import { guardMovedPolicies } from './branches';
 import { judgeOffer } from './judge';
 
 export interface DirectOffer {
@@ -29,7 +30,7 @@ export async function passGates(
   landing: Landing,
   { rootTree, head, commits, fence }: DirectOffer,
 ): Promise<{ refusal?: Refusal; warnings: string[] }> {
-  const guarded = await guardMounts(landing, rootTree);
+  const guarded = (await guardMounts(landing, rootTree)) ?? (await guardMovedPolicies(landing, rootTree));
   if (guarded) return { refusal: guarded, warnings: [] };
   const { drafts, ledger, row, requester } = landing;
   const treeIn = (root: Oid): Promise<Oid> => subtreeAt(drafts, root, namesOf(row.path));

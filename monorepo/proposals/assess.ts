@@ -11,6 +11,7 @@ import { attributesAbove, digestOfAttributes } from '../../git/merge-attributes'
 import { changesClash, mergeTrees } from '../../git/merge-trees';
 import { subtreeAt } from '../../git/tree-paths';
 import { enteredBranch, type LandingOn } from '../branches/protected';
+import { guardMovedPolicies } from '../policy/branches';
 import type { Ride } from '../policy/checks';
 import { guardMounts } from '../policy/gates';
 import { judgeOffer, type Judgement } from '../policy/judge';
@@ -76,7 +77,7 @@ export async function assess(
   const rootTree = await candidateRoot(landing, tree);
   if (isRefusal(rootTree)) return rootTree;
   const outside = await changeOutside(drafts, owner.paths, ROOT, ledger.root.tree, rootTree);
-  const barred = outside ? outOfScope(owner, outside) : await guardMounts(landing, rootTree);
+  const barred = outside ? outOfScope(owner, outside) : ((await guardMounts(landing, rootTree)) ?? (await guardMovedPolicies(landing, rootTree)));
   if (barred) return barred;
 
   const own = subjectOf(proposal, lineage);

@@ -1,3 +1,4 @@
+import { generateKeyPairSync } from 'node:crypto';
 import { proposalOf, propose, review, setPolicy } from '../proposals/support';
 import { Store } from '../storage/support';
 import { until, useServer } from '../support';
@@ -132,6 +133,15 @@ test('a pushed tag names a landed commit, never moves, and is hidden by no branc
     { type: 'tag.created', data: { commit: landed } },
     { type: 'tag.deleted', data: { commit: landed } },
   ]);
+});
+
+test('a branch is no way round denySecrets', async () => {
+  const clone = await server.seed('/on/screened', { a: '1' }, 'dev');
+  await setPolicy(server, '/on/screened', { denySecrets: true });
+  const { privateKey } = generateKeyPairSync('ed25519');
+  await clone.commit({ 'key.pem': privateKey.export({ type: 'pkcs8', format: 'pem' }) });
+
+  expect((await pushBranch(clone, 'idea')).refusal).toBe('SECRET_FOUND');
 });
 
 test("GC keeps a branch's commits, and takes them once it is deleted", async () => {

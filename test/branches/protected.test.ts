@@ -3,7 +3,7 @@ import { useServer } from '../support';
 import { namesIn, SteppedRunner, TOKENS, untilPlanned } from '../trains/support';
 import { BRANCHES_ON, filesOn, proposeTo, pushBranch, refsAt, RELEASE, released } from './support';
 
-const server = useServer({ tokens: { ...TOKENS, narrow: { paths: ['/scoped/docs'] } } });
+const server = useServer({ settings: { allowOverride: true }, tokens: { ...TOKENS, narrow: { paths: ['/scoped/docs'] } } });
 const TEST = { name: 'test', run: 'make test' };
 
 test('only an admin or an integrator cuts a release, at a commit of main, and no push rewrites it', async () => {
@@ -191,6 +191,26 @@ test('a backport brings one landing to a release, or says why it cannot', async 
   expect(await clone.git('log', '-1', '--format=%B')).toMatch(new RegExp(`^Fix the end[^]*Operation: ${fix}`));
   const refusals = [await backport(fix), await backport(clashing), await backport(fix, 'release/none')];
   expect(refusals.map(({ body }) => body.code)).toEqual(['NOTHING_TO_BACKPORT', 'CONFLICT', 'BRANCH_REFUSED']);
+});
+
+test('a release moves with its directory, and a move below it is no way round a policy', async () => {
+  const clone = await released(server, '/org', {}, { 'pay/a': '1', 'lib/a': '1' });
+  await setPolicy(server, '/org/pay', { approvals: {} });
+  const move = (from: string, to: string) => server.api('POST', '/moves', { from, to, yes: true, override: 'Renaming' });
+  await clone.commit({ 'pay/a': '2' });
+  const waiting = await proposeTo(clone, RELEASE);
+  expect((await move('/org', '/firm')).status).toBe(200);
+  await review(server, waiting, 'lead');
+  await untilState(server, waiting.id, 'integrated');
+  expect((await move('/firm/pay', '/firm/billing')).status).toBe(200);
+  await clone.commit({ 'pay/a': '3' });
+
+  const refused = [await pushBranch(clone, RELEASE), await proposeTo(clone, RELEASE)];
+
+  expect(refused).toMatchObject([{ refusal: 'POLICY_DENIED' }, { refusal: 'POLICY_DENIED' }]);
+  await setPolicy(server, '/firm/pay', { approvals: {}, requiredChecks: [{ ...TEST, inputs: ['/firm/lib'] }] });
+  expect((await pushBranch(clone, RELEASE)).refusal).toBe('POLICY_BLOCKED');
+  expect((await commitByApi(server, '/firm/lib', { a: '2' })).status).toBe(200);
 });
 
 test('verify finds a protected branch that was moved from outside the queue', async () => {

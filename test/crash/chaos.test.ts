@@ -25,6 +25,7 @@ test(
     expect(Object.keys(report.faults)).toEqual(FAULT_NAMES.toSorted());
     expect(report.pushes.acknowledged).toBeGreaterThan(FAULT_NAMES.length);
     expect(Object.keys(report.landed)).toEqual(['refs/for/main', 'refs/heads/main']);
+    expect(Object.keys(report.branches)).toEqual(['refs/for/release/1', 'refs/heads/parked', 'refs/heads/release/1']);
     expect(report.trains['in a batch']).toBeGreaterThan(1);
     expect(report.pushes['refused: CHECK_FAILED']).toBeGreaterThan(0);
     expect(report.upkeep['objects packed']).toBeGreaterThan(0);
