@@ -1,7 +1,9 @@
 import { Context } from '@temporalio/activity';
+import type { ImportedRefs } from '../core/imports';
 import type { Attempt, Verdict } from '../core/operations';
 import type { Change, ImportRequest, MountChange, MoveRequest, PushRequest, Step, Ticket, Turn } from '../core/queue';
 import { checkBranches } from '../monorepo/branches/check';
+import { checkImportedRefs } from '../monorepo/branches/import-check';
 import { checkImport } from '../monorepo/import/import';
 import { LANDERS } from '../monorepo/landers';
 import type { Monorepo } from '../monorepo/monorepo';
@@ -41,7 +43,11 @@ export function queueActivities(repo: Monorepo): QueueActivities {
         checkPush(repo, push, Context.current().cancellationSignal),
       ),
     checkImport: (attempt) =>
-      longStep<ImportRequest, Change>(repo, 'check', attempt, (wanted, signal) => checkImport(repo, wanted, signal)),
+      longStep<ImportRequest | ImportedRefs, Change>(repo, 'check', attempt, ({ request, ...operation }, signal) =>
+        'tip' in request
+          ? checkImport(repo, { ...operation, request }, signal)
+          : checkImportedRefs(repo, { ...operation, request }, signal),
+      ),
     checkMount: (attempt) =>
       longStep<MountRequest, MountChange>(repo, 'check', attempt, (push, signal) => checkMount(repo, push, signal)),
     checkMove: (attempt) =>

@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { VERSION } from '../runtime/files';
 import { addBranchCommands } from './commands/branches';
 import { addHealthCommands } from './commands/health';
-import { addImportCommands } from './commands/import';
+import { addImportCommands } from './commands/import/import';
 import { addLeaseCommands } from './commands/leases';
 import { addLoginCommands } from './commands/login';
 import { addMcpCommand } from './commands/mcp';

@@ -114,7 +114,7 @@ export function judgingPolicies({ from }: Move, policies: Policy[]): Policy[] {
     .map((policy) => ({ ...policy, document: mapInputs(policy.document, staying) }));
 }
 
-/** How a policy that stays where it is would govern the moved files less, or differently, than it does. */
+/** How a policy that stays where it is would govern the moved files less, or differently, than it does or says. */
 export function loosenedRules(move: Move, { path, document }: Policy): string[] {
   const { from, to } = move;
   const leaves = (scopes: RepoPath[]): boolean =>
@@ -123,6 +123,9 @@ export function loosenedRules(move: Move, { path, document }: Policy): string[] 
   const found = (document.requiredChecks ?? [])
     .filter((check) => leaves([path, ...inputsOf(check)]))
     .map(({ name }) => `the check ${name} of ${path} would no longer have it as an input`);
+  if (document.denySecrets && !covers(path, from) && (covers(path, to) || covers(to, path))) {
+    found.push(`files that nobody has searched for secrets would come under the policy of ${path}`);
+  }
   if (!isBelow(path, from)) return found;
   const rules = new PathRules(document);
   const at = (place: RepoPath): number => rules.read(rules.start, `${namesOf(place, path).join('/')}/`).id;

@@ -2,7 +2,7 @@ import { identityOf, isoDate, subjectOf, type Commit, type Signature, type Store
 import type { Move } from './moves';
 import { ZERO, type Oid } from './oid';
 import type { RepoPath } from './paths';
-import { toBytes } from './text';
+import { counted, fromBytes, toBytes } from './text';
 
 /** What a commit made by the server says, and in whose name. Its tree, parents and date come from the landing. */
 export type Wording = Pick<Commit, 'author' | 'committer' | 'encoding' | 'message'>;
@@ -17,6 +17,7 @@ export interface Chain {
 }
 
 export const SERVER_EMAIL = 'trunkline@localhost';
+const LONGEST_LISTED = 200;
 const DAY_SECONDS = 86_400;
 
 /** A message in UTF-8 in the name of a commit, which may be in another encoding. */
@@ -55,7 +56,7 @@ export function rollUpWording(chain: Chain, view: RepoPath, squash: Oid): Wordin
   return inNameOf(
     chain.tip,
     `Land ${chain.commits.length} commits at ${chain.path}`,
-    `    ${subjectOf(chain.tip)}`.trimEnd(),
+    contentsOf(chain),
     trailers(chain, view, [`Mono-Squash-Commit: ${squash}`]),
   );
 }
@@ -68,19 +69,26 @@ export function mergeWording(chain: Chain, proposalId: number): Wording {
 }
 
 /** Other views do not get the proposal's commits, so one commit lends its own words, and several are summed up. */
-export function mergeRollUpWording(chain: Chain, proposalId: number, view: RepoPath, merge: Oid): Wording {
+export function mergeRollUpWording(
+  chain: Chain,
+  proposalId: number,
+  view: RepoPath,
+  merge: Oid,
+  isImport = false,
+): Wording {
   const { path, commits, tip } = chain;
-  if (commits.length === 1) return unchanged(tip);
+  if (commits.length === 1 && !isImport) return unchanged(tip);
   const own = [
     `Mono-Path: ${path}`,
     `Mono-Ref-Path: ${view}`,
     `Mono-Proposal: ${proposalId}`,
     `Mono-Merge-Commit: ${merge}`,
+    ...(isImport ? [`Mono-Import-Commit: ${tip.id}`] : []),
   ];
   return inNameOf(
     tip,
-    `Land ${commits.length} commits at ${path}`,
-    `    ${subjectOf(tip)}`.trimEnd(),
+    `Land ${counted(commits.length, 'commit')} at ${path}`,
+    contentsOf(chain),
     [...own, ...coAuthors(chain)].join('\n'),
   );
 }
@@ -98,6 +106,20 @@ export function markTestedWith(wording: Wording, last: number | undefined): Word
   const message = wording.message.endsWith('\n') ? wording.message : `${wording.message}\n`;
   const endsInTrailers = /\n\n([\w-]+: .*\n)+$/.test(message.slice(-4096));
   return { ...wording, message: `${message}${endsInTrailers ? '' : '\n'}Mono-Tested-With: ${last}\n` };
+}
+
+/** Where a roll-up says that the history of its second parent was imported, and whether a proposal merged it. */
+export function importedAt({ parents, message }: Commit): { path: RepoPath; isMerged: boolean } | undefined {
+  const last = parents.length === 2 ? message.slice(message.lastIndexOf('\n\n') + 2) : '';
+  const [, path, view] = /^Mono-Path: (.*)\nMono-Ref-Path: (.*)\n(?:.*\n){0,2}Mono-Import-Commit: /.exec(last) ?? [];
+  if (path === undefined || path === view) return undefined;
+  return { path: fromBytes(path) as RepoPath, isMerged: last.includes('\nMono-Proposal: ') };
+}
+
+/** Each commit's subject and author, oldest first. Every view gets a copy, so a long line is cut. */
+function contentsOf({ commits }: Chain): string {
+  const cut = (text: string): string => (text.length > LONGEST_LISTED ? `${text.slice(0, LONGEST_LISTED)}…` : text);
+  return commits.map((commit) => `    ${cut(subjectOf(commit))} (${cut(authorOf(commit))})`).join('\n');
 }
 
 function coAuthors({ commits, tip }: Chain): string[] {

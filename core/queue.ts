@@ -5,7 +5,8 @@ import type { RepoPath } from './paths';
 import type { Weighed } from './proposals/reviews';
 
 /** What a row of the queue asks for. It holds all that its landing needs, so that any worker can land it. */
-export type Change = PushChange | ImportChange | MountChange | BranchChange | MergeChange | BatchChange | MoveChange;
+export type Change =
+  PushChange | ImportChange | ImportedRefsChange | MountChange | BranchChange | MergeChange | BatchChange | MoveChange;
 
 /** The changes by their `type`. */
 export type Changes = { [One in Change as One['type']]: One };
@@ -57,6 +58,13 @@ export interface ImportChange extends ImportRequest {
   warnings?: string[];
   /** The source commit of the last import here, if the tip descends from it. */
   continues?: Oid;
+  /** The tip as each directory above shows it. */
+  copies?: Record<RepoPath, Oid>;
+}
+
+/** An import's tags and branches, which stay in the operation's record. */
+export interface ImportedRefsChange {
+  type: 'importedRefs';
 }
 
 /** The refs stay in the operation's record: a mirror can have more than a workflow's payload holds. */

@@ -58,6 +58,7 @@ const CATALOGUE = {
   BRANCH_REFUSED: { status: 409 },
   DELETE_REFUSED: { status: 409 },
   DIRECTORY_EXISTS: { status: 409 },
+  IMPORT_DIVERGED: { status: 409 },
   IMPORT_TARGET_NOT_EMPTY: { status: 409 },
   INVALID_OPTION: { status: 409 },
   LFS_REQUIRED: { status: 409 },

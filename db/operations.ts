@@ -101,6 +101,14 @@ export async function markBlocked(db: Db, { operationId, attempt }: Attempt, lif
   );
 }
 
+/** Keeps what a step has found out. GC keeps every object that an unfinished attempt's request names. */
+export async function addToRequest(db: Db, { operationId, attempt }: Attempt, more: object): Promise<void> {
+  await run(
+    db,
+    sql`UPDATE operations SET request = request || ${json(more)} WHERE id = ${operationId} AND attempt = ${attempt}`,
+  );
+}
+
 /** For long work that is making progress. A deadline that has passed stays passed. */
 export async function extendDeadline(db: Db, { operationId, attempt }: Attempt, waitSeconds: number): Promise<void> {
   await run(

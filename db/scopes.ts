@@ -44,6 +44,9 @@ export async function findMain(db: Db, path: RepoPath): Promise<Oid[]> {
 /** The directory's commits that no ref may reach any more: the originals of squashes, and proposals' heads. */
 export async function findUnnamedCommits(db: Db, path: RepoPath): Promise<Oid[]> {
   const query = sql`SELECT commit FROM merged_commits WHERE path = ${path}
+                    UNION SELECT commit FROM former_paths JOIN merged_commits ON merged_commits.path = former
+                    WHERE former_paths.path = ${path} AND EXISTS (
+                      SELECT FROM reflog WHERE new_commit = via AND path = former AND id BETWEEN first_step AND last_step)
                     UNION SELECT revision.head FROM proposals JOIN proposal_revisions revision ON proposal_id = id
                     WHERE path = ${path}`;
   return (await all<{ commit: Oid }>(db, query)).map(({ commit }) => commit);

@@ -189,6 +189,10 @@ export async function findImportSource(db: Db, path: RepoPath): Promise<Oid | un
   return (await maybe<{ source: Oid }>(db, sql`SELECT source FROM imports WHERE path = ${path}`))?.source;
 }
 
+export async function hasImportBelow(db: Db, path: RepoPath): Promise<boolean> {
+  return (await run(db, sql`SELECT FROM imports WHERE path > ${path} || '/' AND path < ${path} || '0' LIMIT 1`)) > 0;
+}
+
 export async function setImportSource(db: Db, path: RepoPath, source: Oid): Promise<void> {
   await run(
     db,

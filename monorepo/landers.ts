@@ -1,3 +1,4 @@
+import { landImportedRefs } from './branches/import-land';
 import { landBranches } from './branches/land';
 import { landImport } from './import/import';
 import { landMount } from './mounts/land';
@@ -13,6 +14,7 @@ export const LANDERS: Landers = {
   byType: {
     push: landPush,
     import: landImport,
+    importedRefs: landImportedRefs,
     mount: landMount,
     branch: landBranches,
     merge: landProposal,

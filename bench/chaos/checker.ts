@@ -3,6 +3,9 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { run, tryRun } from '../support/run';
 
+/** What is moved and imported below this directory has a judge of its own. */
+export const APART = '/apart';
+
 export type Outcome = 'acknowledged' | 'refused' | 'unknown';
 
 export interface Push {
@@ -120,6 +123,7 @@ function judgeHistory(pushes: Push[], steps: Step[], view: View): Push[] {
   const owners = new Map(pushes.flatMap((push) => Object.keys(push.files).map((path) => [path, push] as const)));
   const landings = new Map<Push, number>();
   for (const [n, { commit, paths }] of steps.entries()) {
+    if (paths.length > 0 && paths.every((path) => path.startsWith(`${APART}/`))) continue;
     const touched = new Set(paths.map((path) => owners.get(path)));
     // A second landing of the same files would show as a step that changes nothing. The first may be an empty start.
     if (touched.has(undefined) || touched.size > 1 || (touched.size === 0 && n > 0)) {

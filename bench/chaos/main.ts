@@ -12,7 +12,7 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-function print({ seed, without, seconds, faults, pushes, landed, branches, trains, upkeep, problems }: Report): void {
+function print({ seed, without, seconds, faults, pushes, landed, branches, trains, moves, upkeep, problems }: Report): void {
   console.log(`\nSeed ${seed}, ${seconds} s${without.length > 0 ? `, without ${without.join(' and ')}` : ''}`);
   const tables = {
     Faults: faults,
@@ -20,6 +20,7 @@ function print({ seed, without, seconds, faults, pushes, landed, branches, train
     'Found in the root': landed,
     'Found on other branches': branches,
     'Tested by the train': trains,
+    Moves: moves,
     Upkeep: upkeep,
   };
   for (const [title, counts] of Object.entries(tables)) {

@@ -10,6 +10,7 @@ import { BRANCHED, Branches } from './branches';
 import { check, type Push } from './checker';
 import { Cluster, WAIT_SECONDS } from './cluster';
 import { dealFaults, FAULTS, type FaultName } from './faults';
+import { Movers } from './movers';
 import { buildWithout, type Guard } from './mutants';
 import { Reviser } from './reviser';
 import { checkTrains } from './train-checker';
@@ -37,6 +38,8 @@ export interface Report {
   branches: Record<string, number>;
   /** Changes that landed through the train, by how they were tested. */
   trains: Record<string, number>;
+  /** Moves, pushes through their redirects, and imports that were acknowledged. */
+  moves: Record<string, number>;
   /** Collections and repacks that finished while the agents pushed. */
   upkeep: Record<string, number>;
   /** Proposals whose amend was acknowledged, and whose revisions were checked. */
@@ -50,7 +53,8 @@ const ANSWER_MS = 90_000;
 export async function runChaos(plan: Plan, say: (line: string) => void): Promise<Report> {
   const { seed, without } = plan;
   const random = new Random(seed);
-  const cluster = new Cluster(without.length > 0 ? buildWithout(without) : undefined, (await startHttpBackend()).url, BRANCHED);
+  const mirror = await startHttpBackend();
+  const cluster = new Cluster(without.length > 0 ? buildWithout(without) : undefined, mirror.url, BRANCHED);
   const branches = new Branches(cluster);
   const trains = new Trains(cluster);
   const agents = new Agents(cluster, trains);
@@ -61,7 +65,10 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
   const reviser = new Reviser(cluster);
   await agents.startRevising(reviser, random.fork('reviser'));
   await branches.start(random);
+  const movers = new Movers(cluster);
+  await movers.start();
   const upkeep = new Upkeep(cluster);
+  const loops = [agents, branches, movers, upkeep];
   try {
     for (const name of dealFaults(plan.only, plan.faults, random.fork('deal'))) {
       const startedAt = performance.now();
@@ -70,13 +77,13 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
       const seconds = ((performance.now() - startedAt) / 1000).toFixed(1);
       say(`${struck.length}/${plan.faults} ${name}${chosen ? ` (${chosen})` : ''}: landing again after ${seconds} s`);
     }
-    await comeToRest(cluster, trains, [agents, branches, upkeep]);
+    await comeToRest(cluster, trains, loops);
   } catch (error) {
     problems.push({
       kind: 'no recovery',
       detail: `after fault ${struck.length}, ${struck.at(-1)}: ${messageOf(error)}`,
     });
-    for (const loop of [agents, branches, upkeep]) void loop.stop();
+    for (const loop of loops) void loop.stop();
   }
 
   const { pushes, sightings } = agents;
@@ -84,8 +91,8 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
   const urls = Object.fromEntries(directories.map((path) => [path, cluster.trunkline.gitUrl(path)]));
   const findings = await check({ pushes, sightings, urls }, scratch('checker'));
   const ridden = await checkTrains(trains.evidence(), agents, findings.root);
-  problems.push(...(await reviser.problems()));
-  problems.push(...findings.problems, ...ridden.problems, ...(await branches.check()), ...(await ownComplaints(cluster)));
+  problems.push(...findings.problems, ...ridden.problems, ...(await reviser.problems()), ...(await branches.check()));
+  problems.push(...(await movers.check(findings.root)), ...(await ownComplaints(cluster)));
   if (plan.logs) await saveLogs(cluster, pushes, plan.logs);
   const landed = new Set(findings.landed);
   const told = (push: Push): string =>
@@ -101,6 +108,7 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
     landed: tally(findings.landed.map(({ ref }) => ref)),
     branches: tally(branches.pushes.filter(({ outcome }) => outcome === 'acknowledged').map(({ ref }) => ref)),
     trains: ridden.landed,
+    moves: movers.done,
     upkeep: upkeep.done,
     amended: reviser.revised.length,
     problems,

@@ -12,6 +12,7 @@ import { history } from './history';
 import { inbox } from './inbox';
 import { lonePush } from './lone';
 import { memoryAtLimits } from './memory';
+import { moveDirectory, wholeImport } from './moves';
 import { largePack } from './pack';
 import { oneDirectory, ownDirectories } from './rate';
 import { scale } from './scale';
@@ -46,6 +47,8 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   search,
   scopes: readScopes,
   deep: deepHistory,
+  import: wholeImport,
+  move: moveDirectory,
   pack: largePack,
   memory: memoryAtLimits,
   failover,

@@ -64,16 +64,16 @@ export interface Pushed {
   stderr: string;
 }
 
-/** Pushes one refspec and reads the server's answer. It throws if there was none. */
+/** Pushes, and reads the server's answer. It throws if there was none. */
 export async function pushTo(
   url: string,
-  refspec: string,
+  refspec: string | string[],
   pushOptions: string[],
   options: UserGitOptions,
 ): Promise<Pushed> {
   const progress = process.stderr.isTTY ? ['--progress'] : [];
   const flags = [...progress, ...pushOptions.map((option) => `--push-option=${option}`)];
-  const args = ['push', '--porcelain', '--no-follow-tags', ...flags, '--', url, refspec];
+  const args = ['push', '--porcelain', '--no-follow-tags', ...flags, '--', url, ...[refspec].flat()];
   const { ok, stdout, stderr } = await tryUserGit(args, { show: true, ...options });
   const [, code] =
     /\[remote rejected\] \(([A-Z_]+)/.exec(stdout) ?? /^remote: \S.*\(([A-Z_]+)\)\s*$/m.exec(stderr) ?? [];

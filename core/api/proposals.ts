@@ -73,6 +73,7 @@ const proposalSchema = z.object({
 export const outcomeSchema = proposalSchema.extend({ rootCommit: z.string().nullable(), notes: z.array(z.string()) });
 
 const detailSchema = proposalSchema.extend({
+  warnings: z.array(z.string()).describe('For its reviewers, as when it moves a directory out from under its policy.'),
   base: z.string().nullable().describe('The merge base when the head was published.'),
   commits: z.array(z.string()).describe('What main lacked then, parents first.'),
   authors: z.array(z.string()).describe('None of them can approve it.'),

@@ -129,7 +129,14 @@ export const READS_API = {
     summary: 'List the first-parent commits that changed a file or a directory, newest first',
     access: 'read',
     scope: 'filtered',
-    query: z.strictObject({ ...place, ...pageQuery, cursor: z.string().refine(isOid, WRONG_CURSOR).optional() }),
+    query: z.strictObject({
+      ...place,
+      ...pageQuery,
+      cursor: z
+        .string()
+        .regex(/^[0-9a-f]{40}(-[0-9a-f]{40}){0,100}$/, WRONG_CURSOR)
+        .optional(),
+    }),
     response: z.object({ commit: z.string().describe('Where this page starts.'), ...pageSchema(commitSchema).shape }),
   },
   'GET /search': {

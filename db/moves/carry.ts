@@ -55,13 +55,18 @@ export async function carryHistories(tx: Tx, { from, to }: Move, paths: RepoPath
   ]);
 }
 
-/** Refs, mounts, leases, locks and worktrees. Candidates are left behind, since their proposals are judged again. */
+/** Refs, mounts, leases, LFS files and worktrees. Candidates are left behind, since their proposals are judged again. */
 export async function carryHoldings(tx: Tx, { from, to }: Move): Promise<void> {
   await Promise.all([
     run(tx, sql`DELETE FROM refs WHERE is_within(path, ${from}) AND name LIKE 'refs/proposals/%/merge'`),
     run(tx, sql`UPDATE refs SET path = moved_path(path, ${from}, ${to}) WHERE is_within(path, ${from})`),
     run(tx, sql`UPDATE mounts SET path = moved_path(path, ${from}, ${to}) WHERE is_within(path, ${from})`),
     run(tx, sql`UPDATE leases SET scope = moved_path(scope, ${from}, ${to}) WHERE is_within(scope, ${from})`),
+    run(
+      tx,
+      sql`WITH gone AS (DELETE FROM lfs_places WHERE is_within(path, ${from}) RETURNING *)
+          INSERT INTO lfs_places SELECT oid, moved_path(path, ${from}, ${to}) FROM gone ON CONFLICT DO NOTHING`,
+    ),
     run(tx, sql`UPDATE lfs_locks SET path = moved_path(path, ${from}, ${to}) WHERE is_within(path, ${from})`),
     run(
       tx,

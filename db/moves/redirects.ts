@@ -27,3 +27,12 @@ export async function saveRedirect(tx: Tx, { from, to }: Move): Promise<void> {
 export async function deleteRedirect(tx: Tx, path: RepoPath): Promise<boolean> {
   return (await run(tx, sql`DELETE FROM redirects WHERE path = ${path}`)) > 0;
 }
+
+/** The move that made this commit of a view above it, if one did. */
+export function findMoveOf(db: Db, commit: Oid): Promise<Move | undefined> {
+  return maybe(
+    db,
+    sql`SELECT request->>'from' AS "from", request->>'to' AS "to" FROM reflog JOIN operations ON operations.id = operation_id
+        WHERE new_commit = ${commit} AND reason = 'landed' AND kind = 'move' LIMIT 1`,
+  );
+}

@@ -19,7 +19,7 @@ import { candidatesOf } from '../../monorepo/proposals/block';
 import { diffStart, pageOfCommits } from '../../monorepo/proposals/diff';
 import { awaitChange, listInbox } from '../../monorepo/proposals/inbox';
 import { preview } from '../../monorepo/proposals/preview';
-import { authorsOf, liftObjections, reviewProposal } from '../../monorepo/proposals/review';
+import { authorsOf, liftObjections, reviewProposal, warningsFor } from '../../monorepo/proposals/review';
 import { integrate, proposeFiles, proposeRevert, type Progress } from '../../monorepo/proposals/submit';
 import { findReadProposal, readAttestations, readCheckResults } from '../../monorepo/scopes/proposals';
 import { withRunnerAdvice } from '../../monorepo/trains/report';
@@ -120,6 +120,7 @@ export const proposalsHandlers: Handlers<typeof PROPOSALS_API> = {
       authors,
       checks,
       stack: stack.length > 1 ? stack : [],
+      warnings: await warningsFor(call.repo, proposal),
     };
   },
   async 'GET /proposals/:id/diff'(call) {

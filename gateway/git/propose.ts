@@ -10,6 +10,7 @@ import { veilMissing } from '../../core/veil';
 import { readAttempt } from '../../db/operations';
 import { readProposal } from '../../db/proposals/proposals';
 import type { Place } from '../../db/queue';
+import type { Recorded } from '../../monorepo/operations/record';
 import { outcomeUnknown } from '../../monorepo/operations/requests';
 import { openThreadLines } from '../../monorepo/proposals/comments';
 import { awaitIntegration } from '../../monorepo/proposals/request';
@@ -49,6 +50,16 @@ export async function pushProposal(
     async (db) =>
       (await judgeTip(repo.store, request.head)) ?? recordPublication(repo, db, requester.name, path, request),
   );
+  return followPublication(push, recorded, { wait, forReview });
+}
+
+/** Follows a publication and the integrations that it asks for, and answers the push. */
+export async function followPublication(
+  push: IncomingPush,
+  recorded: Recorded | Refusal,
+  { wait, forReview }: { wait?: true; forReview?: boolean },
+): Promise<Refusal | undefined> {
+  const { repo, report } = push;
   if (isRefusal(recorded)) return recorded;
   const verdict = (await follow(push, recorded.operation))?.verdict;
   if (verdict?.state !== 'done') return verdict?.refusal;

@@ -1,5 +1,6 @@
 import type { Context } from 'koa';
 import { deny, denyProposer, type Requester } from '../../core/access';
+import { importedName } from '../../core/imports';
 import { BRANCHES } from '../../core/mounts';
 import { isBelow, type RepoPath } from '../../core/paths';
 import { parseProposalRef } from '../../core/proposals/rules';
@@ -32,6 +33,7 @@ import { orProblem } from '../problem';
 import { bodyChunks, closeSignal } from '../request';
 import { keepTurn, refusalForGit } from '../turns';
 import { PROPOSALS, proposeToBranch, pushBranches } from './branches';
+import { importRefs, proposeIfDiverged } from './import';
 import { answerWith, storePack, type IncomingPush } from './incoming';
 import { pushProposal } from './propose';
 import { PushReport } from './report';
@@ -98,6 +100,7 @@ export async function servePush(gateway: Gateway, ctx: Context, path: RepoPath):
 
 async function route(push: IncomingPush): Promise<Refusal | undefined> {
   if (isBelow(push.repo.settings.importDir, push.path)) return pushToMount(push);
+  if (push.commands.every(({ ref }) => importedName(ref))) return importRefs(push);
   const standing = isOnlyBranchesAndTags(push.commands) && (await readStanding(push.repo.db, push.path, push.commands));
   if (standing && standing.rules.areOn) return pushBranches(push, standing);
   const command = soleCommand(push.path, push.commands);
@@ -130,7 +133,7 @@ async function pushDirectly(
   if (refused) return refused;
   const direct = { kind, path, requester: requester.name, command, fence: options.fence };
   const strictness = kind === 'push' ? 'strict' : 'history';
-  return answerWith(
+  const outcome = await answerWith(
     push,
     await storePack(
       push,
@@ -138,6 +141,7 @@ async function pushDirectly(
       async (db) => (await judgeTip(repo.store, command.newId)) ?? recordPush(repo, db, direct),
     ),
   );
+  return proposeIfDiverged(push, command, outcome, options.fence);
 }
 
 /** Any push to a path below `importDir`. */

@@ -15,6 +15,7 @@ import { counter, gauge } from '../../runtime/metrics';
 import type { Mirror } from '../../runtime/settings/events';
 import type { Monorepo } from '../monorepo';
 import { TAG_PREFIX } from '../tags/tags';
+import { movedTo } from '../views/redirects';
 import { refsOf } from '../views/refs';
 import type { Follower, Pass } from './follower';
 
@@ -45,8 +46,9 @@ export function mirrorFollower(repo: Monorepo, mirror: Mirror): Follower {
   };
 }
 
-async function standingOf(repo: Monorepo, { name, path, url }: Mirror): Promise<Standing> {
-  const state = await readMirror(repo.db, name, fingerprint(path, url));
+async function standingOf(repo: Monorepo, { name, path: named, url }: Mirror): Promise<Standing> {
+  const state = await readMirror(repo.db, name, fingerprint(named, url));
+  const path = (await movedTo(repo.db, repo.store, named)) ?? named;
   const [{ head, refs }, branches] = await Promise.all([
     refsOf(repo, path, [TAG_PREFIX]),
     findProtected(repo.db, path),

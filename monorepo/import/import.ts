@@ -1,13 +1,14 @@
 import { deny } from '../../core/access';
 import { subjectOf } from '../../core/commit';
-import { EMPTY_TREE } from '../../core/oid';
+import { BOTH_MOVED } from '../../core/imports';
+import { EMPTY_TREE, type Oid } from '../../core/oid';
 import type { Done } from '../../core/operations';
 import { namesOf, type RepoPath } from '../../core/paths';
 import { inNameOf, type Wording } from '../../core/provenance';
 import type { ImportChange, ImportRequest } from '../../core/queue';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import type { Operation } from '../../db/operations';
-import { findImportSource, setImportSource } from '../../db/views';
+import { findImportSource, readRoot, setImportSource } from '../../db/views';
 import { readCommit } from '../../git/commit';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
@@ -17,14 +18,20 @@ import { inspectHistory } from '../push/inspect';
 import { checkConnected, missingObject, surveyChange } from '../push/survey';
 import { addLandingCommit, advance, candidateRoot, refuseIfMoved, repairIfStale } from '../queue/advance';
 import type { Landing } from '../queue/round';
+import { MOST_COPIED_COMMITS } from '../views/copies';
+import { copyForViewsAbove } from './history';
 
 /** Checks, before it is queued, that an import's history is whole and within the limits. */
 export async function checkImport(
   repo: Monorepo,
-  { path, request: { tip, fence } }: Operation<ImportRequest>,
+  operation: Operation<ImportRequest>,
   signal: AbortSignal,
 ): Promise<ImportChange | Refusal> {
   const { db, store } = repo;
+  const {
+    path,
+    request: { tip, fence },
+  } = operation;
   if ((await store.info([tip]))[0]?.type !== 'commit') return missingObject(`commit ${tip} is missing`);
   const last = await findImportSource(db, path);
   const descends = last && (await store.tryGit(['merge-base', '--is-ancestor', last, tip], { signal })).exitCode === 0;
@@ -36,7 +43,14 @@ export async function checkImport(
     (await checkConnected(store, [tip], continues ? [continues] : [], signal));
   if (refused) return refused;
   await studyReplacement(repo, { path, after, commits: [] }, signal);
-  return { type: 'import', tip, fence, continues, warnings: await inspectHistory(repo, { path, before, after }) };
+  const warnings = await inspectHistory(repo, { path, before, after });
+  // The landing judges this again. Here it saves copying a history in vain.
+  const present = await subtreeAt(store, (await readRoot(db)).tree, namesOf(path));
+  if (present !== EMPTY_TREE && present !== before) return notEmpty(path, continues);
+  const copies = await copyForViewsAbove(repo, operation, continues, signal);
+  if (!copies)
+    warnings.push(`warning: a history of over ${MOST_COPIED_COMMITS} commits shows above ${path} as one commit.`);
+  return { type: 'import', tip, fence, continues, copies, warnings };
 }
 
 /** Lands an import. The history keeps its ids, and whatever the directory had before stays an ancestor (I1). */
@@ -47,7 +61,7 @@ export async function landImport(landing: Landing<ImportChange>): Promise<Done |
   if (refused) return refused;
   const present = await subtreeAt(drafts, ledger.root.tree, namesOf(path));
   const lastImported = change.continues && (await readCommit(drafts, change.continues)).tree;
-  if (present !== EMPTY_TREE && present !== lastImported) return notEmpty(path);
+  if (present !== EMPTY_TREE && present !== lastImported) return notEmpty(path, change.continues);
 
   const source = await readCommit(drafts, change.tip);
   const rootTree = await candidateRoot(landing, source.tree);
@@ -69,11 +83,19 @@ export async function landImport(landing: Landing<ImportChange>): Promise<Done |
     : await addLandingCommit(landing, wording(path), source.tree, [source.id, oldTip]);
   await setImportSource(tx, path, source.id);
   const tip = { commit, tree: source.tree };
-  const done = await advance(landing, { rootTree, tip, requested: source.id, rollUp: wording, reason: 'imported' });
+  const done = await advance(landing, {
+    rootTree,
+    tip,
+    requested: source.id,
+    rollUp: wording,
+    copies: change.copies,
+    reason: 'imported',
+  });
   return { ...done, notes: [...(change.warnings ?? []), ...gated.warnings] };
 }
 
-function notEmpty(path: RepoPath): Refusal {
+function notEmpty(path: RepoPath, continues: Oid | undefined): Refusal {
+  if (continues) return BOTH_MOVED;
   return refusal(
     'IMPORT_TARGET_NOT_EMPTY',
     `${path} holds files that did not come from an earlier commit of this source.`,

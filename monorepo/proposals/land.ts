@@ -1,5 +1,6 @@
 import { forBranch, refusalForBranch } from '../../core/branches';
 import type { StoredCommit } from '../../core/commit';
+import { IMPORT_TOPIC } from '../../core/imports';
 import { ZERO, type Oid } from '../../core/oid';
 import type { Done } from '../../core/operations';
 import { ROOT } from '../../core/paths';
@@ -11,6 +12,7 @@ import { endProposal, lockProposals, type Proposal } from '../../db/proposals/pr
 import { markLanded } from '../../db/trains/runs';
 import { readBrief, readCommit } from '../../git/commit';
 import { advanceBranch, onBranch, type LandingOn } from '../branches/protected';
+import { copyMerged } from '../import/history';
 import { asEvent, newsOf } from '../operations/news';
 import type { Ride } from '../policy/checks';
 import { advanceByChain } from '../push/land';
@@ -62,7 +64,7 @@ async function decide(landing: LandingOn<MergeChange>, ride?: Ride): Promise<Row
   const testedWith = ride?.testedWith;
   const done: Done =
     found.state === 'mergeable'
-      ? await integrate(landing, found, testedWith)
+      ? await integrate(landing, { ...found, isImport: proposal.topic === IMPORT_TOPIC }, testedWith)
       : {
           state: 'done',
           landedCommit: found.via ?? head,
@@ -77,9 +79,12 @@ async function decide(landing: LandingOn<MergeChange>, ride?: Ride): Promise<Row
   return { ...done, result: { proposalId } };
 }
 
+/** `isImport`: it catches up with the directory's source, so the views above show its commits too. */
+type Passed = Mergeable & { isImport: boolean };
+
 const ALREADY_THERE = 'main had this commit already, so nothing was written.';
 
-async function integrate(landing: LandingOn<MergeChange>, found: Mergeable, testedWith?: number): Promise<Done> {
+async function integrate(landing: LandingOn<MergeChange>, found: Passed, testedWith?: number): Promise<Done> {
   const { row, ledger, drafts, branch } = landing;
   const { path, change } = row;
   const oldId = ledger.view(path)?.commit ?? ZERO;
@@ -103,7 +108,7 @@ async function integrate(landing: LandingOn<MergeChange>, found: Mergeable, test
 async function advanceByMerge(
   landing: LandingOn<MergeChange>,
   chain: Chain,
-  found: Mergeable,
+  found: Passed,
   testedWith?: number,
 ): Promise<Done> {
   const { proposalId, head } = landing.row.change;
@@ -118,7 +123,8 @@ async function advanceByMerge(
     rootTree,
     tip: { commit, tree },
     requested: head,
-    rollUp: (view) => markTestedWith(mergeRollUpWording(chain, proposalId, view, commit), testedWith),
+    copies: found.isImport ? await copyMerged(landing, chain) : undefined,
+    rollUp: (view) => markTestedWith(mergeRollUpWording(chain, proposalId, view, commit, found.isImport), testedWith),
   });
 }
 

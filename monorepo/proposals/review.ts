@@ -8,8 +8,10 @@ import { endHolds, findNearbyReviews, findPushers, insertReview, liftReviews } f
 import type { Monorepo } from '../monorepo';
 import { newsOf } from '../operations/news';
 import { changeFact } from '../policy/facts';
+import { warnOfHandMoves } from '../push/hand-moves';
 import { changeProposal, hasSay } from './actions';
 import { editsOf } from './compare';
+import { treeOf } from './compare';
 import { presentSubject, weigh } from './weigh';
 
 export interface ReviewRequest extends Pick<Review, 'head' | 'decision'> {
@@ -82,4 +84,10 @@ export async function liftObjections(
       news: newsOf(proposal, 'proposal.lifted', { requester: requester.name }, { reviewer }),
     };
   });
+}
+
+/** What a reviewer should know of an active proposal, and might not see in its diff. */
+export async function warningsFor({ db, store }: Monorepo, { stage, path, base, head }: Proposal): Promise<string[]> {
+  if (stage !== 'active') return [];
+  return warnOfHandMoves(db, store, { path, before: await treeOf(store, base), after: await treeOf(store, head) });
 }

@@ -30,6 +30,7 @@ import {
 } from '../../git/tree';
 import { breathe } from '../../runtime/breathe';
 import type { Monorepo } from '../monorepo';
+import { warnOfHandMoves } from './hand-moves';
 import { RuleReader, RulesInForce } from './rules-in-force';
 import type { TreeChange } from './survey';
 
@@ -58,8 +59,10 @@ export async function inspectChange(
   repo: { db: Db; store: ObjectStore },
   change: TreeChange,
 ): Promise<string[] | Refusal> {
-  const found = await findTrouble(repo.store, (await readRoot(repo.db)).tree, change);
-  return found.rawAbove.length > 0 ? lfsRequired(change.path, found.rawAbove) : warningsOf(change.path, found);
+  const [root, moves] = await Promise.all([readRoot(repo.db), warnOfHandMoves(repo.db, repo.store, change)]);
+  const found = await findTrouble(repo.store, root.tree, change);
+  if (found.rawAbove.length > 0) return lfsRequired(change.path, found.rawAbove);
+  return [...warningsOf(change.path, found), ...moves];
 }
 
 /** For history from elsewhere, which its pusher cannot amend: it only warns. */

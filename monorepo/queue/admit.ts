@@ -11,6 +11,7 @@ const ROW_KINDS: Record<Change['type'], RowKind> = {
   push: 'push',
   merge: 'merge',
   import: 'attach',
+  importedRefs: 'attach',
   mount: 'attach',
   branch: 'attach',
   batch: 'batch',

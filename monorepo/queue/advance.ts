@@ -28,6 +28,8 @@ export interface Advance {
   requested: Oid;
   /** The words of the commit that each other affected view gets. */
   rollUp(view: RepoPath): Wording;
+  /** A second parent for the roll-ups of some views: imported history, as each of them shows it. */
+  copies?: Record<RepoPath, Oid>;
   reason?: 'imported';
   /** For a directory that keeps refs of its own in place of a view: the ref that moved, and from where. */
   ownRef?: { name: string; oldId: Oid | undefined };
@@ -86,7 +88,8 @@ export async function advance(landing: Landing, change: Advance): Promise<Done> 
       ledger.move({ ...cause, path: other, reason: 'deleted' });
     } else {
       const wording = withinShare(change.rollUp(other), newTrees.size);
-      const commit = await addLandingCommit(landing, wording, tree, [view.commit]);
+      const copy = change.copies?.[other];
+      const commit = await addLandingCommit(landing, wording, tree, copy ? [view.commit, copy] : [view.commit]);
       ledger.move({ ...cause, path: other, to: { commit, tree }, reason: 'landed' });
     }
   }

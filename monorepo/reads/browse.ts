@@ -14,6 +14,7 @@ import { readCommit } from '../../git/commit';
 import { MissingObjectError } from '../../git/object';
 import { entriesOf, kindOf, readTree } from '../../git/tree';
 import type { Reading } from '../scopes/sight';
+import { walkLog } from './log';
 import { findEntry, locate, type FoundEntry, type Version } from './revision';
 
 type PageAt = Pick<Shape<'GET /log', 'query', 'output'>, 'rev' | 'proposal' | 'cursor' | 'limit'>;
@@ -78,25 +79,25 @@ export async function readLog(
   { cursor, limit, ...version }: PageAt,
   signal: AbortSignal,
 ): Promise<Answer<'GET /log'> | Refusal> {
-  const place = await locate(repo, names, version, cursor);
+  const [pinned, ...passed] = cursor?.split('-') ?? [];
+  const place = await locate(repo, names, version, pinned);
   if (isRefusal(place)) return place;
   const path = place.names.join('/');
-  // Standard input, unlike an argument, can carry bytes that are not UTF-8; but git reads it by lines.
+  // Git reads the path from its standard input, by lines.
   if (/\n|\r$/.test(path)) {
     const message = 'The log of a path with a line break in it cannot be read.';
     return refusal('INVALID_PATH', message, 'Ask for the log of the directory above it.');
   }
-  const input = Buffer.from(`${place.commit}\n${path && `--\n${path}\n`}`, 'latin1');
-  const args = ['rev-list', '--first-parent', `--max-count=${limit + 1}`, '--stdin'];
-  const ids = (await repo.store.git(args, { signal }, input)).toString().split('\n').filter(Boolean);
+  const { commit } = place;
   const items = [];
   let characters = 0;
-  for (const id of ids.slice(0, limit)) {
-    const item = describeCommit(await readCommit(repo.store, id));
+  for await (const logged of walkLog(repo, place, passed, limit + 1, signal)) {
+    if (items.length === limit || characters > LONGEST_LOG_PAGE) return { commit, items, next: logged.cursor };
+    const item = describeCommit(logged.commit);
     items.push(item);
-    if ((characters += JSON.stringify(item).length) > LONGEST_LOG_PAGE) break;
+    characters += JSON.stringify(item).length;
   }
-  return { commit: place.commit, items, next: ids[items.length] ?? null };
+  return { commit, items, next: null };
 }
 
 export function personOf(commit: StoredCommit, signature: Signature): Item<'GET /log'>['author'] {

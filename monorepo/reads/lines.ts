@@ -2,11 +2,12 @@ import type { Answer, Item, Shape } from '../../core/api';
 import { pageOf } from '../../core/api/contract';
 import { subjectOf } from '../../core/commit';
 import type { Oid } from '../../core/oid';
+import { importedAt } from '../../core/provenance';
 import { joinNames, showPath, tookTooLong, type LineRange } from '../../core/reads';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { fromBytes, printable, type ByteString } from '../../core/text';
 import { findLandings } from '../../db/reads';
-import { readBrief } from '../../git/commit';
+import { readBrief, readCommit } from '../../git/commit';
 import { readBody } from '../../git/object';
 import { collectGit, scanGit } from '../../git/scan';
 import type { Monorepo } from '../monorepo';
@@ -84,11 +85,9 @@ export async function readBlame(
   const last = Math.min(counted.total, query.lines?.last ?? Infinity);
   if (first > last) return { commit, items: [], next: null };
 
-  const args = ['blame', '--incremental', '--first-parent', `-L${first},${last}`, commit, '--', fromBytes(path)];
-  const { output, end } = await collectGit(repo.store, args, { signal }, MOST_BLAME_BYTES);
-  if (end === 'late') return tookTooLong('The blame', repo.settings.limits.readSeconds, FEWER_LINES);
-  if (end === 'enough') return refusal('READ_TOO_COSTLY', 'Too many commits made those lines.', FEWER_LINES);
-  const page = pageOf(rangesIn(output), query.limit, (range) => `${commit}-${range.last + 1}`);
+  const ranges = await blame(repo, [`-L${first},${last}`, commit, '--', fromBytes(path)], signal);
+  if (isRefusal(ranges)) return ranges;
+  const page = pageOf(ranges, query.limit, (range) => `${commit}-${range.last + 1}`);
   const landings = await findLandings(repo.db, repo.reader, [...new Set(page.items.map((range) => range.commit))]);
   const items: Item<'GET /blame'>[] = [];
   for (const range of page.items) {
@@ -103,16 +102,46 @@ export async function readBlame(
   return { commit, items, next: page.next };
 }
 
-/** In line order, with neighbours from one commit joined. */
-function rangesIn(output: ByteString): (LineRange & { commit: Oid })[] {
-  const found = [...output.matchAll(/(?:^|\n)([0-9a-f]{40}) \d+ (\d+) (\d+)(?=\n)/g)].map(
-    ([, commit = '', line, count]) => ({
+type Blamed = LineRange & { commit: Oid };
+
+/** Names the landing that made each line, or for a line that came with an import, the imported commit. */
+async function blame(repo: Monorepo, args: string[], signal: AbortSignal): Promise<Blamed[] | Refusal> {
+  const landed = await askGit(repo, ['--first-parent', ...args], signal);
+  if (isRefusal(landed)) return landed;
+  const imports = new Set<Oid>();
+  for (const id of new Set(landed.map(({ commit }) => commit))) {
+    if (importedAt(await readCommit(repo.store, id))) imports.add(id);
+  }
+  const written = imports.size > 0 ? await askGit(repo, args, signal) : [];
+  if (isRefusal(written)) return written;
+  const within = ({ first, last }: Blamed): Blamed[] =>
+    written
+      .filter((one) => one.last >= first && one.first <= last)
+      .map((one) => ({ ...one, first: Math.max(first, one.first), last: Math.min(last, one.last) }));
+  return joined(landed.flatMap((range) => (imports.has(range.commit) ? within(range) : [range])));
+}
+
+async function askGit(repo: Monorepo, args: string[], signal: AbortSignal): Promise<Blamed[] | Refusal> {
+  const { output, end } = await collectGit(
+    repo.store,
+    ['blame', '--incremental', ...args],
+    { signal },
+    MOST_BLAME_BYTES,
+  );
+  if (end === 'late') return tookTooLong('The blame', repo.settings.limits.readSeconds, FEWER_LINES);
+  if (end === 'enough') return refusal('READ_TOO_COSTLY', 'Too many commits made those lines.', FEWER_LINES);
+  return joined(
+    [...output.matchAll(/(?:^|\n)([0-9a-f]{40}) \d+ (\d+) (\d+)(?=\n)/g)].map(([, commit = '', line, count]) => ({
       commit,
       first: Number(line),
       last: Number(line) + Number(count) - 1,
-    }),
+    })),
   );
-  const ranges: typeof found = [];
+}
+
+/** In line order, with neighbours from one commit joined. */
+function joined(found: Blamed[]): Blamed[] {
+  const ranges: Blamed[] = [];
   for (const range of found.sort((a, b) => a.first - b.first)) {
     const before = ranges.at(-1);
     if (before?.commit === range.commit) before.last = range.last;

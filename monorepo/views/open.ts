@@ -1,6 +1,6 @@
 import { EMPTY_TREE, type Oid } from '../../core/oid';
-import { ancestorsOf, namesOf, type RepoPath } from '../../core/paths';
-import { inOwnName, unchanged } from '../../core/provenance';
+import { ancestorsOf, isBelow, namesOf, type RepoPath } from '../../core/paths';
+import { importedAt, inOwnName, unchanged } from '../../core/provenance';
 import { fromBytes } from '../../core/text';
 import { holdingOffGc, takeWriteLock } from '../../db/locks';
 import { transactionOn } from '../../db/pool';
@@ -11,6 +11,7 @@ import {
   findTombstones,
   findView,
   findViewToRead,
+  hasImportBelow,
   readRoot,
   saveMoves,
   type Tip,
@@ -22,6 +23,7 @@ import type { ObjectStore } from '../../git/store';
 import { subtreeAt } from '../../git/tree-paths';
 import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
+import { Copier, listHistory } from './copies';
 
 /** A directory's past, copied from a view above it as that stood at the time. */
 interface Past {
@@ -46,10 +48,15 @@ export async function openView(repo: Monorepo, path: RepoPath): Promise<View | u
   const source = tombstone ? undefined : await findHistorySource(repo.db, ancestorsOf(path));
   // A push waits for the GC lock while it holds a git process, so nothing may wait for the two the other way round.
   const commits = source ? await commitsChanging(repo.store, source, path) : [];
+  const imports =
+    source && (await hasImportBelow(repo.db, path)) ? await findImports(repo.store, commits, path) : undefined;
   const opened = await holdingOffGc(repo.uploadDb, async (db) => {
     if (source && (await findPurged(db, [source.commit])).length > 0) return 'purged meanwhile';
     // The slow part, outside the lock. Two requests that race make the very same commits.
-    const past = source && { source, tip: await carry(repo.store, commits, namesOf(path, source.path), undefined) };
+    const names = namesOf(path, source?.path);
+    const copier = new Copier(async (drafts, tree) => [await subtreeAt(drafts, tree, names)]);
+    await copier.addAll(repo.store, imports ?? [], (drafts) => repo.store.write(drafts));
+    const past = source && { source, tip: await carry(repo.store, commits, names, undefined, copier.copies) };
     await failpoint('view.prepared');
     return transactionOn(db, (tx) => insertView(repo, tx, path, past));
   });
@@ -95,6 +102,17 @@ async function commitsChanging(store: ObjectStore, source: View, path: RepoPath)
   return listing.toString().split('\n').filter(Boolean).reverse();
 }
 
+/** The history that these commits imported below the directory, parents first. */
+async function findImports(store: ObjectStore, ids: Oid[], path: RepoPath): Promise<Oid[] | undefined> {
+  const tips: Oid[] = [];
+  for (const id of ids) {
+    const commit = await readCommit(store, id);
+    const imported = importedAt(commit);
+    if (imported && isBelow(path, imported.path)) tips.push(...commit.parents.slice(1));
+  }
+  return tips.length > 0 ? listHistory(store, tips) : [];
+}
+
 /** The first-parent commits after `since` up to `tip`, oldest first; undefined if there are more than `limit`. */
 async function commitsSince(objects: ObjectReader, since: Oid, tip: Oid, limit: number): Promise<Oid[] | undefined> {
   const ids: Oid[] = [];
@@ -106,7 +124,13 @@ async function commitsSince(objects: ObjectReader, since: Oid, tip: Oid, limit: 
 }
 
 /** Stores a copy on `base` of each commit that changed the directory, unsigned, so that `git log` and `git blame` work. */
-async function carry(store: ObjectStore, ids: Oid[], names: string[], base: Tip | undefined): Promise<Tip | undefined> {
+async function carry(
+  store: ObjectStore,
+  ids: Oid[],
+  names: string[],
+  base: Tip | undefined,
+  imported?: Map<Oid, Oid[]>,
+): Promise<Tip | undefined> {
   let [tip, drafts, draftBytes] = [base, new Drafts(store), 0];
   for (let start = 0; start < ids.length; start += COMMITS_AT_ONCE) {
     const commits = await Promise.all(ids.slice(start, start + COMMITS_AT_ONCE).map((id) => readCommit(store, id)));
@@ -114,7 +138,10 @@ async function carry(store: ObjectStore, ids: Oid[], names: string[], base: Tip 
     for (const [index, commit] of commits.entries()) {
       const tree = subtrees[index] ?? EMPTY_TREE;
       if (tree === (tip?.tree ?? EMPTY_TREE)) continue;
-      const copy = encodeCommit({ ...unchanged(commit), tree, parents: tip ? [tip.commit] : [] });
+      const second = imported?.get(commit.parents[1] ?? '') ?? [];
+      // Imported history is never a first parent, so that line keeps to one step for each landing.
+      if (second.length > 0) tip ??= emptyStart(drafts, commit.committer.seconds);
+      const copy = encodeCommit({ ...unchanged(commit), tree, parents: tip ? [tip.commit, ...second] : [] });
       tip = { commit: drafts.add('commit', copy), tree };
       draftBytes += copy.length;
     }
@@ -124,4 +151,13 @@ async function carry(store: ObjectStore, ids: Oid[], names: string[], base: Tip 
   }
   await store.write(drafts);
   return tip;
+}
+
+function emptyStart(drafts: Drafts, seconds: number): Tip {
+  const start = {
+    ...inOwnName(seconds, 'Start the directory'),
+    tree: drafts.add('tree', Buffer.alloc(0)),
+    parents: [],
+  };
+  return { commit: drafts.add('commit', encodeCommit(start)), tree: EMPTY_TREE };
 }

@@ -47,6 +47,9 @@ test('a mirror follows main and tags, and catches up after its remote has been d
   await until(async () => (await mirror('app')).behind === 0);
   expect(await host.refs('app')).toEqual({ [MAIN]: tip });
   expect((await server.cli(['mirror', 'list'])).stdout).toMatch(/app +\/app +ok +0 s/);
+
+  await server.api('POST', '/moves', { from: '/app', to: '/application' });
+  await untilAt('app', MAIN, await clone.commitAndPush({ a: '3' }));
 });
 
 test("a mirror leaves someone else's commits alone, and goes on with its other refs", async () => {

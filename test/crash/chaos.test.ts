@@ -28,6 +28,7 @@ test(
     expect(Object.keys(report.branches)).toEqual(['refs/for/release/1', 'refs/heads/parked', 'refs/heads/release/1']);
     expect(report.trains['in a batch']).toBeGreaterThan(1);
     expect(report.pushes['refused: CHECK_FAILED']).toBeGreaterThan(0);
+    expect(Math.min(...Object.values<number>(report.moves))).toBeGreaterThan(0);
     expect(report.upkeep['objects packed']).toBeGreaterThan(0);
     expect(report.pushes['refused: DEADLINE_EXCEEDED']).toBeGreaterThan(0);
     expect(report.amended).toBeGreaterThan(0);

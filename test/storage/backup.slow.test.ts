@@ -56,6 +56,8 @@ test('a backup taken under load restores whole, finishes what was in flight, and
   await pushBranch(branched, RELEASE);
   await branched.commit({ parked: unique() });
   await pushBranch(branched, 'idea');
+  const stayer = await server.seed('/before', { a: 'a\n' });
+  await server.api('POST', '/moves', { from: '/before', to: '/after' });
   const unfinished = await inFlight.commit({ 'in-flight.txt': unique() });
   server.failpoints.arm('check.before', 'hold');
   const pushing = inFlight.push();
@@ -88,6 +90,7 @@ test('a backup taken under load restores whole, finishes what was in flight, and
     { name: 'idea', commit: await branched.head(), protected: false },
     { name: RELEASE, commit: await branched.head('HEAD~'), protected: true },
   ]);
+  expect([await restored.tip('/before'), await restored.tip('/after')]).toEqual(Array(2).fill(await stayer.head()));
   const history = await restored.sql('SELECT new_commit FROM reflog');
   expect(history.map((row) => row.new_commit)).toEqual(expect.arrayContaining(acknowledged));
   expect(Buffer.from(await (await lfs(restored, 'GET')).arrayBuffer())).toEqual(lfsFile);

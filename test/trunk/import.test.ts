@@ -39,14 +39,14 @@ test('at a new directory, long history with merges keeps its ids, and the root g
   const before = await server.tip('/');
   expect(await server.cli(['import', source.dir, '--at', 'vendor/tool/'])).toMatchObject({ code: 0 });
   expect(await server.tip('/vendor/tool')).toBe(await source.head());
-  expect(await (await server.clone('/')).git('show', '-s', '--format=%P %s')).toBe(
-    `${before} Import history at /vendor/tool`,
+  expect(await (await server.clone('/')).git('show', '-s', '--format=%P %s')).toMatch(
+    new RegExp(`^${before} \\w+ Import history at /vendor/tool$`),
   );
   const lib = await server.clone('/vendor/tool/lib');
   expect(await lib.lines('log', '--format=%s')).toEqual(['Merge the side', 'Start']);
 });
 
-test('it catches up only while the source moves forward and nothing else changes the directory', async () => {
+test('it catches up only while the source moves forward, and merges what else has changed the directory', async () => {
   const source = await sourceFor('/follow');
   await bringIn(source);
   const second = await source.commit({ readme: 'two' });
@@ -60,7 +60,7 @@ test('it catches up only while the source moves forward and nothing else changes
   await source.git('reset', '--hard', second);
   await source.commit({ readme: 'three' });
   await server.seed('/follow', { local: 'work' });
-  expect((await bringIn(source)).refusal).toBe('IMPORT_TARGET_NOT_EMPTY');
+  expect(await bringIn(source)).toMatchObject({ ok: true, stderr: expect.stringContaining('proposes a merge') });
   expect(await server.files('/follow')).toEqual(['lib/a', 'local', 'readme']);
 });
 

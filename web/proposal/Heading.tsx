@@ -122,6 +122,11 @@ export function Heading({ proposal }: { proposal: Detail }): ReactNode {
         <Ago time={createdAt} />
       </div>
       <Status proposal={proposal} />
+      {proposal.warnings.length > 0 && (
+        <p className="notice warn">
+          <Plain text={proposal.warnings.join(' ')} />
+        </p>
+      )}
     </header>
   );
 }

@@ -119,7 +119,15 @@ function describe(proposal: Answer<'GET /proposals/:id'>): string {
     : state === 'blocked'
       ? []
       : [proposal.reason, proposal.hint ?? []].flat();
-  const parts = [[facts], stackLines(proposal), reviewLines(proposal), checkLines(proposal), needs, next];
+  const parts = [
+    [facts],
+    proposal.warnings,
+    stackLines(proposal),
+    reviewLines(proposal),
+    checkLines(proposal),
+    needs,
+    next,
+  ];
   return parts.flatMap((lines) => lines.join('\n') || []).join('\n\n');
 }
 

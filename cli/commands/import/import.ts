@@ -3,19 +3,23 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Command } from 'commander';
-import { BRANCHES } from '../../core/mounts';
-import { isBelow, NO_PATH_LIMITS, parsePath, type RepoPath } from '../../core/paths';
-import { IMPORT_REF, MAIN } from '../../core/push';
-import { isRefusal, RefusedError } from '../../core/refusal';
-import { UserError } from '../../core/user-error';
-import { clientCommand, connect, print, type ClientFlags } from '../client/command';
-import { exitCodeOfPush, gitUrl, pushTo, tryUserGit, userGit, type Pushed } from '../client/git';
-import type { Location } from '../client/locate';
+import { BRANCHES } from '../../../core/mounts';
+import { isBelow, NO_PATH_LIMITS, parsePath, type RepoPath } from '../../../core/paths';
+import { IMPORT_REF, MAIN } from '../../../core/push';
+import { isRefusal, RefusedError } from '../../../core/refusal';
+import { EXIT } from '../../../core/refusal-codes';
+import { counted, oneLine } from '../../../core/text';
+import { UserError } from '../../../core/user-error';
+import { clientCommand, connect, print, type ClientFlags } from '../../client/command';
+import { exitCodeOfPush, gitUrl, pushTo, tryUserGit, userGit, type Pushed } from '../../client/git';
+import type { Location } from '../../client/locate';
+import { importRefs, type RefsImported } from './refs';
 
 interface ImportFlags extends ClientFlags {
   at: string;
   branch: string;
   skipLfs?: true;
+  onlyMain?: true;
 }
 
 const EXAMPLES = `
@@ -27,8 +31,9 @@ Examples:
 
 export function addImportCommands(program: Command): void {
   clientCommand(program, 'import <source>', "bring in a repository's history whole, from a directory or a URL")
-    .option('--at <path>', 'the directory to put it in, absent or empty', '/')
+    .option('--at <path>', 'the directory to put it in: absent, empty, or imported from this source', '/')
     .option('--branch <name>', 'the branch or commit to import', 'HEAD')
+    .option('--only-main', "leave the source's tags and other branches behind")
     .option('--skip-lfs', "leave the source's Git LFS objects behind")
     .addHelpText('after', EXAMPLES)
     .action(async (source: string, flags: ImportFlags) => {
@@ -61,15 +66,41 @@ async function importFrom(
   process.env.GIT_LFS_SKIP_PUSH = '1';
 
   const pushes: Pushed[] = [];
-  for (const refspec of isMount ? await mountRefspecs(cwd, flags.branch, commit) : [`${commit}:${IMPORT_REF}`]) {
+  for (const refspec of isMount
+    ? (await mountRefspecs(cwd, flags.branch, commit)).slice(0, flags.onlyMain && 1)
+    : [`${commit}:${IMPORT_REF}`]) {
     if (pushes.every(({ ok }) => ok)) pushes.push(await pushTo(url, refspec, [], { cwd, server }));
   }
   const code = pushes.at(-1)?.code;
   const [operationId] = pushes.flatMap(({ operationIds }) => operationIds);
-  print(flags, { imported: !code, path, commit, operationId, code }, () =>
-    code ? `The import did not succeed (${code}).` : `${isMount ? 'Mounted' : 'Imported'} ${commit} at ${path}.`,
-  );
-  if (code) process.exitCode = exitCodeOfPush(code);
+  const proposalId = Number(/^remote: proposal (\d+)/m.exec(pushes[0]?.stderr ?? '')?.[1]) || undefined;
+  const waits =
+    !code &&
+    proposalId !== undefined &&
+    (await api.call('GET /proposals/:id', { params: { id: proposalId } })).state !== 'integrated';
+  const sendLfs = async (): Promise<void> => {
+    if (!flags.skipLfs) await importLfs({ cwd, isCopy, commit: undefined, server, url });
+  };
+  const hasRefs = !code && !isMount && !flags.onlyMain;
+  const refs = hasRefs ? await importRefs(api, path, { cwd, branch: flags.branch, sendLfs }) : undefined;
+  print(flags, { imported: !code && !waits, path, commit, operationId, proposalId, code, ...refs }, () => {
+    if (code) return `The import did not succeed (${code}).`;
+    const done = `${isMount ? 'Mounted' : 'Imported'} ${commit} at ${path}.`;
+    const waiting = `Proposal ${proposalId} waits to merge ${commit} into ${path}. Import again once it has, for its tags.`;
+    return [waits ? waiting : done, ...(refs ? refLines(refs) : [])].join('\n');
+  });
+  if (code ?? waits) process.exitCode = code ? exitCodeOfPush(code) : EXIT.blocked;
+}
+
+function refLines({ tags, branches, left }: RefsImported): string[] {
+  const brought = `With it came ${counted(tags, 'tag')} and ${branches} other branch${branches === 1 ? '' : 'es'}.`;
+  const reasons = [...new Set(left.map(({ reason }) => reason))];
+  const leftFor = (why: string): string[] =>
+    left.filter(({ reason }) => reason === why).map(({ ref }) => `  ${oneLine(ref)}`);
+  return [
+    ...(tags + branches > 0 ? [brought] : []),
+    ...reasons.flatMap((why) => [`Left behind. ${oneLine(why)}`, ...leftFor(why)]),
+  ];
 }
 
 async function findCommit(cwd: string, branch: string): Promise<string> {
@@ -124,7 +155,7 @@ async function importLfs({ cwd, isCopy, commit, server, url }: LfsImport): Promi
   process.stderr.write(stdout);
   if (!ok) {
     throw new UserError(
-      `Could not upload the LFS objects, so no history was imported. If the source lacks some, run git lfs fetch --all in it. ${SKIP}`,
+      `Could not upload the LFS objects, so their history was not imported. If the source lacks some, run git lfs fetch --all in it. ${SKIP}`,
     );
   }
   if ((await tryUserGit(['config', '--blob', `${commit ?? 'HEAD'}:.lfsconfig`, 'lfs.url'], { cwd })).ok) {
