@@ -22,7 +22,7 @@ const SCROLL = `(async () => {
 
 /** Runs in the page, and gives the milliseconds from the start of loading until its list has this text. */
 const untilShown = (text: string): string => `(async () => {
-  while (!document.querySelector('.rows')?.textContent.includes(${JSON.stringify(text)})) {
+  while (![...document.querySelectorAll('.rows')].some((list) => list.textContent.includes(${JSON.stringify(text)}))) {
     if (performance.now() > 60000) throw new Error('The page shows: ' + document.body?.innerText);
     await new Promise(requestAnimationFrame);
   }

@@ -272,3 +272,27 @@ test('the inbox has a loading and a failed state, and keeps its filters in the a
   expect(page.url()).toBe(`${server.url}/-/?owner=${AGENT}&q=find+this`);
   expect(await page.locator('a.entry').count()).toBe(1);
 });
+
+test('a stack is walked by its links, and a hold is put on and lifted', async () => {
+  await reviewed('/stacked');
+  const clone = await server.clone('/stacked', AGENT);
+  await clone.commit({ 'lower.txt': 'from below\n' }, 'Lay the base');
+  await clone.commit({ 'upper.txt': 'from above\n' }, 'Build on it');
+  const { id } = await propose(clone, 'stack');
+  const page = await browser.open(`/-/proposals/${id}`, 'ann');
+  await see(page, 'from above');
+  expect(await page.locator('ins').allTextContents()).toEqual(['from above']);
+
+  await page.getByRole('link', { name: 'Lay the base' }).click();
+  await see(page, 'from below');
+  const lower = page.url();
+  await press(page, 'x');
+  await page.getByLabel('Hold it').check();
+  await checkLooks(page, 'hold');
+  await press(page, 'Control+Enter');
+  await see(page, 'Asked for changes to');
+  await page.goto(lower);
+  await page.getByRole('button', { name: 'Lift hold' }).click();
+  await page.getByRole('dialog').getByRole('button', { name: 'Lift hold' }).click();
+  await see(page, 'Needs approval');
+});

@@ -20,7 +20,7 @@ function rowsOf(section: Section): Row[] {
 }
 
 function Summary({ proposal }: { proposal: Proposal }): ReactNode {
-  const { id, title, owner, path, parentId, state, createdAt, updatedAt } = proposal;
+  const { id, title, owner, path, branch, parentId, state, createdAt, updatedAt } = proposal;
   const { icon, tone } = standingOf(proposal);
   return (
     <>
@@ -30,6 +30,11 @@ function Summary({ proposal }: { proposal: Proposal }): ReactNode {
           <Plain text={title} />
         </strong>
         <span className="muted">#{id}</span>
+        {branch && (
+          <Badge tone="warn">
+            <Plain text={branch} />
+          </Badge>
+        )}
         {parentId && state !== 'integrated' && <Badge>on #{parentId}</Badge>}
       </span>
       <span className="facts">

@@ -9,7 +9,7 @@ import { Icon } from '../ui/Icon';
 import { useKeys } from '../ui/keys';
 import { Empty } from '../ui/states';
 import { Badge } from '../ui/text';
-import type { ChangedFile } from '../viewers/diff-rows';
+import type { ChangedFile, DiffRow } from '../viewers/diff-rows';
 import { DiffView, type DiffHandle } from '../viewers/DiffView';
 import { FileTree } from './FileTree';
 import { useNotes } from './notes';
@@ -50,13 +50,27 @@ function useFiles({ proposal, diff, reading, search }: ChangesProps): [ChangedFi
   return [files, (file) => void expand(file).catch(({ message }: Error) => toast(message))];
 }
 
+/** The path of the file at the top of the window, and the listener that keeps track of it. */
+function useCurrentFile({ noteShown }: Reading): [string | undefined, (rows: DiffRow[], top?: ChangedFile) => void] {
+  const [current, setCurrent] = useState<string>();
+  const onShown = useCallback(
+    (rows: DiffRow[], top?: ChangedFile) => {
+      noteShown(rows);
+      setCurrent(top?.path);
+    },
+    [noteShown],
+  );
+  return [current, onShown];
+}
+
 interface FileActionsProps extends ChangesProps {
   file: ChangedFile;
   hasNotes?: boolean;
   onComment?: () => void;
+  onSeen: () => void;
 }
 
-function FileActions({ proposal, reading, file, hasNotes, onComment }: FileActionsProps): ReactNode {
+function FileActions({ proposal, reading, file, hasNotes, onComment, onSeen }: FileActionsProps): ReactNode {
   const isSeen = reading.isSeen(file);
   return (
     <>
@@ -72,7 +86,7 @@ function FileActions({ proposal, reading, file, hasNotes, onComment }: FileActio
         </button>
       )}
       <label className="seen row small">
-        <input type="checkbox" checked={isSeen} onChange={({ target }) => reading.setSeen(file, target.checked)} /> Seen
+        <input type="checkbox" checked={isSeen} onChange={onSeen} /> Seen
       </label>
     </>
   );
@@ -81,6 +95,7 @@ function FileActions({ proposal, reading, file, hasNotes, onComment }: FileActio
 export function Changes(props: ChangesProps): ReactNode {
   const { proposal, diff, reading, threads, search, commentOnAll } = props;
   const { isSeen, setSeen } = reading;
+  const [current, onShown] = useCurrentFile(reading);
   const [files, expand] = useFiles(props);
   const { noted, renderNotes, onComment } = useNotes(proposal, diff, threads);
   const canComment = can(useMe(), 'push', 'review');
@@ -95,32 +110,30 @@ export function Changes(props: ChangesProps): ReactNode {
     flushSync(() => setSeen(file, !wasSeen));
     goTo(((!wasSeen && files.slice(files.indexOf(file) + 1).find((next) => !isSeen(next))) || file).path);
   };
-  const here = (): DiffHandle['cursor'] => view.current?.cursor;
   useKeys({
-    v: ['Mark the file as seen, and go to the next', () => view.current?.file && markAndGoOn(view.current.file)],
-    e: ['Show the whole file', () => view.current?.file && expand(view.current.file)],
+    v: ['Mark the file as seen, and go to the next', (file = view.current?.file()) => file && markAndGoOn(file)],
+    e: ['Show the whole file', (file = view.current?.file()) => file && expand(file)],
     ...(canComment && {
       c: [
         'Comment on the line, the file or the proposal',
-        (row = here()) => (row ? comment(row.file, row.line) : commentOnAll()),
+        (row = view.current?.cursor) => (row ? comment(row.file, row.line) : commentOnAll()),
       ],
     }),
   });
-  if (files.length === 0) {
-    const unchanged = reading.since ? 'Its author has changed nothing since that revision' : 'It changes no file';
-    return <Empty icon="file" title={search ? 'No file has that text' : unchanged} />;
-  }
+  const unchanged = reading.since ? 'Its author has changed nothing since that revision' : 'It changes no file';
+  if (files.length === 0) return <Empty icon="file" title={search ? 'No file has that text' : unchanged} />;
   const renderActions = (file: ChangedFile): ReactNode => (
     <FileActions
       {...props}
       file={file}
+      onSeen={() => markAndGoOn(file)}
       hasNotes={noted?.has(file.path)}
       onComment={canComment ? () => comment(file) : undefined}
     />
   );
   return (
     <div className="changes">
-      <FileTree files={files} directory={proposal.path} isSeen={isSeen} onChoose={goTo} />
+      <FileTree files={files} directory={proposal.path} current={current} isSeen={isSeen} onChoose={goTo} />
       <DiffView
         {...{ files, noted, renderNotes, renderActions }}
         ref={view}
@@ -128,7 +141,7 @@ export function Changes(props: ChangesProps): ReactNode {
         isFolded={isSeen}
         onComment={canComment ? onComment : undefined}
         onExpand={expand}
-        onShown={reading.noteShown}
+        onShown={onShown}
       />
     </div>
   );

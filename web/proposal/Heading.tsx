@@ -6,7 +6,7 @@ import { can, holds, useMe, type Me } from '../data/session';
 import { Confirm } from '../ui/Dialog';
 import { Icon } from '../ui/Icon';
 import { ProposalBadge, standingOf } from '../ui/standing';
-import { Ago, Plain, short, Who } from '../ui/text';
+import { Ago, Badge, Plain, short, Who } from '../ui/text';
 import type { Detail } from './reading';
 
 type Missing = Detail['missing'][number];
@@ -96,7 +96,7 @@ function Actions({ proposal: { id, state, owner, operationId, missing } }: { pro
 }
 
 export function Heading({ proposal }: { proposal: Detail }): ReactNode {
-  const { id, title, owner, path, topic, createdAt } = proposal;
+  const { id, title, owner, path, branch, topic, createdAt } = proposal;
   return (
     <header className="stack">
       <div className="row">
@@ -114,6 +114,11 @@ export function Heading({ proposal }: { proposal: Detail }): ReactNode {
         <Link href={links.code(path)}>
           <Plain text={path} />
         </Link>
+        {branch && (
+          <Badge tone="warn">
+            branch <Plain text={branch} />
+          </Badge>
+        )}
         {topic && (
           <span>
             · <Plain text={topic} />

@@ -32,6 +32,11 @@ export function Verdicts({ proposal, reading }: { proposal: Detail; reading: Rea
   useKeys(keys);
   return (
     <div className="verdicts row">
+      {offered.includes('approve') && (
+        <button className="quiet" title="Go to the next that waits for you" onClick={() => void toNext()}>
+          Skip
+        </button>
+      )}
       {offered.map((one) => (
         <button
           key={one}

@@ -13,7 +13,7 @@ export interface DiffHandle {
   /** The row that the keyboard is on. */
   cursor?: DiffRow;
   /** The cursor's file, or else the one at the top of the window. */
-  file?: ChangedFile;
+  file(): ChangedFile | undefined;
   goTo(path: string): void;
 }
 
@@ -27,11 +27,13 @@ interface DiffViewProps extends Omit<Layout, 'isSplit'> {
   onComment?: (path: string, line: number) => void;
   /** Asks for the lines between a file's hunks. */
   onExpand?: (file: ChangedFile) => void;
-  /** Told which rows are in the window. */
-  onShown?: (rows: DiffRow[]) => void;
+  /** Told which rows are in the window, and the file at its top. */
+  onShown?: (rows: DiffRow[], topFile?: ChangedFile) => void;
   ref?: Ref<DiffHandle>;
 }
 
+/** About this many rows at the top of the window lie under the bars that stick there. */
+const COVERED_ROWS = 4;
 const HEIGHTS = { file: 40, end: 12, hunk: 28, remark: 37, lines: 20, notes: 140 };
 const keyOf = ({ key }: DiffRow): string => key;
 const heightOf = ({ type }: DiffRow): number => HEIGHTS[type];
@@ -89,17 +91,17 @@ function Row({ row, highlight, view }: { row: DiffRow; highlight: Highlight; vie
 
 /** Changed files, of any number and length, with a cursor for the keyboard. */
 export function DiffView(view: DiffViewProps): ReactNode {
-  const { files, isFolded, noted, onShown, directory = '' } = view;
+  const { files, isFolded, noted, onShown } = view;
   const [isSplit] = useSplit();
   const rows = useMemo(() => rowsOf(files, { isSplit, isFolded, noted }), [files, isSplit, isFolded, noted]);
   const highlight = useHighlight();
   const list = useRef<RowsHandle>(null);
   const [top, setTop] = useState(0);
-  const { cursor, setCursorKey, moveTo, takeFocus } = useCursor(rows, list, top);
+  const { cursor, inSight, setCursorKey, moveTo, takeFocus } = useCursor(rows, list, top);
 
   useImperativeHandle(view.ref, () => ({
     cursor: rows[cursor],
-    file: (rows[cursor] ?? rows[top])?.file,
+    file: () => rows[inSight() ?? top]?.file,
     goTo: (path) =>
       moveTo(
         rows.findIndex(({ file }) => file.path === path),
@@ -108,18 +110,21 @@ export function DiffView(view: DiffViewProps): ReactNode {
   }));
   const onRange = useCallback(
     (first: number, last: number) => {
-      setTop(first);
-      onShown?.(rows.slice(first, last + 1));
+      const uncovered = first > 0 ? Math.min(first + COVERED_ROWS, last) : 0;
+      setTop(uncovered);
+      onShown?.(rows.slice(first, last + 1), rows[uncovered]?.file);
     },
     [rows, onShown],
   );
-  const topFile = top > 0 ? rows[top + 2]?.file : undefined;
+  // The name stays in sight once a file's own heading has scrolled away.
+  const topFile = rows[top]?.file;
+  const isInside = topFile && topFile === rows[top - COVERED_ROWS]?.file;
   return (
     <div className="diff code">
-      <div className="diff-top" aria-hidden="true">
-        {topFile && topFile === rows[top]?.file && (
+      <div className="diff-top">
+        {isInside && (
           <div className="diff-file">
-            <FileName file={topFile} directory={directory} />
+            <Row row={{ type: 'file', key: '', file: topFile }} highlight={highlight} view={view} />
           </div>
         )}
       </div>

@@ -6,6 +6,8 @@ import type { DiffRow } from './diff-rows';
 interface Cursor {
   /** A row's index, or -1. */
   cursor: number;
+  /** The same, unless the reader has scrolled away from it. Keys then work from the top of the window. */
+  inSight: () => number | undefined;
   setCursorKey: (key: string) => void;
   moveTo: (index: number, align: 'auto' | 'start' | 'center') => void;
   /** The `ref` of the cursor's row. */
@@ -21,7 +23,11 @@ export function useCursor(rows: DiffRow[], list: RefObject<RowsHandle | null>, t
     // Once a row of notes has gone, the place is the line that it stood under.
     return found < 0 ? indexOf(cursorKey?.replace(/^notes /, '')) : found;
   }, [rows, cursorKey]);
-  const from = cursor < 0 ? top - 1 : cursor;
+  const row = useRef<HTMLElement>(null);
+  const inSight = (): number | undefined => {
+    const edges = row.current?.getBoundingClientRect();
+    return edges && edges.bottom > 0 && edges.top < innerHeight ? cursor : undefined;
+  };
   const wantsFocus = useRef(false);
   const moveTo = (index: number, align: 'auto' | 'start' | 'center'): void => {
     if (index < 0) return;
@@ -29,13 +35,19 @@ export function useCursor(rows: DiffRow[], list: RefObject<RowsHandle | null>, t
     setCursorKey(rows[index]?.key);
     list.current?.scrollToIndex(index, { align });
   };
-  const step = (by: 1 | -1, align: 'auto' | 'start' | 'center', isStop: (row: DiffRow, at: number) => boolean): void =>
+  const step = (
+    by: 1 | -1,
+    align: 'auto' | 'start' | 'center',
+    isStop: (row: DiffRow, at: number) => boolean,
+  ): void => {
+    const from = inSight() ?? top - 1;
     moveTo(
       by > 0
         ? rows.findIndex((row, at) => at > from && isStop(row, at))
         : rows.findLastIndex((row, at) => at < from && isStop(row, at)),
       align,
     );
+  };
   const isLine = ({ type }: DiffRow): boolean => type === 'lines' || type === 'file' || type === 'notes';
   const isChanged = (row?: DiffRow): boolean => row?.type === 'lines' && row.isChange;
   const isStart = (row: DiffRow, at: number): boolean =>
@@ -49,8 +61,9 @@ export function useCursor(rows: DiffRow[], list: RefObject<RowsHandle | null>, t
     '[': ['Previous file', () => step(-1, 'start', ({ type }) => type === 'file')],
   });
   const takeFocus = (element: HTMLElement | null): void => {
+    row.current = element;
     if (element && wantsFocus.current) element.focus({ preventScroll: true });
     if (element) wantsFocus.current = false;
   };
-  return { cursor, setCursorKey, moveTo, takeFocus };
+  return { cursor, inSight, setCursorKey, moveTo, takeFocus };
 }
