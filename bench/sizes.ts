@@ -38,6 +38,7 @@ export const FULL = {
   attestLoop: true,
   endedProposals: 100_000,
   diff: { files: 1000, lines: 50_000 },
+  directoryEntries: 10_000,
 };
 
 export type Sizes = typeof FULL;
@@ -79,4 +80,5 @@ export const QUICK: Sizes = {
   attestLoop: true,
   endedProposals: 2000,
   diff: { files: 50, lines: 2000 },
+  directoryEntries: 1500,
 };

@@ -1,16 +1,24 @@
 import { posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { buildRepository } from '../load/fixtures';
 import { timesMade, type Peer } from '../peers/peer';
 import { trunklinePeer } from '../peers/trunkline';
 import { Agent, runProgram, scratch, Trunkline, until } from '../support';
 import { CHANGES_EACH, changesOf, CREW, nameOf, work } from './crew';
 import { heading, line, paint } from './screen';
+import { serveFleet } from './serve';
 import { showTrain } from './train';
 
 const CHANGES = CREW.length * CHANGES_EACH;
 /** Long enough for a push to have reached the server. */
 const INTO_THE_PUSH_MS = 40;
+
+function parseMinutes(text: string): number {
+  const minutes = Number(text);
+  if (minutes > 0 && minutes <= 24 * 60) return minutes;
+  throw new InvalidArgumentError('It takes more than 0 and at most 1440.');
+}
 
 /** Gives whether every change is there once. */
 async function prove({ rootUrl, base }: Peer): Promise<boolean> {
@@ -29,7 +37,7 @@ async function prove({ rootUrl, base }: Peer): Promise<boolean> {
   return counts.every((count) => count === 1);
 }
 
-runProgram(async () => {
+async function showCrash(): Promise<number> {
   heading('Starting a throwaway Trunkline, with a PostgreSQL and a Temporal of its own');
   const server = new Trunkline();
   const first = await server.start('serve');
@@ -68,4 +76,14 @@ runProgram(async () => {
   if (landedOnce) heading(`All ${CHANGES} changes landed, each exactly once.`, ['bold', 'green']);
   else heading('Some change was lost or made twice.', ['bold', 'red']);
   return landedOnce && (await showTrain(server)) ? 0 : 1;
-});
+}
+
+const { serve, minutes } = new Command('npm run demo --')
+  .option('--serve', 'leave a server running with agents at work, to look around in')
+  .addOption(
+    new Option('--minutes <number>', 'how long it serves').default(60).argParser(parseMinutes).implies({ serve: true }),
+  )
+  .parse()
+  .opts<{ serve?: boolean; minutes: number }>();
+
+runProgram(() => (serve ? serveFleet(minutes).then(() => 0) : showCrash()));

@@ -1,6 +1,8 @@
 import { gzipSync } from 'node:zlib';
 import type { Browser } from 'playwright-core';
+import { buildRepository, fileName } from '../load/fixtures';
 import { range, spread } from '../measure/samples';
+import { importAt } from '../peers/trunkline';
 import { rounded, type Figure, type Result } from '../report/result';
 import type { Sizes } from '../sizes';
 import { Trunkline } from '../support';
@@ -81,7 +83,7 @@ const sourceOf = (lines: number): string =>
     .map((line) => `export const value${line} = compute('input', ${line}); // the result of step ${line}\n`)
     .join('');
 
-export async function webPages({ waitingProposals, diff, rounds }: Sizes): Promise<Result> {
+export async function webPages({ waitingProposals, diff, directoryEntries, rounds }: Sizes): Promise<Result> {
   const server = new Trunkline();
   await server.start('serve');
   const mint = async (name: string, roles: string[]): Promise<string> =>
@@ -103,7 +105,15 @@ export async function webPages({ waitingProposals, diff, rounds }: Sizes): Promi
     path: `d${file % 30}/f${file}.ts`,
     content: `${sourceOf(20)}// ${file}\n`,
   }));
+  const entries = range(directoryEntries).map((index): [string, string] => [fileName(index), `${index}\n`]);
+  await importAt(server, '/wide', await buildRepository([[...entries.slice(1), ['last/file.txt', '']]]));
   const visits = [
+    // Directories are listed first, and this one comes last from the server, so it shows once every entry has loaded.
+    {
+      what: `a directory of ${rounded(directoryEntries)} entries`,
+      url: `${server.url}/-/code?path=/wide`,
+      text: 'last',
+    },
     { what: `an inbox of ${rounded(waitingProposals)} proposals`, url: `${server.url}/-/`, text: 'Change ' },
     { what: `a diff of ${rounded(diff.files)} files`, url: await draft('/many', many), text: 'value0' },
     {

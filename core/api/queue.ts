@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { MISSING_KINDS } from '../policy/ruling';
-import type { Contracts } from './contract';
+import { timestamp, type Contracts } from './contract';
 
 const queue = z.object({
   paused: z.boolean(),
@@ -29,12 +29,27 @@ const queue = z.object({
     .describe('Blocked proposals, which hold no place in the queue. Each counts once for each kind that it lacks.'),
 });
 
+const landings = z.object({
+  landed: z.int().describe('Pushes and proposals.'),
+  medianSeconds: z.number().nullable().describe('From asking to landing, with any wait for reviews and checks.'),
+  p95Seconds: z.number().nullable(),
+});
+
 export const QUEUE_API = {
   'GET /queue': {
     summary: 'Show the queue, in the order in which it will land',
     access: 'read',
     scope: 'filtered',
     response: queue,
+  },
+  'GET /queue/activity': {
+    summary: "Count the last hour's landings, and how long they waited, minute by minute",
+    access: 'read',
+    scope: 'root',
+    response: z.object({
+      hour: landings,
+      minutes: z.array(landings.extend({ start: timestamp })).describe('Oldest first. The last is not over yet.'),
+    }),
   },
   'POST /queue/pause': {
     summary: 'Refuse newcomers, and let the queue drain',

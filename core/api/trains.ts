@@ -65,6 +65,20 @@ export const TRAINS_API = {
     query: z.strictObject({ path: z.string().default('/') }),
     response: pageSchema(train),
   },
+  'GET /runners': {
+    summary: 'List the runners at work',
+    access: ['admin'],
+    scope: 'root',
+    response: pageSchema(
+      z.object({
+        name: z.string(),
+        token: z.string(),
+        paths: z.array(z.string()),
+        jobs: z.int().describe('How many runs it can have at once.'),
+        running: z.array(run.pick({ id: true, check: true, path: true })),
+      }),
+    ),
+  },
   'GET /runs': {
     summary: 'List runs, newest first',
     access: 'read',

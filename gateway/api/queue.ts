@@ -1,5 +1,6 @@
 import type { QUEUE_API } from '../../core/api/queue';
 import { isLimited, reads } from '../../core/scopes';
+import { readActivity } from '../../db/activity';
 import { countBlocked } from '../../db/proposals/inbox';
 import { findActiveRows, readControl } from '../../db/queue';
 import { clearHardStop, pauseOrResume } from '../../monorepo/queue/control';
@@ -27,6 +28,7 @@ async function setPaused(call: Call, paused: boolean): Promise<Reply<'GET /queue
 
 export const queueHandlers: Handlers<typeof QUEUE_API> = {
   'GET /queue': describeQueue,
+  'GET /queue/activity': ({ repo }) => readActivity(repo.db),
   'POST /queue/pause': (call) => setPaused(call, true),
   'POST /queue/resume': (call) => setPaused(call, false),
   async 'POST /queue/clear-hard-stop'(call) {

@@ -6,6 +6,7 @@ import { ROOT } from '../../core/paths';
 import { isRefusal } from '../../core/refusal';
 import { isLimited, mayNotRead, readsAll } from '../../core/scopes';
 import { noSuchRun } from '../../core/trains/runs';
+import { describeRunners } from '../../db/activity';
 import { findReadProposals } from '../../db/scopes';
 import { pageOfRuns, type RunReport } from '../../db/trains/runs';
 import { findReadProposal } from '../../monorepo/scopes/proposals';
@@ -15,6 +16,7 @@ import { addToLog, readLog } from '../../monorepo/trains/logs';
 import { describeTrains } from '../../monorepo/trains/report';
 import { isFlaky, keepTry, reportTry, takeRun, type Poll } from '../../monorepo/trains/runs';
 import { endKeptTurns } from '../../runtime/caller';
+import { requireAdmin } from '../auth';
 import { orProblem, Problem } from '../problem';
 import { allowSilence, INERT } from './answers';
 import type { Call, Handlers, Reply } from './router';
@@ -70,6 +72,10 @@ export const trainsHandlers: Handlers<typeof TRAINS_API> = {
     items: await describeTrains(repo, around(query.path)),
     next: null,
   }),
+  async 'GET /runners'({ repo, requester }) {
+    requireAdmin(requester);
+    return { items: await describeRunners(repo.db, repo.settings.runs.silenceSeconds), next: null };
+  },
   async 'GET /runs'({ repo, requester: reader, around, query: { cursor, limit, ...query } }) {
     const filter = { ...query, reader, path: around(query.path), before: cursor };
     const isHidden = query.proposal && isLimited(reader) && isRefusal(await findReadProposal(repo, query.proposal));

@@ -41,6 +41,7 @@ export const RULES: Record<string, Rule> = {
   'GET /signing-key': { needs: 'nothing' },
 
   'GET /queue': READ,
+  'GET /queue/activity': READ,
   'POST /queue/pause': ADMIN,
   'POST /queue/resume': ADMIN,
   'POST /queue/clear-hard-stop': ADMIN,
@@ -64,6 +65,7 @@ export const RULES: Record<string, Rule> = {
   'POST /recover': ADMIN,
 
   'GET /trains': READ,
+  'GET /runners': ADMIN,
   'GET /runs': READ,
   'GET /runs/:id': READ,
   'GET /runs/:id/log': READ,

@@ -5,22 +5,26 @@ function withQuery(page: string, query: Record<string, string | number | undefin
   return given.length > 0 ? `${page}?${new URLSearchParams(given).toString().replaceAll('%2F', '/')}` : page;
 }
 
+type CodeQuery = { rev?: string; proposal?: number; view?: string; line?: number; q?: string };
+
 /** The addresses of pages, below `/-`, for `Link` and `navigate`. */
 export const links = {
   inbox: (filters: { path?: string; owner?: string; state?: string } = {}): string => withQuery('/', filters),
   proposal: (id: number): string => `/proposals/${id}`,
-  code: (path: string, more: { rev?: string; proposal?: number } = {}): string => withQuery('/code', { path, ...more }),
-  commit: (id: string): string => `/commits/${id}`,
+  code: (path: string, more: CodeQuery = {}): string => withQuery('/code', { path, ...more }),
+  commit: (id: string, more: { path?: string; proposal?: number } = {}): string => withQuery(`/commits/${id}`, more),
+  policy: (path: string): string => withQuery('/admin/policies', { path }),
 };
 
 /** State that is kept in the address's query. An empty value removes it. */
 export function useParam(name: string): [string, (value: string) => void] {
-  const [params, setParams] = useSearchParams();
+  // The hook's own values have been decoded twice, which spoils one that has a % in it.
+  const [, setParams] = useSearchParams();
   const set = (value: string): void => {
     const next = new URLSearchParams(location.search);
     if (value) next.set(name, value);
     else next.delete(name);
     setParams(next, { replace: true });
   };
-  return [params.get(name) ?? '', set];
+  return [new URLSearchParams(location.search).get(name) ?? '', set];
 }

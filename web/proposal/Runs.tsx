@@ -1,3 +1,4 @@
+import './runs.css';
 import { useState, type ReactNode } from 'react';
 import { api, useAction } from '../data/api';
 import { can, useMe } from '../data/session';

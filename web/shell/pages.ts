@@ -1,6 +1,6 @@
 import { lazy, type ComponentType } from 'react';
 import { Inbox } from '../inbox/Inbox';
-import type { Me } from '../data/session';
+import { can, type Me } from '../data/session';
 
 export interface Page {
   /** Patterns of addresses below `/-`. The component reads their parts with `useParams`. */
@@ -14,4 +14,20 @@ export interface Page {
 export const PAGES: Page[] = [
   { paths: ['/'], component: Inbox, tab: { label: 'Inbox', href: '/', key: 'i' } },
   { paths: ['/proposals/:id'], component: lazy(() => import('../proposal/ProposalPage')) },
+  {
+    paths: ['/code'],
+    component: lazy(() => import('../code/CodePage')),
+    tab: { label: 'Code', href: '/code', key: 'c' },
+  },
+  { paths: ['/commits/:id'], component: lazy(() => import('../code/CommitPage')) },
+  {
+    paths: ['/trains'],
+    component: lazy(() => import('../trains/TrainsPage')),
+    tab: { label: 'Trains', href: '/trains', key: 't' },
+  },
+  {
+    paths: ['/admin/:section?'],
+    component: lazy(() => import('../admin/AdminPage')),
+    tab: { label: 'Admin', href: '/admin', key: 'a', isFor: (me) => can(me) },
+  },
 ];

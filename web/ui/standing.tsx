@@ -6,7 +6,7 @@ import { Badge, type Tone } from './text';
 export type Proposal = Item<'GET /proposals'>;
 export type Run = Item<'GET /runs'>;
 
-const NEEDS: Record<Proposal['missing'][number]['kind'], string> = {
+export const NEEDS: Record<Proposal['missing'][number]['kind'], string> = {
   changes: 'Needs changes',
   superseded: 'Needs a rebase',
   provenance: 'Needs provenance',
