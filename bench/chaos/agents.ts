@@ -126,7 +126,10 @@ export async function commitPush(
   return { name, files };
 }
 
-export function readAnswer({ ok, stderr }: Ran, isFirstTry: boolean): { outcome: Outcome; code?: string; proposal?: string } {
+export function readAnswer(
+  { ok, stderr }: Ran,
+  isFirstTry: boolean,
+): { outcome: Outcome; code?: string; proposal?: string } {
   if (ok) return { outcome: 'acknowledged', proposal: /remote: proposal (\d+)/.exec(stderr)?.[1] };
   const code = /\[remote rejected\].*\(([A-Z_]+)\)/.exec(stderr)?.[1];
   if (code) return { outcome: code === 'OUTCOME_UNKNOWN' ? 'unknown' : 'refused', code };

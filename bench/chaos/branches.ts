@@ -49,13 +49,19 @@ export class Branches {
     const problems: Problem[] = [];
     for (const branch of new Set(POSTS.map((post) => post.branch))) {
       const pushes = this.pushes.filter((push) => push.branch === branch);
-      problems.push(...(await checkBranch({ url, directory: BRANCHED, branch, since: this.since, pushes }, scratch('branch'))));
+      problems.push(
+        ...(await checkBranch({ url, directory: BRANCHED, branch, since: this.since, pushes }, scratch('branch'))),
+      );
     }
-    const listed = async (...args: string[]): Promise<string> => (await run('git', ['ls-remote', '--refs', ...args])).split('\n').sort().join();
+    const listed = async (...args: string[]): Promise<string> =>
+      (await run('git', ['ls-remote', '--refs', ...args])).split('\n').sort().join();
     const isLevel = async (): Promise<boolean> =>
       (await listed(this.cluster.mirrorUrl)) === (await listed(url, 'main', RELEASE, 'v1'));
     await until('the mirror is level', isLevel, CATCH_UP_MS).catch(() =>
-      problems.push({ kind: 'diverged', detail: `the mirror does not have just main, ${RELEASE} and v1 of ${BRANCHED}` }),
+      problems.push({
+        kind: 'diverged',
+        detail: `the mirror does not have just main, ${RELEASE} and v1 of ${BRANCHED}`,
+      }),
     );
     return problems;
   }

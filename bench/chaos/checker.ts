@@ -93,9 +93,13 @@ export interface BranchEvidence {
 }
 
 /** Clones one branch into `cwd`, and holds its history to the same promises as main's. */
-export async function checkBranch({ url, directory, branch, since, pushes }: BranchEvidence, cwd: string): Promise<Problem[]> {
+export async function checkBranch(
+  { url, directory, branch, since, pushes }: BranchEvidence,
+  cwd: string,
+): Promise<Problem[]> {
   const problems: Problem[] = [];
-  const report: View['report'] = (kind, what) => void problems.push({ kind, detail: `${branch} of ${directory}: ${what}` });
+  const report: View['report'] = (kind, what) =>
+    void problems.push({ kind, detail: `${branch} of ${directory}: ${what}` });
   const cloned = await tryRun('git', ['clone', '--quiet', `--branch=${branch}`, url, cwd]);
   if (cloned.ok) judgeHistory(pushes, await stepsOf(cwd, directory, `${since}..HEAD`), { directory, cwd, report });
   else report('damaged', cloned.stderr.trim());

@@ -39,7 +39,12 @@ export class Cluster {
   ) {
     const mirror = mirrorTo(mirrorUrl, mirrored);
     const env = { ...mirror.env, TRUNKLINE_FAILPOINTS: this.failpoints };
-    this.trunkline = new Trunkline({ settings: { ...SETTINGS, ...mirror.settings }, temporal: TEMPORAL, env, packageRoot });
+    this.trunkline = new Trunkline({
+      settings: { ...SETTINGS, ...mirror.settings },
+      temporal: TEMPORAL,
+      env,
+      packageRoot,
+    });
   }
 
   async start(): Promise<void> {

@@ -12,7 +12,19 @@ function wholeNumber(text: string): number {
   return Number(text);
 }
 
-function print({ seed, without, seconds, faults, pushes, landed, branches, trains, moves, upkeep, problems }: Report): void {
+function print({
+  seed,
+  without,
+  seconds,
+  faults,
+  pushes,
+  landed,
+  branches,
+  trains,
+  moves,
+  upkeep,
+  problems,
+}: Report): void {
   console.log(`\nSeed ${seed}, ${seconds} s${without.length > 0 ? `, without ${without.join(' and ')}` : ''}`);
   const tables = {
     Faults: faults,

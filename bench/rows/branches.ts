@@ -46,17 +46,22 @@ export async function manyBranches(sizes: Sizes): Promise<Result> {
 export async function mirrored(sizes: Sizes): Promise<Result> {
   const [fixture, remote] = [await smallMonorepo(), await startHttpBackend()];
   const server = new Trunkline(mirrorTo(remote.url, '/'));
-  const [trunkline, rival] = [await trunklinePeer(server, await server.start('serve'), fixture), await startTrunkline(fixture)];
+  const [trunkline, rival] = [
+    await trunklinePeer(server, await server.start('serve'), fixture),
+    await startTrunkline(fixture),
+  ];
   for (const peer of [trunkline, rival]) await warmUp(peer, sizes);
   const isLevel = async (): Promise<boolean> => (await tipAt(remote.url)) === (await tipAt(trunkline.rootUrl));
   await until('the mirror has the fixture', isLevel);
 
   const lags: number[] = [];
   const look = async (): Promise<unknown> =>
-    lags.push(...(await server.api<{ items: { lagSeconds: number }[] }>('GET', '/mirrors')).items.map((one) => one.lagSeconds));
+    lags.push(
+      ...(await server.api<{ items: { lagSeconds: number }[] }>('GET', '/mirrors')).items.map((one) => one.lagSeconds),
+    );
   const looking = setInterval(() => void look().catch(() => undefined), LOOK_EVERY_MS);
-  const [ours, theirs] = await race({ sizes, fixture, trunkline, rival }, AGENTS, ownDirectory, ownDirectory).finally(() =>
-    clearInterval(looking),
+  const [ours, theirs] = await race({ sizes, fixture, trunkline, rival }, AGENTS, ownDirectory, ownDirectory).finally(
+    () => clearInterval(looking),
   );
   await until('the mirror has caught up', isLevel);
   const figures: Figure[] = [

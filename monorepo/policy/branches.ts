@@ -18,11 +18,20 @@ export async function findBranchRules(db: Db, path: RepoPath): Promise<BranchRul
 export const branchOf = (change: Change): string | undefined => ('branch' in change ? change.branch : undefined);
 
 /** A move takes a directory's policy away, while a protected branch above it still has its files in the old place. */
-export async function guardMovedPolicies({ tx, row, drafts, ledger }: Landing, rootTree: Oid): Promise<Refusal | undefined> {
+export async function guardMovedPolicies(
+  { tx, row, drafts, ledger }: Landing,
+  rootTree: Oid,
+): Promise<Refusal | undefined> {
   const branch = branchOf(row.change);
   const moved = branch === undefined ? [] : await findMovedPolicies(tx, row.path);
   if (moved.length === 0) return undefined;
-  const changed = await changesAt(drafts, ROOT, [ledger.root.tree], rootTree, moved.map(({ former }) => former));
+  const changed = await changesAt(
+    drafts,
+    ROOT,
+    [ledger.root.tree],
+    rootTree,
+    moved.map(({ former }) => former),
+  );
   const bare = moved.find(({ former }) => changed.has(former));
   if (!bare) return undefined;
   return refusal(

@@ -109,7 +109,8 @@ export async function judgeChecks(
       await subjectIn(drafts, ledger.root.tree, check),
       await subjectIn(drafts, rootTree, check),
     ];
-    if (before !== subject && (await isInEither(drafts, [ledger.root.tree, rootTree], check))) steps.push({ check, before, subject });
+    if (before !== subject && (await isInEither(drafts, [ledger.root.tree, rootTree], check)))
+      steps.push({ check, before, subject });
   }
   const trains = steps.filter(({ check }) => check.hasTrain);
   ride?.steps.push(...trains);

@@ -77,7 +77,9 @@ export async function assess(
   const rootTree = await candidateRoot(landing, tree);
   if (isRefusal(rootTree)) return rootTree;
   const outside = await changeOutside(drafts, owner.paths, ROOT, ledger.root.tree, rootTree);
-  const barred = outside ? outOfScope(owner, outside) : ((await guardMounts(landing, rootTree)) ?? (await guardMovedPolicies(landing, rootTree)));
+  const barred = outside
+    ? outOfScope(owner, outside)
+    : ((await guardMounts(landing, rootTree)) ?? (await guardMovedPolicies(landing, rootTree)));
   if (barred) return barred;
 
   const own = subjectOf(proposal, lineage);

@@ -3,7 +3,10 @@ import { useServer } from '../support';
 import { namesIn, SteppedRunner, TOKENS, untilPlanned } from '../trains/support';
 import { BRANCHES_ON, filesOn, proposeTo, pushBranch, refsAt, RELEASE, released } from './support';
 
-const server = useServer({ settings: { allowOverride: true }, tokens: { ...TOKENS, narrow: { paths: ['/scoped/docs'] } } });
+const server = useServer({
+  settings: { allowOverride: true },
+  tokens: { ...TOKENS, narrow: { paths: ['/scoped/docs'] } },
+});
 const TEST = { name: 'test', run: 'make test' };
 
 test('only an admin or an integrator cuts a release, at a commit of main, and no push rewrites it', async () => {
@@ -196,7 +199,8 @@ test('a backport brings one landing to a release, or says why it cannot', async 
 test('a release moves with its directory, and a move below it is no way round a policy', async () => {
   const clone = await released(server, '/org', {}, { 'pay/a': '1', 'lib/a': '1' });
   await setPolicy(server, '/org/pay', { approvals: {} });
-  const move = (from: string, to: string) => server.api('POST', '/moves', { from, to, yes: true, override: 'Renaming' });
+  const move = (from: string, to: string) =>
+    server.api('POST', '/moves', { from, to, yes: true, override: 'Renaming' });
   await clone.commit({ 'pay/a': '2' });
   const waiting = await proposeTo(clone, RELEASE);
   expect((await move('/org', '/firm')).status).toBe(200);

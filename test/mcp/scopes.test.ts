@@ -34,7 +34,10 @@ test('no tool shows anything from outside the read paths, and inside them the wh
   ] as const;
   for (const [name, input] of refused) {
     const { code, said } = await agent.call(name, input);
-    expect({ name, code }).toEqual({ name, code: expect.stringMatching(/^(OUT_OF_SCOPE|NOT_FOUND|UNKNOWN_REVISION)$/) });
+    expect({ name, code }).toEqual({
+      name,
+      code: expect.stringMatching(/^(OUT_OF_SCOPE|NOT_FOUND|UNKNOWN_REVISION)$/),
+    });
     expect(said.replaceAll(hidden.path, '')).not.toContain('marked');
   }
   expect((await agent.call('list_proposals')).items).toEqual([]);
