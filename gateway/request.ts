@@ -4,12 +4,12 @@ import { finished } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import type { Context } from 'koa';
 import type { z } from 'zod';
+import { sumUpIssues } from '../core/issues';
 import { parsePath, type RepoPath } from '../core/paths';
 import { overLimit, refusal } from '../core/refusal';
 import { ByteReader } from '../git/byte-reader';
 import { messageOf } from '../runtime/files';
 import type { Limits } from '../runtime/settings';
-import { describeIssues } from '../runtime/settings/document';
 import type { Gateway } from './auth';
 import { badRequest, orProblem, Problem } from './problem';
 import { keepTurn } from './turns';
@@ -81,7 +81,7 @@ export async function readJson(gateway: Gateway, ctx: Context): Promise<unknown>
 /** Checks a part of a request against its schema, or answers 400. */
 export function parsed<T>(schema: z.ZodType<T>, value: unknown, hint?: string): T {
   const { data, error } = schema.safeParse(value);
-  if (error) throw badRequest(`${describeIssues(error).slice(0, 10).join('; ')}.`, hint);
+  if (error) throw badRequest(sumUpIssues(error), hint);
   return data;
 }
 

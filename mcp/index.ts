@@ -1,11 +1,18 @@
-import { createMcpHandler, McpServer, type McpHttpHandler } from '@modelcontextprotocol/server';
+import {
+  createMcpHandler,
+  McpServer,
+  type McpHttpHandler,
+  type StandardSchemaWithJSON,
+} from '@modelcontextprotocol/server';
 import { serveStdio, type StdioServerHandle } from '@modelcontextprotocol/server/stdio';
-import { Trunkline, TrunklineError, type ClientOptions } from '../client';
+import { RefusedError, Trunkline, TrunklineError, type ClientOptions } from '../client';
 import { hasRole } from '../core/access';
+import { sumUpIssues } from '../core/issues';
+import { invalidRequest } from '../core/refusal';
 import { PROPOSAL_TOOLS } from './proposals';
 import { READ_TOOLS } from './reads';
 import { tellRefusal } from './refusals';
-import { LONGEST_ANSWER, NO_BASE, type Me } from './tool';
+import { LONGEST_ANSWER, NO_BASE, type Me, type Session, type Told, type Tool } from './tool';
 
 const TOOLS = { ...READ_TOOLS, ...PROPOSAL_TOOLS };
 
@@ -25,17 +32,29 @@ function instructionsFor(me: Me): string {
   ].join('\n');
 }
 
+/** The SDK lists this schema and lets any arguments through, since its own complaint would have no code. */
+function listedOnly({ input }: Tool): StandardSchemaWithJSON {
+  const { version, vendor, jsonSchema } = input['~standard'];
+  return { '~standard': { version, vendor, jsonSchema, validate: (value) => ({ value }) } };
+}
+
+async function callTool(tool: Tool, session: Session, given: unknown): Promise<Told> {
+  const { data, error } = tool.input.safeParse(given);
+  if (error) throw new RefusedError(invalidRequest(sumUpIssues(error)));
+  return tool.run(session, data);
+}
+
 /** The tools that this token may use, whatever carries them. */
 function createMcpServer(client: ClientOptions, me: Me, version: string): McpServer {
   const options = { instructions: instructionsFor(me), capabilities: { tools: { listChanged: false } } };
   const server = new McpServer({ name: 'trunkline', version }, options);
   for (const [name, tool] of Object.entries(TOOLS)) {
     if (tool.roles && !tool.roles.some((role) => hasRole(me, role))) continue;
-    const { description, input: inputSchema, hints: annotations } = tool;
-    server.registerTool(name, { description, inputSchema, annotations }, async (input, { mcpReq }) => {
+    const listed = { description: tool.description, inputSchema: listedOnly(tool), annotations: tool.hints };
+    server.registerTool(name, listed, async (input, { mcpReq }) => {
       const api = new Trunkline({ ...client, signal: mcpReq.signal });
       let isError = false;
-      const { text, facts } = await tool.run({ api, me }, input).catch((error: unknown) => {
+      const { text, facts } = await callTool(tool, { api, me }, input).catch((error: unknown) => {
         if (!(error instanceof TrunklineError)) throw error;
         isError = true;
         return tellRefusal(error);

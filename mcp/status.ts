@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { textOf, type Answer, type Item, type Trunkline } from '../client';
+import { ZERO } from '../core/oid';
 import { NEXT_STEPS } from './refusals';
 import { clip, countFitting, lines, type Session, type Told } from './tool';
 
@@ -78,7 +79,8 @@ async function failedCheck(
 ): Promise<{ name: string; logEnd: string } | undefined> {
   if (refusal?.code !== 'CHECK_FAILED') return undefined;
   const [run] = (await api.call('GET /runs', { query: { proposal: id, state: 'failed', limit: 1 } })).items;
-  if (!run) return undefined;
+  // A run's subject is withheld from a token that may not read its log.
+  if (!run || run.subject === ZERO) return undefined;
   let logEnd = '';
   for await (const piece of textOf(await api.open('GET /runs/:id/log', { params: { id: run.id } }))) {
     logEnd = (logEnd + piece).slice(-LOG_END);

@@ -1,6 +1,7 @@
 import { deny } from '../../core/access';
 import { pageOf } from '../../core/api/contract';
 import type { POLICY_API } from '../../core/api/policy';
+import { sumUpIssues } from '../../core/issues';
 import { peopleIn } from '../../core/policy/document';
 import { policyWarnings } from '../../core/policy/people';
 import { statementSchema, type Statement } from '../../core/policy/statement';
@@ -10,7 +11,6 @@ import { findPoliciesAround, listPolicyVersions } from '../../db/policy';
 import { findStrangers } from '../../db/tokens';
 import { submitAttestation } from '../../monorepo/policy/attestations';
 import { setPolicy } from '../../monorepo/policy/facts';
-import { describeIssues } from '../../runtime/settings/document';
 import { requireAdmin } from '../auth';
 import { badRequest, orProblem } from '../problem';
 import { requireProposal } from './proposals';
@@ -24,7 +24,7 @@ function parseStatement(statement: string, proposalId: number): Statement {
     throw badRequest('statement: takes JSON, as the text that was signed.');
   }
   const { data, error } = statementSchema.safeParse(value);
-  if (error) throw badRequest(`statement: ${describeIssues(error).join('; ')}.`);
+  if (error) throw badRequest(`statement: ${sumUpIssues(error)}`);
   if (data.proposal !== proposalId)
     throw badRequest(`statement: is about proposal ${data.proposal}, not ${proposalId}.`);
   return data;

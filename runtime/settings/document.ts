@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { readFileSync } from 'node:fs';
 import { LineCounter, parseDocument, visit } from 'yaml';
 import type { z } from 'zod';
+import { describeIssues } from '../../core/issues';
 import { UserError } from '../../core/user-error';
 import { messageOf } from '../files';
 
@@ -56,15 +57,6 @@ export function overlay(...layers: Tree[]): Tree {
     merged[key] = isTree(value) ? overlay(isTree(below) ? below : {}, value) : value;
   }
   return merged;
-}
-
-/** Each issue as "key: what it takes". */
-export function describeIssues(error: z.ZodError): string[] {
-  return error.issues.flatMap((issue) => {
-    const keyOf = (...more: string[]): string => [...issue.path.map(String), ...more].join('.');
-    if (issue.code === 'unrecognized_keys') return issue.keys.map((key) => `${keyOf(key)}: unknown key`);
-    return [issue.path.length > 0 ? `${keyOf()}: ${issue.message}` : issue.message];
-  });
 }
 
 export function validate<Schema extends z.ZodType>(schema: Schema, value: Tree, what: string): z.output<Schema> {

@@ -87,6 +87,15 @@ test("a tool keeps to the token's roles and paths, and refuses with a code and a
   expect((await admin.call('finish_proposal', { proposal, action: 'land' })).state).toBe('landed');
 });
 
+test("arguments that do not fit a tool's schema are refused like any other request", async () => {
+  const agent = await connect(server, 'agent');
+  const refused = await agent.call('read_file', { file: '/own/file' });
+  expect(refused).toMatchObject({ isError: true, code: 'INVALID_REQUEST' });
+  expect(refused.said).toMatch(/^INVALID_REQUEST: path: .*; file: unknown key\.\nNext: Mend the argument/);
+  const { inputSchema } = (await agent.client.listTools()).tools.find(({ name }) => name === 'read_file');
+  expect(inputSchema).toMatchObject({ required: ['path'], additionalProperties: false });
+});
+
 test('an agent lands a large file under its lease, and reads all of it back in short answers', async () => {
   const { call } = await connect(server, 'agent', 'http', { versionNegotiation: { mode: 'auto' } });
   const { lease, fence } = await call('lease', { action: 'take', path: '/own', exclusive: true });

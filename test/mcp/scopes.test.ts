@@ -1,5 +1,6 @@
 import { setPolicy } from '../proposals/support';
 import { useServer } from '../support';
+import { checked } from '../trains/support';
 import { connect } from './support';
 
 const server = useServer({
@@ -52,4 +53,18 @@ test('no tool shows anything from outside the read paths, and inside them the wh
   expect((await agent.call('diff', { proposal })).total).toBe(2);
   await admin.call('review', { proposal, head, decision: 'approve' });
   expect((await agent.call('get_proposal', { proposal, waitSeconds: 50 })).state).toBe('landed');
+});
+
+test('an agent is told that a check failed, though it may not read the log', async () => {
+  const runner = await checked(server, '/open/a/tested', { inputs: ['/elsewhere'] });
+  const agent = await connect(server, 'agent');
+  const { commit: base } = await agent.call('list_files', { path: '/open' });
+  const files = [{ path: '/open/a/tested/new', content: 'new' }];
+  const { proposal, head } = await agent.call('propose', { message: 'Add', base, files });
+  await (await connect(server, 'admin')).call('review', { proposal, head, decision: 'approve' });
+  await runner.end(await runner.take(), 1, 'marked output');
+
+  const failed = await agent.call('get_proposal', { proposal, waitSeconds: 50 });
+  expect(failed).toMatchObject({ state: 'rejected', code: 'CHECK_FAILED', isError: false });
+  expect(failed.said).not.toContain('marked');
 });
