@@ -143,6 +143,8 @@ const OPTION = /^(?:(draft|wait|stack|new)|(proposal|fence|draft)=((?<=draft=)ke
 export function parsePushOptions(given: string[], allowed: (keyof PushOptions)[]): PushOptions | Refusal {
   const options: PushOptions = {};
   for (const option of given) {
+    // A clone's push.pushOption sends `stack` with every push, even one that proposes nothing.
+    if (option === 'stack' && !allowed.includes(option)) continue;
     const [, flag, key, value] = OPTION.exec(option) ?? [];
     const name = allowed.find((candidate) => candidate === (flag ?? key));
     if (!name) {

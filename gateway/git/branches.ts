@@ -25,11 +25,7 @@ export async function pushBranches(push: IncomingPush, standing: Standing): Prom
   if (branch?.isProtected && command.newId !== ZERO && repo.settings.pushPolicy === 'review') {
     return pushProposal(push, command, undefined, branch);
   }
-  // A clone's push.pushOption sends `stack` with every push, and here it has nothing to do.
-  const options = parsePushOptions(
-    push.options.filter((option) => option !== 'stack'),
-    ['fence'],
-  );
+  const options = parsePushOptions(push.options, ['fence']);
   if (isRefusal(options)) return options;
   return answerWith(push, await storePack(push, 'strict', (db) => recordBranchPush(repo, db, push, options.fence)));
 }

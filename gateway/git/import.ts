@@ -18,10 +18,7 @@ const NO_DELETION = refusal(
 /** `git push origin 'refs/tags/*:refs/import/tags/*' 'refs/heads/*:refs/import/heads/*'` */
 export async function importRefs(push: IncomingPush): Promise<Refusal | undefined> {
   const { repo, path, requester, commands } = push;
-  const options = parsePushOptions(
-    push.options.filter((option) => option !== 'stack'),
-    [],
-  );
+  const options = parsePushOptions(push.options, []);
   const refused = isRefusal(options) ? options : deny(requester, 'admin', path);
   if (refused) return refused;
   if (commands.some(({ newId }) => newId === ZERO)) return NO_DELETION;

@@ -123,11 +123,7 @@ async function pushDirectly(
   command: RefCommand,
 ): Promise<Refusal | undefined> {
   const { repo, path, requester } = push;
-  // A clone's push.pushOption sends `stack` with every push, and here it has nothing to do.
-  const options = parsePushOptions(
-    push.options.filter((option) => option !== 'stack'),
-    ['fence'],
-  );
+  const options = parsePushOptions(push.options, ['fence']);
   if (isRefusal(options)) return options;
   const refused = kind === 'push' ? (rootPush(path) ?? deny(requester, 'push', path)) : deny(requester, 'admin', path);
   if (refused) return refused;

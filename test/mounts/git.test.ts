@@ -72,6 +72,13 @@ test('a ref named X-PACK can be pushed, and deleted with no pack at all', async 
   expect(await clone.git('ls-remote', 'origin')).not.toContain('X-PACK');
 });
 
+test('a clone that stacks its proposals can push to a mount too', async () => {
+  const clone = await server.seed('/third-party/stacking', { a: '1' });
+  await clone.git('config', 'push.pushOption', 'stack');
+  await clone.push('HEAD:refs/heads/side');
+  expect(await clone.git('ls-remote', 'origin')).toContain('refs/heads/side');
+});
+
 test('refs that no clone could hold together are refused, and the rest of that push with them', async () => {
   const clone = await server.seed('/third-party/clash', { a: '1' });
   await clone.push('HEAD:refs/heads/fix/one');
