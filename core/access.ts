@@ -1,11 +1,12 @@
 import type { Oid } from './oid';
-import { covers, type RepoPath } from './paths';
+import { covers, overlaps, type RepoPath } from './paths';
 import { refusal, type Refusal } from './refusal';
 
 export const ROLES = ['push', 'review', 'worktree', 'runner', 'admin'] as const;
 export const TOKEN_KINDS = ['user', 'agent', 'service'] as const;
 export const TOKEN_NAME = /^[A-Za-z0-9][\w.@-]{0,63}$/;
-export const GROUP_HELP = 'takes up to 64 letters, digits and . _ @ -, with no @ in front';
+export const NAME_HELP = 'takes up to 64 letters, digits and . _ @ -';
+export const GROUP_HELP = `${NAME_HELP}, with no @ in front`;
 
 export type Role = (typeof ROLES)[number];
 
@@ -47,8 +48,8 @@ export function deny(requester: Requester, role: Role, path?: RepoPath): Refusal
 
 /** A token for a directory further down may propose at `path` too, since its change can stay inside its own paths. */
 export function denyProposer(requester: Requester, path: RepoPath): Refusal | undefined {
-  const overlaps = requester.paths.some((scope) => covers(scope, path) || covers(path, scope));
-  return overlaps ? undefined : outOfScope(requester, path);
+  const isNear = requester.paths.some((scope) => overlaps(scope, path));
+  return isNear ? undefined : outOfScope(requester, path);
 }
 
 export function outOfScope(requester: Requester, path: string): Refusal {

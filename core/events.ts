@@ -5,7 +5,7 @@ import type { Statement } from './policy/statement';
 import type { Candidate, Provenance } from './proposals/rules';
 import type { Refusal } from './refusal';
 import type { Sighting } from './secrets';
-import { covers, type RepoPath } from './paths';
+import { overlaps, type RepoPath } from './paths';
 
 /** Declares the fields that a type of event has in its `data`. It has no value at run time. */
 const fields = <Data>(): Data | undefined => undefined;
@@ -95,8 +95,7 @@ export const TYPE_PATTERN_HELP = `takes a type such as repo.push, or one of ${NO
 export function matches({ types, paths }: EventFilter, { type, data: { path } }: NumberedEvent): boolean {
   const isType = (pattern: string): boolean =>
     pattern.endsWith('*') ? type.startsWith(pattern.slice(0, -1)) : type === pattern;
-  const overlaps = (wanted: RepoPath): boolean => covers(wanted, path) || covers(path, wanted);
-  return (types?.some(isType) ?? true) && (paths?.some(overlaps) ?? true);
+  return (types?.some(isType) ?? true) && (paths?.some((wanted) => overlaps(wanted, path)) ?? true);
 }
 
 /** How one activity's stretch of background work ended: nothing is left, or it goes on after a pause. */

@@ -58,6 +58,11 @@ export function covers(scope: RepoPath, path: RepoPath): boolean {
   return scope === ROOT || path === scope || path.startsWith(`${scope}/`);
 }
 
+/** Whether one lies at or inside the other. */
+export function overlaps(one: RepoPath, other: RepoPath): boolean {
+  return covers(one, other) || covers(other, one);
+}
+
 export function isBelow(parent: RepoPath, path: RepoPath): boolean {
   return path !== parent && covers(parent, path);
 }

@@ -1,14 +1,15 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { deflateSync, inflateSync } from 'node:zlib';
+import { inflateSync } from 'node:zlib';
 import { EMPTY_TREE, type Oid } from '../core/oid';
 import { inOwnName } from '../core/provenance';
 import type { Refusal } from '../core/refusal';
 import type { ByteString } from '../core/text';
 import { encodeCommit } from './commit';
+import { writeLoose } from './loose';
 import { checkOutAttributes, type AttributesFile } from './merge-attributes';
 import type { Sides } from './merge-trees';
-import { Drafts, headerOf } from './object';
+import { Drafts } from './object';
 import { GitError } from './process';
 import type { ObjectStore } from './store';
 import { entriesOf } from './tree';
@@ -70,13 +71,6 @@ export function fullMerge(
     keepReached(made, drafts, tree);
     return result.exitCode === CONFLICTED ? { conflicts, marked: tree } : { tree };
   });
-}
-
-function writeLoose(area: string, { objects }: Drafts): void {
-  for (const [id, object] of objects) {
-    mkdirSync(join(area, id.slice(0, 2)), { recursive: true });
-    writeFileSync(join(area, id.slice(0, 2), id.slice(2)), deflateSync(Buffer.concat([headerOf(object), object.body])));
-  }
 }
 
 function takeTreesAndBlobs(area: string, drafts: Drafts): void {

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { deflateSync } from 'node:zlib';
 import { ZERO, type Oid } from '../core/oid';
 
 export type ObjectType = 'commit' | 'tree' | 'blob' | 'tag';
@@ -28,7 +29,7 @@ export async function readBody(objects: ObjectReader, id: Oid, type: ObjectType)
   return object.body;
 }
 
-export function headerOf({ type, body }: GitObject): Buffer {
+function headerOf({ type, body }: GitObject): Buffer {
   return Buffer.from(`${type} ${body.length}\0`);
 }
 
@@ -60,4 +61,9 @@ export class Drafts implements ObjectReader {
   adopt(other: Drafts): void {
     for (const [id, object] of other.objects) this.objects.set(id, object);
   }
+}
+
+/** The content of an object's own file. */
+export function encodeLoose(object: GitObject): Buffer {
+  return deflateSync(Buffer.concat([headerOf(object), object.body]), { level: 1 });
 }

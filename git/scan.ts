@@ -1,7 +1,5 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { deflateSync } from 'node:zlib';
-import { headerOf, type Drafts } from './object';
+import { writeLoose } from './loose';
+import type { Drafts } from './object';
 import { GitError, startGit, type GitOptions } from './process';
 import type { ObjectStore } from './store';
 import { alternatesOf } from './unpackers';
@@ -30,11 +28,7 @@ export function scanGit(
   return store.lanes.scans.run(() => {
     if (!drafts) return scan(store, args, options, take);
     return store.withScratch((area) => {
-      for (const [id, object] of drafts.objects) {
-        mkdirSync(join(area, id.slice(0, 2)), { recursive: true });
-        const loose = deflateSync(Buffer.concat([headerOf(object), object.body]), { level: 1 });
-        writeFileSync(join(area, id.slice(0, 2), id.slice(2)), loose);
-      }
+      writeLoose(area, drafts);
       const env = { GIT_OBJECT_DIRECTORY: area, GIT_ALTERNATE_OBJECT_DIRECTORIES: alternatesOf(store.gitDir) };
       return scan(store, args, { ...options, env: { ...options.env, ...env } }, take);
     });

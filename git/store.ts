@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { deflateSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
 import type { Oid } from '../core/oid';
 import { hasCode } from '../runtime/files';
@@ -12,7 +11,7 @@ import { CloneCache } from './clone-cache';
 import { forgetBriefs } from './commit';
 import { install, type Arrival } from './durable';
 import { createLanes, type Lanes } from './lanes';
-import { headerOf, type Drafts, type GitObject, type ObjectReader } from './object';
+import { encodeLoose, type Drafts, type GitObject, type ObjectReader } from './object';
 import { encodePack } from './pack';
 import { runGit, tryGit, type GitInput, type GitOptions, type GitResult } from './process';
 import { Unpackers } from './unpackers';
@@ -107,7 +106,7 @@ export class ObjectStore implements ObjectReader {
       for (const [id, object] of drafts.objects) {
         const from = `${prefix}-${id}`;
         arrivals.push({ from, name: `${id.slice(0, 2)}/${id.slice(2)}` });
-        writeFileSync(from, deflateSync(Buffer.concat([headerOf(object), object.body]), { level: 1 }), { mode: 0o444 });
+        writeFileSync(from, encodeLoose(object), { mode: 0o444 });
       }
       await install(this.objectsDir, arrivals);
     } catch (error) {

@@ -4,6 +4,7 @@ import { chmod, copyFile, lstat, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import { LONGEST_POINTER_BYTES, parsePointer } from '../core/lfs';
 import { printable, type ByteString } from '../core/text';
 
 /** The server that a runner fetches from. */
@@ -14,8 +15,6 @@ export interface Origin {
 
 /** For `git grep`: a file without such a line is no pointer. */
 export const POINTER_LINE = '^oid sha256:[0-9a-f]{64}';
-const POINTER = /^version https:\/\/git-lfs\.github\.com\/spec\/v1\r?\noid sha256:([0-9a-f]{64})\r?\nsize \d+\s*$/;
-const MAX_POINTER_BYTES = 1024;
 const DOWNLOADS_AT_ONCE = 4;
 
 function blobIdOf(content: ByteString): string {
@@ -58,9 +57,9 @@ export async function fillLfsFiles(
   async function fill(name: ByteString): Promise<void> {
     const file = Buffer.concat([Buffer.from(`${checkout}/`), Buffer.from(name, 'latin1')]);
     const found = await lstat(file);
-    if (!found.isFile() || found.size > MAX_POINTER_BYTES) return;
+    if (!found.isFile() || found.size > LONGEST_POINTER_BYTES) return;
     const text = await readFile(file, 'latin1');
-    const [, oid] = POINTER.exec(text) ?? [];
+    const oid = parsePointer(text)?.oid;
     // The server judges who may commit a pointer. It has not judged one that only a checkout's conversions have made.
     if (oid === undefined || ![text, text.replaceAll('\r', '')].some((one) => blobs.has(blobIdOf(one)))) return;
     const cached = join(cache, oid);

@@ -64,7 +64,9 @@ export class Link {
     const { signal } = attempt;
     const timer = setTimeout(() => attempt.abort(), (waitSeconds + PATIENCE_SECONDS) * 1000);
     try {
-      return await call(new Trunkline({ ...this.origin, send: (url, request) => fetch(url, { ...request, signal }) }));
+      return await call(
+        new Trunkline({ ...this.origin, retries: 0, send: (url, request) => fetch(url, { ...request, signal }) }),
+      );
     } finally {
       clearTimeout(timer);
     }

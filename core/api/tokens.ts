@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { GROUP_HELP, ROLES, TOKEN_KINDS, TOKEN_NAME } from '../access';
+import { GROUP_HELP, NAME_HELP, ROLES, TOKEN_KINDS, TOKEN_NAME } from '../access';
 import { pageQuery, pageSchema, timestamp, type Contracts } from './contract';
 
 const DAY_SECONDS = 86_400;
 
-const name = z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -');
+const name = z.string().regex(TOKEN_NAME, NAME_HELP);
 const paths = z.array(z.string().min(1)).min(1).max(1000);
 const roles = z.array(z.enum(ROLES)).max(ROLES.length);
 const groups = z.array(z.string().regex(TOKEN_NAME, GROUP_HELP)).max(100);

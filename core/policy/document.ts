@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { TOKEN_NAME } from '../access';
+import { NAME_HELP, TOKEN_NAME } from '../access';
 import { NO_PATH_LIMITS, parseFilePath, type RepoPath } from '../paths';
 import { parsePublicKey } from './attestation';
 import { globProblem } from './glob';
@@ -8,7 +8,7 @@ import { isGroup } from './people';
 const LONGEST_LIST = 1000;
 const DAY_SECONDS = 86_400;
 
-const name = z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -');
+const name = z.string().regex(TOKEN_NAME, NAME_HELP);
 const names = z.array(name).min(1).max(LONGEST_LIST);
 const person = z
   .string()

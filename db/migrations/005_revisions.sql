@@ -18,19 +18,6 @@ CREATE INDEX proposals_parent ON proposals (parent_id) WHERE parent_id IS NOT NU
 UPDATE proposals SET authors = jsonb_build_array(jsonb_build_object('name', owner, 'kind', tokens.kind))
 FROM tokens WHERE tokens.name = owner;
 
--- `SELECT *` in a view is fixed when the view is made.
-DROP VIEW proposal_states;
-CREATE VIEW proposal_states AS
-SELECT proposals.*, integration.verdict->'refusal' AS refusal, CASE
-    WHEN stage <> 'active' THEN stage
-    WHEN integration.state = 'blocked' THEN 'blocked'
-    WHEN integration.state = 'failed' THEN 'rejected'
-    ELSE 'open'
-  END AS state
-FROM proposals LEFT JOIN LATERAL (
-  SELECT state, verdict FROM operations WHERE id = integration_id ORDER BY attempt DESC LIMIT 1
-) integration ON true;
-
 -- Every head that a proposal has had, numbered from 1. GC keeps those of an active proposal.
 CREATE TABLE proposal_revisions (
   proposal_id bigint NOT NULL REFERENCES proposals,

@@ -30,19 +30,6 @@ CREATE TRIGGER note_waits BEFORE UPDATE OF missing ON proposals FOR EACH ROW
   WHEN (NEW.missing <> '[]' OR OLD.waits <> '{}') EXECUTE FUNCTION note_waits();
 UPDATE proposals SET missing = missing WHERE stage = 'active';
 
--- `SELECT *` in a view is fixed when the view is made.
-DROP VIEW proposal_states;
-CREATE VIEW proposal_states AS
-SELECT proposals.*, integration.verdict->'refusal' AS refusal, CASE
-    WHEN stage <> 'active' THEN stage
-    WHEN integration.state = 'blocked' THEN 'blocked'
-    WHEN integration.state = 'failed' THEN 'rejected'
-    ELSE 'open'
-  END AS state
-FROM proposals LEFT JOIN LATERAL (
-  SELECT state, verdict FROM operations WHERE id = integration_id ORDER BY attempt DESC LIMIT 1
-) integration ON true;
-
 -- ==== Comments ====
 
 CREATE TABLE comments (

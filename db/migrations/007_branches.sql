@@ -45,6 +45,7 @@ ALTER TABLE proposals ADD branch text COLLATE "C";
 DROP INDEX proposals_topic;
 CREATE UNIQUE INDEX proposals_topic ON proposals (path, owner, topic, coalesce(branch, '')) WHERE stage = 'active';
 
+-- `SELECT *` in a view is fixed when the view is made.
 DROP VIEW proposal_states;
 CREATE VIEW proposal_states AS
 SELECT proposals.*, integration.verdict->'refusal' AS refusal, CASE

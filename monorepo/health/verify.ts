@@ -78,7 +78,7 @@ function describe({ kind, object, detail }: Damage): Finding {
 }
 
 /** Each row agrees with the object that it names, and each view and mount with the root (I3). */
-export async function checkRows(objects: ObjectReader, { views, mounts, refs }: Snapshot): Promise<Finding[]> {
+async function checkRows(objects: ObjectReader, { views, mounts, refs }: Snapshot): Promise<Finding[]> {
   const findings: Finding[] = [];
   const rootTree = await treeOf(objects, views.find(({ path }) => path === ROOT)?.commit ?? '');
   for (const view of views) {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { EventBody } from '../../core/events';
-import { covers, type RepoPath } from '../../core/paths';
+import { overlaps, type RepoPath } from '../../core/paths';
 import type { PolicyDocument } from '../../core/policy/document';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import { findProposalsFor } from '../../db/branches';
@@ -124,7 +124,7 @@ async function findOnMovedBranches({ db }: Monorepo, events: EventBody[]): Promi
 
 /** A busy trunk must not wake all that waits for a review, so a landing concerns only those that it can change. */
 function concerns({ type, data }: EventBody, blocked: Blocked): boolean {
-  const overlaps = (other: RepoPath): boolean => covers(data.path, other) || covers(other, data.path);
+  const isNear = (other: RepoPath): boolean => overlaps(data.path, other);
   const isAwaited = 'proposalId' in data && blocked.missing.some(({ proposalId }) => proposalId === data.proposalId);
   switch (type) {
     case 'branch.updated':
@@ -135,17 +135,17 @@ function concerns({ type, data }: EventBody, blocked: Blocked): boolean {
         blocked.commits.includes(data.requestedCommit) ||
         blocked.candidates.some(
           ({ path, checks, footprint = [path], isPredicted }) =>
-            checks.length > 0 && !isPredicted && footprint.some(overlaps),
+            checks.length > 0 && !isPredicted && footprint.some(isNear),
         )
       );
     case 'directory.moved':
       // Any proposal may have a candidate, a lease or a check's input there.
       return true;
     case 'policy.changed':
-      return overlaps(blocked.path) || blocked.missing.some(({ path }) => path === data.path);
+      return isNear(blocked.path) || blocked.missing.some(({ path }) => path === data.path);
     case 'lease.released':
     case 'lease.renewed':
-      return overlaps(blocked.path);
+      return isNear(blocked.path);
     case 'proposal.reviewed':
     case 'proposal.lifted':
       return isAwaited || blocked.commits.includes(data.head);

@@ -1,6 +1,6 @@
 import { readOnly } from '../../core/mounts';
 import type { Oid } from '../../core/oid';
-import { covers, namesOf, type RepoPath } from '../../core/paths';
+import { namesOf, overlaps, type RepoPath } from '../../core/paths';
 import type { Missing } from '../../core/policy/ruling';
 import { PROPOSAL_REF } from '../../core/proposals/rules';
 import { refusal, type Refusal } from '../../core/refusal';
@@ -68,7 +68,7 @@ export async function guardMounts(landing: Landing, rootTree: Oid): Promise<Refu
     (await subtreeAt(drafts, ledger.root.tree, namesOf(path))) !== (await subtreeAt(drafts, rootTree, namesOf(path)));
 
   // Nearly every landing is cleared here, with no query.
-  const inReach = covers(row.path, importDir) || covers(importDir, row.path);
+  const inReach = overlaps(row.path, importDir);
   if (row.change.type === 'mount' || !inReach || !(await changes(importDir))) return undefined;
   for (const { path } of await findMountsAround(tx, row.path)) if (await changes(path)) return readOnly(path);
   return undefined;

@@ -1,6 +1,6 @@
 import { fingerprint } from '../../core/ids';
 import type { Oid } from '../../core/oid';
-import { covers, namesOf, type RepoPath } from '../../core/paths';
+import { namesOf, overlaps, type RepoPath } from '../../core/paths';
 import type { ChangedFiles } from '../../core/policy/changed-files';
 import type { Policy } from '../../core/policy/document';
 import { deniedInHistory } from '../../core/policy/evaluate';
@@ -101,7 +101,7 @@ export async function studyUnder(
 /** Leaves out the policies that are there only for their checks' inputs, or for other rows of a round, and those that only turn branches on. */
 function overlapping(policies: Policy[], directory: RepoPath): Policy[] {
   const hasRules = ({ document }: Policy): boolean => Object.keys(document).some((key) => key !== 'branches');
-  return policies.filter((one) => (covers(one.path, directory) || covers(directory, one.path)) && hasRules(one));
+  return policies.filter((one) => overlaps(one.path, directory) && hasRules(one));
 }
 
 function keyOf(policies: Policy[], { path, before, after, commits }: Edit): string {

@@ -1,5 +1,5 @@
 import { deny, hasRole, inScope, outOfScope, type Requester } from '../../core/access';
-import { EMPTY_TREE, type Oid } from '../../core/oid';
+import type { Oid } from '../../core/oid';
 import type { RepoPath } from '../../core/paths';
 import {
   noSuchProposal,
@@ -14,11 +14,11 @@ import { fromBytes } from '../../core/text';
 import { SERVER_ACTOR } from '../../db/journal';
 import { endProposal, findAbandoned, lockProposals, saveProvenance, type Proposal } from '../../db/proposals/proposals';
 import type { Tx } from '../../db/sql';
-import { readCommit } from '../../git/commit';
 import type { Monorepo } from '../monorepo';
 import { newsOf, type News } from '../operations/news';
 import { changeFact } from '../policy/facts';
 import { changeOutside } from '../policy/scope';
+import { treeOf } from './compare';
 import { abortIntegration } from './request';
 
 /** Changes a proposal, provided that it is still active and at this head. */
@@ -58,8 +58,8 @@ export async function denyOutsider(
   proposal: Proposal,
 ): Promise<Refusal | undefined> {
   if (inScope(requester, proposal.path)) return undefined;
-  const before = proposal.base ? (await readCommit(store, proposal.base)).tree : EMPTY_TREE;
-  const after = (await readCommit(store, proposal.head)).tree;
+  const before = await treeOf(store, proposal.base);
+  const after = await treeOf(store, proposal.head);
   const outside =
     before === after ? proposal.path : await changeOutside(store, requester.paths, proposal.path, before, after);
   return outside ? outOfScope(requester, outside) : undefined;

@@ -149,7 +149,7 @@ export async function composeRevert(
   }
   const drafts = new Drafts(repo.store);
   const landed = await readCommit(drafts, step.newCommit);
-  const tree = step.oldCommit ? (await readCommit(drafts, step.oldCommit)).tree : EMPTY_TREE;
+  const tree = await treeOf(drafts, step.oldCommit);
   const wording = inOwnName(
     now(),
     `Revert "${subjectOf(landed)}"`,
@@ -166,7 +166,7 @@ const LONGEST_SEARCH = 10_000;
  * The parent of a commit that is made with no clone; none if it creates the directory. Reads answer with root commits,
  * so one of those stands for the view's newest commit with the same files: a merge asks no more of its base.
  */
-export async function parentFor(repo: Reading, path: RepoPath, base?: Oid): Promise<Oid | Refusal | undefined> {
+async function parentFor(repo: Reading, path: RepoPath, base?: Oid): Promise<Oid | Refusal | undefined> {
   const { store } = repo;
   const tip = (await openView(repo, path))?.commit;
   if (!base) return tip;

@@ -1,6 +1,6 @@
 import { commitOutOfScope, deny, inScope, outOfScope, tokenRevoked, type Requester } from '../../core/access';
 import type { StoredCommit } from '../../core/commit';
-import { EMPTY_TREE, type Oid } from '../../core/oid';
+import type { Oid } from '../../core/oid';
 import type { Verdict } from '../../core/operations';
 import type { RepoPath } from '../../core/paths';
 import {
@@ -100,7 +100,7 @@ export async function publicationStands(repo: Monorepo, db: Db, { verdict, reque
 }
 
 /** Whether a head's history is whole, within the limits, and changes only what its pusher may. */
-export async function verifyHead(
+async function verifyHead(
   repo: Monorepo,
   path: RepoPath,
   requester: string,
@@ -117,7 +117,7 @@ export async function verifyHead(
   const tip = await readCommit(store, head);
   const commits: StoredCommit[] = [];
   for (const id of lineage.commits) commits.push(await readBrief(store, id));
-  const before = lineage.base ? (await readCommit(store, lineage.base)).tree : EMPTY_TREE;
+  const before = await treeOf(store, lineage.base);
   const refused = deny(owner, 'push') ?? (await surveyChange(store, { path, before, after: tip.tree, commits }));
   if (refused) return refused;
 

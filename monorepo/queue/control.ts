@@ -32,7 +32,7 @@ const BYPASS = refusal(
   'An admin must find the cause, then run: trunkline queue clear-hard-stop',
 );
 
-export function sameTip(a: Tip, b: Tip): boolean {
+function sameTip(a: Tip, b: Tip): boolean {
   return a.commit === b.commit && a.tree === b.tree;
 }
 

@@ -12,7 +12,7 @@ import { readRootMark, saveMoves, swapRoot } from '../../db/views';
 import { DISK_FULL } from '../../git/ingest';
 import { Drafts } from '../../git/object';
 import { failpoint } from '../../runtime/failpoints';
-import { hasCode } from '../../runtime/files';
+import { isDiskFull } from '../../runtime/files';
 import { counter, histogram } from '../../runtime/metrics';
 import type { Monorepo } from '../monorepo';
 import { expectedRoot, hardStop } from './control';
@@ -173,6 +173,6 @@ function land<Type extends keyof Changes>(
 
 function blame(rows: Row[]): (error: unknown) => never {
   return (error) => {
-    throw new RowFault(rows, hasCode(error, 'ENOSPC', 'EDQUOT') ? DISK_FULL : SYSTEM_ERROR, error);
+    throw new RowFault(rows, isDiskFull(error) ? DISK_FULL : SYSTEM_ERROR, error);
   };
 }

@@ -1,5 +1,5 @@
 import { EMPTY_TREE, type Oid } from '../../core/oid';
-import { covers, namesOf, ROOT } from '../../core/paths';
+import { namesOf, overlaps, ROOT } from '../../core/paths';
 import type { MergeChange } from '../../core/queue';
 import { isRefusal } from '../../core/refusal';
 import { toBytes, type ByteString } from '../../core/text';
@@ -207,7 +207,7 @@ export class Predictor {
       const alone = await this.merge(start, other, []);
       if ('root' in alone && 'conflicts' in (await this.merge(alone.root, rider, [other]))) return other.id;
     }
-    const rival = suspects.at(-1) ?? others.findLast((other) => covers(path, other.path) || covers(other.path, path));
+    const rival = suspects.at(-1) ?? others.findLast((other) => overlaps(path, other.path));
     return rival?.id ?? null;
   }
 }

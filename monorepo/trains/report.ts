@@ -1,6 +1,6 @@
 import type { Item } from '../../core/api';
 import { failedCheck, passed, type Check as HealthCheck } from '../../core/health';
-import { covers, type RepoPath } from '../../core/paths';
+import { covers, overlaps, type RepoPath } from '../../core/paths';
 import type { Missing } from '../../core/policy/ruling';
 import { isLimited, readsAll } from '../../core/scopes';
 import { counted } from '../../core/text';
@@ -119,10 +119,7 @@ export async function describeTrains(repo: Reading, directory: RepoPath): Promis
   return policies
     .flatMap(checksOf)
     .filter(({ footprint }) => readsAll(repo.reader, footprint))
-    .filter(
-      ({ hasTrain, footprint }) =>
-        hasTrain && footprint.some((path) => covers(path, directory) || covers(directory, path)),
-    )
+    .filter(({ hasTrain, footprint }) => hasTrain && footprint.some((path) => overlaps(path, directory)))
     .flatMap((check) => {
       const { policy, rule, footprint, window, batch } = check;
       const jobs = check.run ? jobsFor(platform.runners, policy.path) : null;

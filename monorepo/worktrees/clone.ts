@@ -94,7 +94,7 @@ export async function setUpstream(git: PinnedGit, branch: string, base: string):
 }
 
 /** Fetches straight from the object store, which needs no credential. Gives the ref of the default branch. */
-export async function refreshClone(repo: Monorepo, git: PinnedGit, path: RepoPath): Promise<string> {
+async function refreshClone(repo: Monorepo, git: PinnedGit, path: RepoPath): Promise<string> {
   const [served, known] = await Promise.all([
     servedBranches(repo, path),
     git.lines('for-each-ref', '--format=%(objectname) %(refname)', TRACKING),
@@ -110,7 +110,7 @@ export async function refreshClone(repo: Monorepo, git: PinnedGit, path: RepoPat
   return trackingRef(served.head);
 }
 
-export async function fetchFrom(git: PinnedGit, remote: string, refspec: string): Promise<void> {
+async function fetchFrom(git: PinnedGit, remote: string, refspec: string): Promise<void> {
   const flags = ['--quiet', '--no-tags', '--no-prune', '--no-recurse-submodules', '--no-write-fetch-head', '--refmap='];
   // A partial clone fetches what it lacks with the `uploadpack` that its settings name, which `file` would let run.
   await git

@@ -1,6 +1,6 @@
 import { Webhook } from 'standardwebhooks';
 import { z } from 'zod';
-import { TOKEN_NAME } from '../../core/access';
+import { NAME_HELP, TOKEN_NAME } from '../../core/access';
 import { TYPE_PATTERN, TYPE_PATTERN_HELP } from '../../core/events';
 import { DAY_SECONDS, repoPath, seconds, secret, SECRET_REFERENCE } from './fields';
 
@@ -25,7 +25,7 @@ const signer = secret.transform((value, context): Webhook => {
 });
 
 const webhook = z.strictObject({
-  name: z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -'),
+  name: z.string().regex(TOKEN_NAME, NAME_HELP),
   url,
   secret: signer,
   // While a secret is being replaced, each delivery is signed with both.
@@ -45,7 +45,7 @@ function isPlainAddress(text: string): boolean {
 }
 
 const mirror = z.strictObject({
-  name: z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -'),
+  name: z.string().regex(TOKEN_NAME, NAME_HELP),
   path: repoPath.prefault('/'),
   url: z.string().refine(isPlainAddress, 'takes an http:// or https:// address, with no credentials and no query'),
   user: z

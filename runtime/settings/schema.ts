@@ -1,7 +1,7 @@
 import { availableParallelism, hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { GROUP_HELP, ROLES, TOKEN_KINDS, TOKEN_NAME } from '../../core/access';
+import { GROUP_HELP, NAME_HELP, ROLES, TOKEN_KINDS, TOKEN_NAME } from '../../core/access';
 import { ROOT } from '../../core/paths';
 import { judgeRights } from '../../core/scopes';
 import { eventSettings } from './events';
@@ -13,11 +13,11 @@ const origin = z
   .refine((text) => new URL(text).href === `${new URL(text).origin}/`, ORIGIN_HELP)
   .transform((text) => new URL(text).origin);
 
-export const lfsSettings = {
+const lfsSettings = {
   lfs: z.strictObject({ objectBytes: count(16 * GIB) }).prefault({}),
 };
 
-export const storageSettings = {
+const storageSettings = {
   storage: z
     .strictObject({
       graceSeconds: z.number().min(0).default(DAY_SECONDS),
@@ -36,7 +36,7 @@ const directory = z
   .min(1)
   .transform((path) => resolve(path));
 
-export const worktreeSettings = {
+const worktreeSettings = {
   worktrees: z
     .strictObject({
       roots: z.array(directory).default([]),
@@ -56,7 +56,7 @@ export const worktreeSettings = {
 
 const token = z
   .strictObject({
-    name: z.string().regex(TOKEN_NAME, 'takes up to 64 letters, digits and . _ @ -'),
+    name: z.string().regex(TOKEN_NAME, NAME_HELP),
     secret,
     kind: z.enum(TOKEN_KINDS).default('user'),
     paths: z.array(repoPath).min(1).optional(),
