@@ -11,24 +11,24 @@ import { smallMonorepo } from './arena';
 import { LonePair } from './lone';
 
 const MEMORY_SAMPLES = 100;
-/** Memory is compared between means over a tenth of the landings each, which end after these tenths. */
-const [EARLY, MIDDLE, LATE] = [2, 6, 10];
+const SAMPLES_IN_A_MEAN = 10;
 
-function describeMemory(samples: Usage[], landings: number): Omit<Result, 'samples'> {
-  const inATenth = MEMORY_SAMPLES / 10;
-  const meanTo = (tenths: number): Usage =>
-    shareOf(samples.slice((tenths - 1) * inATenth, tenths * inATenth), inATenth);
-  const after = (tenths: number): string => `after ${rounded((landings * tenths) / 10)}`;
+/** Compares memory at the end with memory after `earlyShare` of the samples. Each is a mean of the samples just before. */
+function describeMemory(samples: Usage[], landings: number, earlyShare: number, most: number): Omit<Result, 'samples'> {
+  const shares = [earlyShare, (earlyShare + 1) / 2, 1];
+  const meanTo = (share: number): Usage =>
+    shareOf(samples.slice(0, Math.round(share * samples.length)).slice(-SAMPLES_IN_A_MEAN), SAMPLES_IN_A_MEAN);
+  const after = (share: number): string => `after ${rounded(Math.round(landings * share))}`;
   const growth = (what: string, amountOf: (usage: Usage) => number): Figure => {
-    const [early, late] = [amountOf(meanTo(EARLY)), amountOf(meanTo(LATE))];
-    const measure = `memory of ${what} ${after(LATE)} landings, against ${after(EARLY)}`;
+    const [early, late] = [amountOf(meanTo(earlyShare)), amountOf(meanTo(1))];
+    const measure = `memory of ${what} ${after(1)} landings, against ${after(earlyShare)}`;
     const [measured, against] = [`${rounded(late)} MiB`, `${rounded(early)} MiB`];
-    return { measure, measured, against, value: late / early, unit: '×', target: ['at most', 1.2] };
+    return { measure, measured, against, value: late / early, unit: '×', target: ['at most', most] };
   };
-  const columns = Object.fromEntries([EARLY, MIDDLE, LATE].map((tenths) => [after(tenths), meanTo(tenths)]));
+  const columns = Object.fromEntries(shares.map((share) => [after(share), meanTo(share)]));
   return {
     figures: [growth('the server process', (usage) => usage[SERVER] ?? NaN), growth('it and its services', whole)],
-    tables: [usageTable('MiB of memory as landings add up', columns)],
+    tables: [usageTable(`MiB of memory over ${rounded(landings)} landings`, columns)],
   };
 }
 
@@ -69,7 +69,7 @@ export async function history({ landings, lonePushes, senders }: Sizes): Promise
   await checkLanded(baseline, pair.pushers[1].marks);
   await checkLanded(trunkline, [...prebuilt.marks, ...pair.pushers[0].marks]);
 
-  const { figures, tables = [] } = describeMemory(memory, landings);
+  const { figures, tables = [] } = describeMemory(memory, landings, 0.2, 1.2);
   return {
     figures: [
       timeRatio(
@@ -85,4 +85,16 @@ export async function history({ landings, lonePushes, senders }: Sizes): Promise
     tables: [...tables, usageTable('Milliseconds of CPU for each landing with no git clients', { Trunkline: cpuMs })],
     samples: { early, late, baselineEarly, baselineLate, memory, cpuMs, metrics },
   };
+}
+
+/** Three times as many landings as `history`, to see whether memory levels off. */
+export async function endurance({ landings, senders }: Sizes): Promise<Result> {
+  const trunkline = await startTrunkline(await smallMonorepo());
+  const prebuilt = new PrebuiltPushes(trunkline.server, senders);
+  const memory: Usage[] = [];
+  await prebuilt.land(3 * landings, () => {
+    if (prebuilt.marks.length % (landings / MEMORY_SAMPLES) === 0) memory.push(memoryUsage(trunkline.pid));
+  });
+  await checkLanded(trunkline, prebuilt.marks);
+  return { ...describeMemory(memory, 3 * landings, 1 / 3, 1.05), samples: { memory } };
 }

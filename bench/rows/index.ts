@@ -8,7 +8,7 @@ import { deepHistory } from './deep';
 import { failover } from './failover';
 import { fleet } from './fleet';
 import { againstGitea } from './gitea';
-import { history } from './history';
+import { endurance, history } from './history';
 import { inbox } from './inbox';
 import { lonePush } from './lone';
 import { memoryAtLimits } from './memory';
@@ -65,6 +65,7 @@ export const SEPARATE_ROWS: Rows<Sizes> = {
   secrets: denyingSecrets,
   purge: purging,
   history,
+  endurance,
   'train-fleet': fleet,
   'stall-trees': sharedTrees,
   'stall-views': manyViews,

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { pageQuery, pageSchema, timestamp, type Contracts } from './contract';
-import { landingOptions, outcomeSchema } from './proposals';
+import { outcomeSchema } from './proposal-answers';
+import { landingOptions } from './proposals';
 
 const directory = z.string().default('/').describe('The directory whose clones get the branch.');
 const name = z.string().regex(/^[^\p{Cc}\p{Cs}]{1,250}$/u, "takes a branch's name");
