@@ -41,8 +41,16 @@ export function addLoginCommands(program: Command): void {
     .action(async (flags: ClientFlags) => {
       const api = connect(flags);
       const { url } = api.location;
-      print(flags, { url, ...(await api.call('GET /me')) }, ({ name, kind, roles, paths }) =>
-        fields({ server: url, name, kind, roles: roles.join(', '), paths: paths.join(', ') }),
+      print(flags, { url, ...(await api.call('GET /me')) }, ({ name, kind, roles, paths, readPaths, groups }) =>
+        fields({
+          server: url,
+          name,
+          kind,
+          roles: roles.join(', '),
+          paths: paths.join(', '),
+          reads: readPaths.join(', '),
+          groups: groups.join(', ') || undefined,
+        }),
       );
     });
 }

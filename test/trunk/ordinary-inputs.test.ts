@@ -88,7 +88,7 @@ test('a Latin-1 message reads rightly in the root, alone and within a squash', a
 
   const [rollUp, single] = (await (await server.clone('/')).git('log', '-2', '-z', '--format=%B')).split('\0');
   expect(single).toBe('Café\n');
-  expect(rollUp).toContain('    Crème\n');
+  expect(rollUp).toContain('    Crème (Test Author');
   expect(await (await server.clone('/latin')).git('log', '-1', '--format=%B')).toMatch(/文档[^]*Crème/);
 });
 
