@@ -53,11 +53,12 @@ export function denyProposer(requester: Requester, path: RepoPath): Refusal | un
 }
 
 export function outOfScope(requester: Requester, path: string): Refusal {
-  return refusal(
+  const reason = refusal(
     'OUT_OF_SCOPE',
     `Token ${requester.name} may not write to ${path}, only inside ${requester.paths.join(', ')}.`,
     'Work inside those paths, or ask an admin for a wider token: trunkline token create NAME --path PATH',
   );
+  return { ...reason, reveals: [path, ...requester.paths] };
 }
 
 /** The hint for a change that is not allowed, in a commit whose successor undoes it. */
@@ -67,8 +68,8 @@ export const STAYS_IN_HISTORY = [
 ];
 
 export function commitOutOfScope(requester: Requester, { commit, path }: { commit: Oid; path: string }): Refusal {
-  const { message } = outOfScope(requester, path);
-  return refusal('OUT_OF_SCOPE', `${message} Commit ${commit} does.`, ...STAYS_IN_HISTORY);
+  const { message, reveals } = outOfScope(requester, path);
+  return { ...refusal('OUT_OF_SCOPE', `${message} Commit ${commit} does.`, ...STAYS_IN_HISTORY), reveals };
 }
 
 export function tokenRevoked(name: string): Refusal {

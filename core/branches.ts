@@ -129,6 +129,6 @@ export function forBranch(branch: string | null | undefined, text: string): stri
     .replace(/(?<=conflicts with )main(?= in)|\bmain(?= has not moved| had this commit)/g, () => branch);
 }
 
-export function refusalForBranch(branch: string | null | undefined, { code, message, hint }: Refusal): Refusal {
-  return { code, message: forBranch(branch, message), hint: forBranch(branch, hint) };
+export function refusalForBranch(branch: string | null | undefined, reason: Refusal): Refusal {
+  return { ...reason, message: forBranch(branch, reason.message), hint: forBranch(branch, reason.hint) };
 }

@@ -25,13 +25,14 @@ export function denyRead(reader: Reader, path: string): Refusal | undefined {
   return reads(reader, path) ? undefined : mayNotRead(reader, path);
 }
 
-/** The same whether or not the path exists. */
+/** The same whether or not the path exists. It is repeated to the token, so it has to be one that the token gave. */
 export function mayNotRead(reader: Reader, path: string): Refusal {
-  return refusal(
+  const reason = refusal(
     'OUT_OF_SCOPE',
     `Token ${reader.name} may not read ${path}, only inside ${reader.readPaths.join(', ')}.`,
     'Work inside those paths, or ask an admin for a wider token: trunkline token create NAME --read PATH',
   );
+  return { ...reason, reveals: reader.readPaths };
 }
 
 /** What the two lists of paths both cover. */

@@ -19,6 +19,7 @@ const VEILED: Partial<Record<RefusalCode, [message: string, hint: string]>> = {
   CHECK_FAILED: [`A check ${UNREAD} failed.`, `Mend the change, and push again. ${ASK}`],
   CHECK_CANCELLED: [`A check ${UNREAD} was given up.`, ASK],
   DIRECTORY_MOVED: [`This directory has moved to a place ${UNREAD}.`, 'Ask an admin.'],
+  OUT_OF_SCOPE: [`A token's paths do not allow this, and the reason names a directory ${UNREAD}.`, ASK],
   POLICY_BLOCKED: [
     `This change needs a review or a check, under a policy ${UNREAD}.`,
     `Propose it, and it lands when it may: git push origin HEAD:${PROPOSAL_REF}`,

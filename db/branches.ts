@@ -103,10 +103,10 @@ export async function findRootOfTip(db: Db, path: RepoPath, commit: Oid): Promis
 }
 
 /** The policies that have moved away from below a directory, and left none in their former places. */
-export function findMovedPolicies(db: Db, directory: RepoPath): Promise<{ former: RepoPath; path: RepoPath }[]> {
+export function findMovedPolicies(db: Db, directory: RepoPath): Promise<{ former: RepoPath }[]> {
   return all(
     db,
-    sql`SELECT former, moved.path FROM redirects JOIN policies moved ON is_within(moved.path, target),
+    sql`SELECT former FROM redirects JOIN policies moved ON is_within(moved.path, target),
                moved_path(moved.path, target, redirects.path) former
         WHERE starts_with(redirects.path, rtrim(${directory}, '/') || '/') AND is_current AND document - 'branches' <> '{}'
           AND NOT EXISTS (SELECT FROM policies WHERE path = former AND is_current AND document <> '{}')`,

@@ -3,6 +3,7 @@ import type { Attempt } from '../operations';
 import type { RepoPath } from '../paths';
 import type { Missing } from '../policy/ruling';
 import { refusal, type Refusal } from '../refusal';
+import { mayNotRead, readsAll } from '../scopes';
 
 /** An admin's request to land a proposal without what it lacks. It is good for one attempt of one integration. */
 export interface Override extends Attempt {
@@ -24,9 +25,13 @@ export function denyOverride(
   { governed, missing }: { governed: { path: RepoPath }[]; missing: Missing[] },
 ): Refusal | undefined {
   const denied = [...governed, ...missing].map(({ path }) => deny(admin, 'admin', path)).find(Boolean);
+  // An override stands in for an approval, so it takes one who reads all that its approver would have to.
+  const unread = missing.some(({ kind, reveals = [] }) => kind === 'approval' && !readsAll(admin, reveals));
   // Passing these would land commits that are not the proposal's own, and that no policy has judged.
   const below = missing.find(({ kind }) => kind === 'parent' || kind === 'superseded');
   return (
-    denied ?? (below && refusal('POLICY_BLOCKED', `No override does away with ${below.message}.`, below.hint ?? ''))
+    denied ??
+    (unread ? mayNotRead(admin, 'all that a check with a network would run this change beside') : undefined) ??
+    (below && refusal('POLICY_BLOCKED', `No override does away with ${below.message}.`, below.hint ?? ''))
   );
 }

@@ -34,9 +34,10 @@ export async function guardMovedPolicies(
   );
   const bare = moved.find(({ former }) => changed.has(former));
   if (!bare) return undefined;
+  // It does not say where to, since a token that may not read there can be shown this.
   return refusal(
     'POLICY_DENIED',
-    `The policy of ${bare.former} has moved to ${bare.path}, so none would judge this change to ${branch}.`,
-    `An admin can set one at the old place too. To read it: trunkline policy show ${shellWord(bare.path)}`,
+    `The policy of ${bare.former} has moved with its directory, so none would judge this change to ${branch}.`,
+    `An admin can set one at the old place too: trunkline policy set ${shellWord(bare.former)} FILE`,
   );
 }

@@ -9,7 +9,7 @@ import { covers, parseFilePath, parsePath, ROOT, type RepoPath } from '../../cor
 import { headChanged, proposalEnded, type PublicationRequest, type Published } from '../../core/proposals/rules';
 import { invalidRequest, isRefusal, RefusedError, type Refusal } from '../../core/refusal';
 import type { RefusalCode } from '../../core/refusal-codes';
-import { denyRead, reads } from '../../core/scopes';
+import { denyRead, reads, type Reader } from '../../core/scopes';
 import { readsOperation } from '../../core/veil';
 import { findProtected } from '../../db/branches';
 import { findMountsAround } from '../../db/mounts';
@@ -129,8 +129,8 @@ export async function proposeRevert(
   const mayAsk = proposal?.owner === requester.name || hasRole(requester, 'review');
   const own = named && mayAsk ? named : await findOwnOperation(repo, requester, id);
   if (isRefusal(own)) return own;
-  // A proposal prints the ids of both its operations, and either will do.
-  const landing = (result?.integration && (await findLatestAttempt(repo.db, result.integration.operationId))) ?? own;
+  const landing = await landingOf(repo, requester, own);
+  if (isRefusal(landing)) return landing;
   const compose: ServerCommit['compose'] = () => composeRevert(repo, landing, requester.name);
   const target = await movedTo(repo.db, repo.store, landing.path);
   const path = target && reads(requester, target) ? target : landing.path;
@@ -145,16 +145,21 @@ export async function proposeBackport(
   { to, path, ...options }: LandingOptions & { to: string; path?: RepoPath },
 ): Promise<Progress | Refusal> {
   const named = await findLatestAttempt(repo.db, id);
-  if (!named || !readsOperation(caller.requester, named)) return NO_SUCH_OPERATION;
-  const integration =
-    named.verdict?.state === 'done' ? (named.verdict.result?.integration as Attempt | undefined) : undefined;
-  const landing = (integration && (await findLatestAttempt(repo.db, integration.operationId))) ?? named;
+  const landing = named ? await landingOf(repo, caller.requester, named) : NO_SUCH_OPERATION;
+  if (isRefusal(landing)) return landing;
   const denied = denyProposer(caller.requester, path ?? landing.path);
   const branch = denied ?? (await findBackportBranch({ ...repo, reader: caller.requester }, landing, to, path));
   if (isRefusal(branch)) return branch;
   const compose: ServerCommit['compose'] = () => composeBackport(repo, landing, branch, caller.requester);
   const asked = { backports: landing.operationId, to };
   return propose(repo, caller, { path: branch.path, branch, asked, compose }, options);
+}
+
+/** A proposal prints the ids of both its operations, and either will do. A move can leave the two in different places. */
+async function landingOf({ db }: Monorepo, reader: Reader, named: Operation): Promise<Operation | Refusal> {
+  const { integration } = (named.verdict?.state === 'done' && (named.verdict as Published).result) || {};
+  const landing = (integration && (await findLatestAttempt(db, integration.operationId))) ?? named;
+  return readsOperation(reader, named) && readsOperation(reader, landing) ? landing : NO_SUCH_OPERATION;
 }
 
 async function propose(

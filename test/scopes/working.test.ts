@@ -1,4 +1,4 @@
-import { filesOn, RELEASE, released } from '../branches/support';
+import { filesOn, pushBranch, RELEASE, released } from '../branches/support';
 import {
   commitAndPropose,
   commitByApi,
@@ -14,7 +14,7 @@ import { until } from '../support';
 import { checked, runsAt, untilPlanned } from '../trains/support';
 import { lfsCall, lfsObject, rawPushAs, upload } from './support';
 
-const { server, spawnRunner, logOf } = useRunners();
+const { server, spawnRunner, logOf } = useRunners({ allowOverride: true });
 
 let minted = 0;
 async function mint(readPaths: string[], roles = ['push'], more = {}) {
@@ -218,4 +218,60 @@ test("a browser's session and an MCP tool keep to their token's read paths", asy
   expect([(await browse('/lobby/sign')).body, (await browse('/cellar/safe')).status]).toEqual(['welcome', 403]);
   expect(await tool('/lobby/sign')).toContain('welcome');
   expect(await tool('/cellar/safe')).toContain('OUT_OF_SCOPE');
+});
+
+test.each([
+  ['the approval that guards a check with a network', '/online', '/online', ['/unseen/source'], 'network'],
+  ['a hidden policy, and is not told its name', '/used', '/unseen/user', ['/used'], 'may not read'],
+])('a limited admin cannot override %s', async (_, path, policy, inputs, words) => {
+  const as = (await mint([path], ['admin'])) as never;
+  await checked(server, policy, { inputs, network: policy === path });
+  const { id } = (await commitByApi(server, path, { change: 'change' }, { as })).body;
+
+  const { body } = await server.api('POST', `/proposals/${id}/integrate`, { override: 'Urgent' }, { as });
+
+  expect(body).toMatchObject({ code: 'OUT_OF_SCOPE', detail: expect.stringContaining(words) });
+  expect(JSON.stringify(body)).not.toContain('unseen');
+  expect((await proposalOf(server, id)).state).toBe('blocked');
+});
+
+test("a refusal that concerns another token does not list that token's other paths", async () => {
+  const as = (await mint(['/shared'], ['admin'])) as never;
+  const wide = await mint(['/'], ['push'], { paths: ['/shared/own', '/unseen'] });
+  await commitByApi(server, '/shared', { first: 'first' });
+  const theirs = await commitByApi(server, '/shared', { theirs: 'theirs' }, { as: wide as never });
+  const draft = await commitByApi(server, '/shared', { mine: 'mine' }, { as, draft: true });
+
+  const adopted = await server.api('POST', `/proposals/${draft.body.id}/adopt`, { owner: wide.name }, { as });
+  const shown = await ask(as, `/operations/${theirs.body.operationId}`);
+
+  expect(theirs.body.detail).toContain('/unseen');
+  expect([adopted.body.code, shown.body.refusal.code]).toEqual(['OUT_OF_SCOPE', 'OUT_OF_SCOPE']);
+  expect(JSON.stringify([adopted.body, shown.body])).not.toContain('unseen');
+});
+
+test('a revert, a backport or a push to a branch does not tell where a move has taken a directory', async () => {
+  const as = await mint(['/farm']);
+  await released(server, '/farm', {}, { 'barn/tool': 'tool', gate: 'gate' });
+  const [farm, clone] = [await server.clone('/farm', as), await server.clone('/farm/barn', as)];
+  await setPolicy(server, '/farm/barn', { approvals: { min: 1 } });
+  await commitAndPropose(clone, { more: 'more' });
+  const [{ id }] = (await ask(as, '/operations?path=/farm/barn&kind=publication')).body.items;
+  expect((await server.api('POST', '/moves', { from: '/farm/barn', to: '/unseen/barn', yes: true })).status).toBe(200);
+
+  const reverted = await server.api('POST', `/operations/${id}/revert`, {}, { as });
+  const backported = await server.api('POST', `/operations/${id}/backport`, { to: RELEASE }, { as });
+  await farm.commit({ 'barn/tool': 'mended' });
+  const pushed = await pushBranch(farm, RELEASE);
+
+  expect([reverted.status, backported.status, pushed.refusal]).toEqual([404, 404, 'POLICY_DENIED']);
+  expect(pushed.stderr).not.toContain('unseen');
+});
+
+test('a limited token is told what its own protected branch needs', async () => {
+  await released(server, '/reviewed', { approvals: { min: 1 } });
+  const clone = await server.clone('/reviewed', await mint(['/reviewed']));
+  await clone.commit({ fix: 'fix' });
+
+  expect((await pushBranch(clone, RELEASE)).stderr).toContain('1 approval, for /reviewed');
 });
