@@ -17,7 +17,7 @@ export interface Credential {
 }
 
 export interface Sighting extends Credential {
-  /** The commit that adds it, or the annotated tag. */
+  /** The commit that adds it, or the annotated tag, or the tree or blob that is tagged. */
   commit: Oid;
   /** From the root. Null for a message. */
   file: string | null;

@@ -17,6 +17,8 @@ export interface Arrivals {
   /** Children first. */
   commits: Oid[];
   tags: Oid[];
+  /** The trees and blobs that are tagged themselves, as a mount allows. */
+  contents: { id: Oid; type: 'tree' | 'blob' }[];
   /** The commits at which they end: those that were stored before, and those that the walk was told to stop at. */
   ends: Oid[];
   merges: number;
@@ -28,11 +30,11 @@ export async function walkArrivals(
   commands: RefCommand[],
   stops: ReadonlySet<Oid> = new Set(),
 ): Promise<Arrivals> {
-  const found: Arrivals = { commits: [], tags: [], ends: [], merges: 0 };
+  const found: Arrivals = { commits: [], tags: [], contents: [], ends: [], merges: 0 };
   const reached = new Set(commands.map(({ newId }) => newId).filter((id) => id !== ZERO));
   for (const id of reached) {
     await breathe();
-    // What is missing or is no commit is refused later, with a better reason.
+    // What is missing is refused later, with a better reason.
     const type = (await objects.info(id))?.type;
     if (type === 'commit' && (stops.has(id) || !objects.has(id))) {
       found.ends.push(id);
@@ -44,6 +46,8 @@ export async function walkArrivals(
     } else if (type === 'tag') {
       found.tags.push(id);
       reached.add(targetOfTag(await readBody(objects, id, type)));
+    } else if (type) {
+      found.contents.push({ id, type });
     }
   }
   return found;

@@ -88,7 +88,15 @@ export class SecretScan {
     await this.message(id, body.subarray(body.indexOf('\n\n') + 2));
   }
 
-  private async message(commit: Oid, content: Buffer): Promise<void> {
+  /** A tagged tree stands for the directory. A tagged blob has no name, so no glob allows it. */
+  async content({ id, type }: { id: Oid; type: 'tree' | 'blob' }): Promise<void> {
+    if (type === 'tree') return this.walk(id, [EMPTY_TREE], id, this.guards, toBytes(childOf(this.path, '')), 0);
+    const policy = this.guards[0]?.policy;
+    if (policy)
+      await this.file({ id, name: id }, [], { commit: id, file: childOf(this.path, '(a tagged blob)'), policy });
+  }
+
+  async message(commit: Oid, content: Buffer): Promise<void> {
     const policy = this.guards.find((guard) => covers(guard.policy, this.path))?.policy ?? this.covering;
     if (!policy) return;
     this.note(await findCredentials({ name: 'message', content, earlier: [] }, this.signal), {
@@ -131,7 +139,11 @@ export class SecretScan {
     }
   }
 
-  private async file({ id, name }: TreeEntry, earlierIds: Oid[], place: Place & { file: string }): Promise<void> {
+  private async file(
+    { id, name }: Pick<TreeEntry, 'id' | 'name'>,
+    earlierIds: Oid[],
+    place: Place & { file: string },
+  ): Promise<void> {
     const { objects, limits, signal } = this;
     if (earlierIds.includes(id) || !this.isFirst([id, name, earlierIds].join())) return;
     if ((await objects.sizeOf(id)) > limits.scanBytes)

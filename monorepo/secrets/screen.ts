@@ -10,7 +10,7 @@ import { findAccepted, findAcceptedTips, hasPurged } from '../../db/secrets';
 import type { Tx } from '../../db/sql';
 import type { Screen } from '../../git/ingest';
 import { MissingObjectError } from '../../git/object';
-import type { Quarantine } from '../../git/quarantine';
+import { Quarantine } from '../../git/quarantine';
 import type { Monorepo } from '../monorepo';
 import { writeNews } from '../operations/news';
 import { walkArrivals, type Offer } from './arrivals';
@@ -23,38 +23,54 @@ const NOT_WHOLE = refusal(
   'If your clone is shallow, complete it and push again: git fetch --unshallow',
 );
 
+type Search = (scan: SecretScan, signal: AbortSignal) => Promise<void>;
+
 /** `db` holds off GC. */
 export function screenFor(repo: Monorepo, db: Tx, offer: Offer): Screen {
   return async (objects) => {
-    const { path } = offer;
-    const [around, wasPurged] = await Promise.all([findPoliciesAround(db, [path]), hasPurged(db)]);
+    const [policies, wasPurged] = await Promise.all([findDenying(db, offer.path), hasPurged(db)]);
     const refused = wasPurged ? await denyPurged(repo, db, offer, objects) : undefined;
     if (refused) return refused;
-    const policies = around.filter(
-      (policy) => policy.document.denySecrets && (covers(policy.path, path) || covers(path, policy.path)),
-    );
-    return policies.length > 0 ? denySecrets(repo, db, offer, objects, policies) : undefined;
+    return denySecrets(repo, db, { ...offer, objects, policies }, async (scan, signal) => {
+      const { commits, tags, contents, ends } = await walkArrivals(objects, offer.commands);
+      for (const id of [...(await notAccepted(repo, db, offer.path, ends, signal)), ...commits.reverse()]) {
+        signal.throwIfAborted();
+        if (!scan.isFull) await scan.commit(id);
+      }
+      for (const id of tags) await scan.tag(id);
+      for (const tagged of contents) await scan.content(tagged);
+    });
   };
+}
+
+/** For the message of a tag that the server is asked to make, which comes in no pack. */
+export async function screenMessage(
+  repo: Monorepo,
+  db: Tx,
+  { commit, message, ...offer }: Omit<Offer, 'commands'> & { commit: Oid; message: string },
+): Promise<Refusal | undefined> {
+  const [objects, policies] = [await Quarantine.open(repo.store, '', []), await findDenying(db, offer.path)];
+  return denySecrets(repo, db, { ...offer, objects, policies }, (scan) => scan.message(commit, Buffer.from(message)));
+}
+
+async function findDenying(db: Tx, path: RepoPath): Promise<Policy[]> {
+  return (await findPoliciesAround(db, [path])).filter(
+    (policy) => policy.document.denySecrets && (covers(policy.path, path) || covers(path, policy.path)),
+  );
 }
 
 async function denySecrets(
   repo: Monorepo,
   db: Tx,
-  offer: Offer,
-  objects: Quarantine,
-  policies: Policy[],
+  { path, requester, objects, policies }: Omit<Offer, 'commands'> & { objects: Quarantine; policies: Policy[] },
+  search: Search,
 ): Promise<Refusal | undefined> {
-  const { path, requester } = offer;
+  if (policies.length === 0) return undefined;
   const { limits } = repo.settings;
   const signal = AbortSignal.timeout(Math.ceil(limits.scanSeconds * 1000));
   const scan = new SecretScan(objects, limits, path, policies, signal);
   try {
-    const { commits, tags, ends } = await walkArrivals(objects, offer.commands);
-    for (const id of [...(await notAccepted(repo, db, path, ends, signal)), ...commits.reverse()]) {
-      signal.throwIfAborted();
-      if (!scan.isFull) await scan.commit(id);
-    }
-    for (const id of tags) await scan.tag(id);
+    await search(scan, signal);
   } catch (error) {
     if (error instanceof RefusedError) return error.refusal;
     if (error instanceof MissingObjectError) return NOT_WHOLE;

@@ -17,6 +17,7 @@ import type { Monorepo } from '../monorepo';
 import { writeNews } from '../operations/news';
 import { findBranchRules } from '../policy/branches';
 import { isCommit } from '../reads/revision';
+import { screenMessage } from '../secrets/screen';
 import { openView } from '../views/open';
 import { landedTips } from '../views/refs';
 
@@ -85,6 +86,9 @@ export async function createTag(
   if (await findUnlanded(repo, path, [commit])) return notLanded(path, commit);
   return holdingOffGc(repo.uploadDb, async (db) => {
     if (!(await isCommit(repo, commit))) return notLanded(path, commit);
+    const { message } = wanted;
+    const secret = message && (await screenMessage(repo, db, { path, requester: requester.name, commit, message }));
+    if (secret) return secret;
     const ref = await storeTag(repo, requester, { ...wanted, commit });
     const tag = await describeTag(repo.store, path, ref);
     await failpoint('tag.stored');

@@ -108,6 +108,22 @@ test("API commits, imports, and a mount's branches and tags pass the same screen
   expect(await placesHolding(server, secret)).toEqual([]);
 });
 
+test("a tag made through the API, and a mount's tag of a file or a directory, are searched too", async () => {
+  const secret = MAKERS.npm();
+  await governed(server, '/tagged', DENY);
+  await setPolicy(server, '/third-party/keys', DENY);
+  const tag = (message: string) => server.api('POST', '/tags', { path: '/tagged', name: 'v1', message });
+  expect([(await tag(secret)).body.code, (await tag('One')).status]).toEqual(['SECRET_FOUND', 201]);
+
+  const source = await server.seed('/third-party/keys', { 'a.txt': 'a' });
+  await source.commit({ '.npmrc': secret });
+  for (const object of ['HEAD:.npmrc', 'HEAD^{tree}']) {
+    expect((await source.tryPush(`${await source.head(object)}:refs/tags/key`)).refusal).toBe('SECRET_FOUND');
+  }
+  await source.push(`${await source.head('HEAD:a.txt')}:refs/tags/key`);
+  expect(await placesHolding(server, secret)).toEqual([]);
+});
+
 test('a file that is too large to search is refused, unless the policy allows it', async () => {
   const clone = await governed(server, '/large', DENY);
   await clone.commit({ 'data.csv': 'x'.repeat(1_000_001) });
