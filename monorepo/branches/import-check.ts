@@ -13,6 +13,7 @@ import { findImportSource } from '../../db/views';
 import { readCommit } from '../../git/commit';
 import type { Monorepo } from '../monorepo';
 import { peelCommands } from '../mounts/check';
+import type { RefsPushed } from '../mounts/record';
 import { recordOperation, type Recorded } from '../operations/record';
 import { pushIdentity } from '../operations/requests';
 import { studyReplacement } from '../policy/study';
@@ -20,7 +21,6 @@ import { descends } from '../push/check';
 import { checkConnected } from '../push/survey';
 import { isTag } from '../tags/pushed';
 import { landedTips } from '../views/refs';
-import type { RefsPushed } from './record';
 import { isBranch, isCut, readStanding, type Standing } from './rules';
 
 /** `db` holds off GC, and the pack is stored. A repeat is judged afresh, since a policy may now take what was left. */

@@ -1,22 +1,15 @@
-import type { Requester } from '../../core/access';
-import type { RepoPath } from '../../core/paths';
 import { MAIN, type RefCommand } from '../../core/push';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { shellWord } from '../../core/text';
 import type { Db } from '../../db/sql';
 import type { Monorepo } from '../monorepo';
 import { peelCommands } from '../mounts/check';
+import type { RefsPushed } from '../mounts/record';
 import { mountPushStands, type MountRequest } from '../mounts/refs';
 import { recordOperation, type Recorded } from '../operations/record';
 import { pushIdentity } from '../operations/requests';
 import { isTag, judgePushedTags } from '../tags/pushed';
 import { isBranch, judgeBranches, judgeRoom, type Standing } from './rules';
-
-export interface RefsPushed {
-  path: RepoPath;
-  requester: Requester;
-  commands: RefCommand[];
-}
 
 export function isOnlyBranchesAndTags(commands: RefCommand[]): boolean {
   return commands.every((command) => command.ref !== MAIN && (isBranch(command) || isTag(command)));

@@ -11,7 +11,7 @@ import { pushIdentity } from '../operations/requests';
 import { peelCommands } from './check';
 import { mountPushStands, type MountRequest } from './refs';
 
-interface RefsPushed {
+export interface RefsPushed {
   path: RepoPath;
   requester: Requester;
   commands: RefCommand[];
