@@ -7,6 +7,9 @@ export const REMOVED = '***REMOVED***';
 export const SHORTEST_TEXT = 8;
 export const LONGEST_TEXT = 64 * 1024;
 
+/** An object's id as a word of its own. One inside a name or a path, as in `deploy-ID`, is part of that name. */
+export const NAMED_ID = /(?<=^|[\s"'`(=^]|\.\.)[0-9a-f]{40}(?![\w/@+-]|\.\w)/g;
+
 /** What a purge cannot reach. */
 export const OUT_OF_REACH = [
   "clones, managed worktrees and runners' checkouts",

@@ -20,7 +20,7 @@ export async function findAcceptedTips(db: Db, path: RepoPath): Promise<Oid[]> {
   return found.map(({ id }) => id);
 }
 
-/** An object that a purge has removed. */
+/** An object that a purge has removed. One of the type `lfs` has a SHA-256 for each id. */
 export interface Purged {
   id: Oid;
   type: string;
@@ -36,9 +36,13 @@ export function findPurged(db: Db, ids: Oid[]): Promise<Purged[]> {
   return all(db, sql`SELECT * FROM purged_objects WHERE id = ANY (${ids})`);
 }
 
+/** Git's objects alone. */
 export async function* pagesOfPurged(db: Db): AsyncGenerator<Purged[]> {
   for (let after: string | undefined = ''; after !== undefined;) {
-    const page: Purged[] = await all(db, sql`SELECT * FROM purged_objects WHERE id > ${after} ORDER BY id LIMIT 1000`);
+    const page: Purged[] = await all(
+      db,
+      sql`SELECT * FROM purged_objects WHERE id > ${after} AND type <> 'lfs' ORDER BY id LIMIT 1000`,
+    );
     yield page;
     after = page.at(-1)?.id;
   }

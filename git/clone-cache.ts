@@ -72,17 +72,21 @@ export class CloneCache {
     const flush = async (): Promise<void> => {
       const piece = Buffer.concat(held.splice(0));
       copied.isLost ||= copied.bytes > Math.min(this.mostBytes, this.room());
-      if (copied.isLost) return;
-      if (!copied.file) mkdirSync(this.directory, { recursive: true });
-      await (copied.file ??= await open(draft, 'w', 0o600)).appendFile(piece);
+      if (!copied.isLost) await copied.file?.appendFile(piece);
+    };
+    const begin = async (): Promise<void> => {
+      mkdirSync(this.directory, { recursive: true });
+      copied.file = await open(draft, 'w', 0o600);
     };
     try {
+      // Before git starts, so that `clear` also does away with an answer that git is still making.
+      await begin().catch(giveUp);
       const exit = await answer(async (chunk) => {
         held.push(chunk);
         const before = Math.floor(copied.bytes / LEAST_BYTES);
         if (Math.floor((copied.bytes += chunk.length) / LEAST_BYTES) > before) await flush().catch(giveUp);
       });
-      if (exit.exitCode !== 0 || !copied.file) return exit;
+      if (exit.exitCode !== 0 || !copied.file || copied.bytes < LEAST_BYTES) return exit;
       await flush().catch(giveUp);
       if (!copied.isLost) await this.install(copied.file, draft, key).catch(giveUp);
       return exit;

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { createReadStream, type ReadStream } from 'node:fs';
-import { mkdir, stat, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { createReadStream, existsSync, type ReadStream } from 'node:fs';
+import { mkdir, readdir, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import type { LfsObject } from '../core/lfs';
 import { refusal, type Refusal } from '../core/refusal';
 import { hasCode, isDiskFull, syncToDisk } from '../runtime/files';
@@ -11,7 +11,7 @@ import type { ObjectStore } from './store';
 
 export const LFS_OID = /^[0-9a-f]{64}$/;
 
-/** Large files, each stored once for the whole monorepo and never changed. */
+/** Large files, each stored once for the whole monorepo and never changed. Only a purge deletes one. */
 export class LfsStore {
   readonly directory: string;
 
@@ -31,6 +31,18 @@ export class LfsStore {
 
   read(oid: string, range?: { start: number; end: number }): ReadStream {
     return createReadStream(join(this.directory, nameOf(oid)), range);
+  }
+
+  async list(): Promise<string[]> {
+    const names = existsSync(this.directory) ? await readdir(this.directory, { recursive: true }) : [];
+    return names.map((name) => name.replace('/', '')).filter((oid) => LFS_OID.test(oid));
+  }
+
+  async delete(oid: string): Promise<void> {
+    if ((await this.sizeOf(oid)) === undefined) return;
+    const file = join(this.directory, nameOf(oid));
+    await rm(file, { force: true });
+    await syncToDisk(dirname(file));
   }
 
   /** Why an object of this size cannot be taken now, if it cannot. */

@@ -51,14 +51,16 @@ function listed(items: string[]): string {
 }
 
 function describe(report: Answer<'POST /purge'>): string {
-  const { dryRun, operationId, blobs, commits, tags, fileNames, refs, proposals, outOfReach } = report;
+  const { dryRun, operationId, blobs, commits, tags, lfsObjects, fileNames, refs, proposals, outOfReach } = report;
   const rows = Object.entries(report.rows).map(([table, count]) => `${count} in ${table}`);
   const cannot = ['Rotate the secret. A purge cannot reach:', ...outOfReach.map((place) => `  ${place}`)].join('\n');
-  if (blobs + commits + tags + rows.length === 0 && !operationId) return `Nothing on the server holds it.\n\n${cannot}`;
+  if (blobs + commits + tags + lfsObjects + rows.length === 0 && !operationId)
+    return `Nothing on the server holds it.\n\n${cannot}`;
   const summary = fields({
     [dryRun ? 'Would rewrite' : 'Rewrote']:
       `${counted(blobs, 'file version')}, ${counted(commits, 'commit')} and ${counted(tags, 'tag')}`,
     Files: listed(fileNames),
+    ...(lfsObjects > 0 && { LFS: counted(lfsObjects, 'object') }),
     Refs: listed(refs.map(({ path, ref }) => `${path} (${ref.replace(/^refs\/(heads\/)?/, '')})`)),
     Proposals: listed(proposals.map(String)),
     Rows: listed(rows),

@@ -27,6 +27,7 @@ export const SECRETS_API = {
       blobs: z.int(),
       commits: z.int(),
       tags: z.int(),
+      lfsObjects: z.int(),
       /** The first few names under which a rewritten blob was stored. */
       fileNames: z.array(z.string()),
       refs: z.array(z.object({ path: z.string(), ref: z.string(), oldId: z.string(), newId: z.string() })),

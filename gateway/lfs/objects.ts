@@ -5,6 +5,7 @@ import { refusal, type Refusal } from '../../core/refusal';
 import { REFUSALS } from '../../core/refusal-codes';
 import { isLimited, type Reader } from '../../core/scopes';
 import { placeLfs } from '../../db/scopes';
+import { findPurged } from '../../db/secrets';
 import { LFS_OID, LfsStore, wrongSize } from '../../git/lfs-store';
 import { findUnreadable, findUnrecorded, lfsMissing, pointerOf } from '../../monorepo/scopes/lfs';
 import { Problem } from '../problem';
@@ -108,7 +109,9 @@ export async function upload(call: LfsCall): Promise<object> {
   const refused = store.judgeSize(size) ?? (await store.write({ oid, size }, content));
   ctx.req.resume();
   if (refused) throw new Problem(refused);
-  if (isLimited(requester)) await placeLfs(repo.db, call.directory, [oid]);
+  // An old clone uploads what was purged before it pushes. Refusing that would keep it from the push's advice.
+  if ((await findPurged(repo.db, [oid])).length > 0) await store.delete(oid);
+  else if (isLimited(requester)) await placeLfs(repo.db, call.directory, [oid]);
   return { oid, size };
 }
 

@@ -11,6 +11,7 @@ import { DamageError } from '../storage/pack-index';
 import type { Lines } from '../storage/stream';
 import type { ObjectStore } from '../store';
 import { encodeTree, entriesOf, kindOf } from '../tree';
+import { LargeFiles } from './large-files';
 import { searchObjects, sortByType } from './search';
 import { namedBy, rewriteText } from './text';
 
@@ -41,6 +42,7 @@ const DIRECTORY = /^0*40000$/;
  */
 export class Rewriter {
   readonly replaced = new Map<Oid, Replacement>();
+  readonly largeFiles: LargeFiles;
   readonly fileNames = new Set<string>();
   /** Whether the text was in a file's name. */
   hasRenamed = false;
@@ -58,6 +60,7 @@ export class Rewriter {
   ) {
     this.reader = new CatFile(store.gitDir);
     this.drafts = new Drafts(store);
+    this.largeFiles = new LargeFiles(store, order);
   }
 
   readonly newIdOf = (id: Oid): Oid => {
@@ -67,18 +70,8 @@ export class Rewriter {
 
   /** Goes through more objects. Whatever they name must be among them, or have been gone through before. */
   async take(ids: Lines): Promise<void> {
-    const { leak, blob, signal } = this.order;
-    const options = { gitDir: this.store.gitDir, signal };
-    const sorted = await sortByType(options, ids);
-    if (blob === undefined) {
-      let count = 0;
-      for await (const { id, holdsLeak } of searchObjects(options, sorted.blob, leak)) {
-        if (holdsLeak) await this.replace(id, 'blob', leak.removeFromBytes((await this.read(id)).body));
-        await this.step(`searched ${++count} of ${sorted.blob.length} files`);
-      }
-    } else if (sorted.blob.includes(blob)) {
-      await this.replace(blob, 'blob', Buffer.from(`${REMOVED}\n`));
-    }
+    const sorted = await sortByType({ gitDir: this.store.gitDir, signal: this.order.signal }, ids);
+    await this.takeBlobs(sorted.blob);
     for (let start = 0; start < sorted.tree.length; start += TREES_AT_ONCE) {
       await Promise.all(sorted.tree.slice(start, start + TREES_AT_ONCE).flatMap((id) => this.judgeTree(id) ?? []));
       await this.step(`searched ${start} of ${sorted.tree.length} directories`);
@@ -90,6 +83,24 @@ export class Rewriter {
 
   close(): void {
     this.reader.close();
+  }
+
+  private async takeBlobs(ids: Oid[]): Promise<void> {
+    const { leak, blob, signal } = this.order;
+    const { largeFiles } = this;
+    const isHere = blob !== undefined && ids.includes(blob);
+    // An LFS object is uploaded before its pointer is pushed, so this finds all that these blobs point at.
+    if (blob === undefined) await largeFiles.search();
+    else if (isHere) await largeFiles.takeWhole((await this.read(blob)).body);
+    if (blob === undefined || largeFiles.replaced.size > 0) {
+      let count = 0;
+      for await (const { id, holdsLeak, start } of searchObjects({ gitDir: this.store.gitDir, signal }, ids, leak)) {
+        const clean = largeFiles.repoint(start) ?? (holdsLeak && leak.removeFromBytes((await this.read(id)).body));
+        if (clean) await this.replace(id, 'blob', clean);
+        await this.step(`searched ${++count} of ${ids.length} files`);
+      }
+    }
+    if (isHere && !this.replaced.has(blob)) await this.replace(blob, 'blob', Buffer.from(`${REMOVED}\n`));
   }
 
   /** Undefined if it has been judged already. */

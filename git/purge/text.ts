@@ -1,9 +1,8 @@
 // Commits and tags are rewritten as text, so that all else in them stays byte for byte, old quirks included.
 import type { Oid } from '../../core/oid';
-import type { Leak } from '../../core/purge';
+import { NAMED_ID, type Leak } from '../../core/purge';
 import type { ByteString } from '../../core/text';
 
-const ID = /\b[0-9a-f]{40}\b/g;
 const LINK = /^(tree|parent|object) ([0-9a-fA-F]{40})$/;
 /** A signature of the old bytes would no longer verify. */
 const SIGNED = /^(gpgsig|gpgsig-sha256|mergetag) /;
@@ -22,7 +21,7 @@ const namesCommits = (message: ByteString): boolean => /^Mono-[\w-]+: /m.test(me
 export function namedBy(body: Buffer): Oid[] {
   const { headers, message } = split(body);
   const links = headers.flatMap((header) => LINK.exec(header)?.[2]?.toLowerCase() ?? []);
-  return [...links, ...((namesCommits(message) && message.match(ID)) || [])];
+  return [...links, ...((namesCommits(message) && message.match(NAMED_ID)) || [])];
 }
 
 export function rewriteText(body: Buffer, leak: Leak, newIdOf: (id: Oid) => Oid): Buffer {
@@ -36,5 +35,5 @@ export function rewriteText(body: Buffer, leak: Leak, newIdOf: (id: Oid) => Oid)
       return header.replace(/(?<=^\S+ )[^<]*|(?<=<)[^>]*/g, (words) => leak.removeFrom(words));
     });
   const words = leak.removeFrom(headers[0]?.startsWith('object ') ? message.replace(TAG_SIGNATURE, '') : message);
-  return Buffer.from(kept.join('\n') + (namesCommits(message) ? words.replace(ID, newIdOf) : words), 'latin1');
+  return Buffer.from(kept.join('\n') + (namesCommits(message) ? words.replace(NAMED_ID, newIdOf) : words), 'latin1');
 }

@@ -3,6 +3,7 @@ import { nameOfBranch, parkedNotes, refusalForBranch } from '../../core/branches
 import { staleRef, type RefUpdate } from '../../core/mounts';
 import { ZERO } from '../../core/oid';
 import type { Done } from '../../core/operations';
+import { PURGED_MEANWHILE } from '../../core/purge';
 import type { BranchChange } from '../../core/queue';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { shellWord } from '../../core/text';
@@ -10,6 +11,7 @@ import { saveBranches } from '../../db/branches';
 import { findNamedRefs, saveRefUpdates } from '../../db/mounts';
 import { readAttempt } from '../../db/operations';
 import type { StoredRef } from '../../db/refs';
+import { findPurged } from '../../db/secrets';
 import { readBrief } from '../../git/commit';
 import { compareRefs, type MountRequest } from '../mounts/refs';
 import { asAudit, asEvent, type News } from '../operations/news';
@@ -49,6 +51,8 @@ export async function landBranches(landing: Landing<BranchChange>): Promise<Done
     isCut(standing, one) === one.ref in change.startRoots && !standing.existing.get(one.ref)?.isProtected;
   if (!pushed.every(isAsChecked)) return RULES_CHANGED;
 
+  const starts = Object.values(change.startRoots);
+  if (starts.length > 0 && (await findPurged(tx, starts)).length > 0) return PURGED_MEANWHILE;
   const deleted = updates.filter((one) => isTag(one) && one.newId === ZERO).map(({ ref }) => ref);
   const oldTags = deleted.length > 0 ? await findNamedRefs(tx, path, deleted) : [];
   const branches = pushed.map(({ ref }) => {

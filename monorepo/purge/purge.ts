@@ -96,7 +96,7 @@ async function perform(job: Job, dryRun: boolean): Promise<Report> {
   for await (const { id, type, newId } of findLeftBehind(repo))
     rewriter.replaced.set(id, { type: type as ObjectType, newId });
   await rewriter.take(files.arrivals());
-  const isFound = rewriter.replaced.size + Object.keys(rows).length > 0;
+  const isFound = rewriter.replaced.size + rewriter.largeFiles.replaced.size + Object.keys(rows).length > 0;
   if (dryRun || !isFound) {
     if (!dryRun) await tidyUp(job);
     return reportOf(
@@ -166,6 +166,8 @@ async function takeEffect(job: Job, db: ClientBase): Promise<Switched> {
   await failpoint('purge.afterCommit');
   upkeep.progress('deleting the old objects');
   await upkeep.confirm();
+  // These go first: while their pointers are stored, `verify` knows that the purge is unfinished.
+  await rewriter.largeFiles.deleteReplaced();
   await files.retirePacks();
   await failpoint('purge.packsRetired');
   await files.deleteLoose(rewriter.replaced);
@@ -217,6 +219,7 @@ function reportOf(
 ): Report {
   const types = [...rewriter.replaced.values()].map(({ type }) => type);
   const count = (type: string): number => types.filter((other) => other === type).length;
-  const counts = { blobs: count('blob'), commits: count('commit'), tags: count('tag') };
+  const lfsObjects = rewriter.largeFiles.replaced.size;
+  const counts = { blobs: count('blob'), commits: count('commit'), tags: count('tag'), lfsObjects };
   return { ...outcome, ...counts, fileNames: [...rewriter.fileNames], refs, proposals, rows, outOfReach: OUT_OF_REACH };
 }

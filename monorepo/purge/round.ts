@@ -67,7 +67,10 @@ export async function switchHistory(repo: Monorepo, tx: Tx, purge: Purge): Promi
   );
   const moving = await findMoving(tx, rewriter);
 
-  const map = [...rewriter.replaced].map(([id, { type }]) => ({ id, type, newId: rewriter.newIdOf(id), operationId }));
+  const map = [
+    ...[...rewriter.replaced].map(([id, { type }]) => ({ id, type, newId: rewriter.newIdOf(id), operationId })),
+    ...[...rewriter.largeFiles.replaced].map(([id, { oid }]) => ({ id, type: 'lfs', newId: oid, operationId })),
+  ];
   for (let at = 0; at < map.length; at += OBJECTS_PER_INSERT)
     await insertPurged(tx, map.slice(at, at + OBJECTS_PER_INSERT));
   await resetDerived(tx, rewriter.hasRenamed);

@@ -1,5 +1,5 @@
 import type { Oid } from '../../core/oid';
-import { cannotPurge, type Leak } from '../../core/purge';
+import { cannotPurge, NAMED_ID, type Leak } from '../../core/purge';
 import { RefusedError } from '../../core/refusal';
 import {
   editRows,
@@ -20,7 +20,6 @@ export interface RowOrder {
   newIdOf?: (id: Oid) => Oid;
 }
 
-const ID = /\b[0-9a-f]{40}\b/g;
 /** How often a table is read again because others changed its rows meanwhile. */
 const MOST_PASSES = 10;
 
@@ -45,7 +44,7 @@ const TAKING_NEW_IDS: Record<string, string[]> = {
 const UNCHANGEABLE = ['installation', 'tokens', 'gateways'];
 
 export function namesAny(text: string, newIdOf: (id: Oid) => Oid): boolean {
-  return text.match(ID)?.some((id) => newIdOf(id) !== id) ?? false;
+  return text.match(NAMED_ID)?.some((id) => newIdOf(id) !== id) ?? false;
 }
 
 /** Takes the text out of every row, and gives the rows their new ids. Gives how many rows of each table held the text. */
@@ -87,7 +86,7 @@ function changesTo({ name, keys }: Table, fields: string, leak: Leak, newIdOf?: 
     const before = JSON.stringify(value);
     const after = JSON.stringify(value, (_, part: unknown) => {
       if (typeof part !== 'string') return part;
-      return leak.removeFrom(takesIds ? part.replace(ID, newIdOf) : part);
+      return leak.removeFrom(takesIds ? part.replace(NAMED_ID, newIdOf) : part);
     });
     const isFixed = keys.includes(column) || UNCHANGEABLE.includes(name);
     if (leak.isInJson(isFixed ? before : after)) throw new RefusedError(cannotPurge(`${name}.${column}`));

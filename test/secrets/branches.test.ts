@@ -61,6 +61,60 @@ test('a purge rewrites branches and the proposals to them, and their old clones 
   await expectWhole(server);
 });
 
+test('a name or a path that holds the id of a purged commit stays as it is', async () => {
+  const text = MAKERS.github();
+  const clone = await released(server, '/named', {}, { '.env': text });
+  const id = await clone.head();
+  await clone.git('push', 'origin', `HEAD:refs/heads/backup/${id}`, `HEAD:refs/tags/v1.0+${id}`);
+  await server.seed(`/builds/${id}`, { log: 'log' });
+  const names = Object.keys(await refsAt(clone));
+
+  await purge(server, { text });
+
+  const tip = await server.tip('/named');
+  expect(await refsAt(clone)).toEqual(Object.fromEntries(names.map((name) => [name, tip])));
+  expect((await server.api('GET', '/views?path=/builds')).body.items).toMatchObject([{ path: `/builds/${id}` }]);
+  await expectWhole(server);
+});
+
+test('a protected branch that is cut during a purge does not begin at a purged root', async () => {
+  const text = MAKERS.github();
+  await server.seed('/elsewhere', { '.env': text });
+  await released(server, '/cut');
+  const clone = await server.clone('/cut');
+  const cut = () => pushBranch(clone, 'release/2.0');
+  server.failpoints.arm('admit.before', 'hold');
+  const cutting = cut();
+  await server.failpoints.reached('admit.before');
+
+  await purge(server, { text });
+  server.failpoints.release('admit.before');
+
+  expect((await cutting).refusal).toBe('HISTORY_PURGED');
+  expect(await cut()).toMatchObject({ ok: true });
+  await expectWhole(server);
+});
+
+test('imported history and a moved directory are purged, and their logs and redirects go on', async () => {
+  const text = MAKERS.github();
+  const source = await Clone.init(server.gitUrl('/unused'));
+  await source.commit({ '.env': text }, 'Begin');
+  await source.commit({ code: 'code' }, 'Go on');
+  await source.git('tag', 'v1');
+  expect(await server.cli(['import', source.dir, '--at', '/came/in'])).toMatchObject({ code: 0 });
+  expect((await server.api('POST', '/moves', { from: '/came/in', to: '/went/on', yes: true })).status).toBe(200);
+
+  await purge(server, { text });
+
+  const { items } = (await server.api('GET', '/log?path=/went/on/.env')).body;
+  expect(items.at(-1).subject).toBe('Begin');
+  const clone = await server.clone('/came/in');
+  expect(await clone.git('show', 'v1:.env')).toBe('***REMOVED***');
+  await clone.commitAndPush({ more: 'more' });
+  expect(await placesHolding(server, text)).toEqual([]);
+  await expectWhole(server);
+});
+
 test('a mirror is forced to the new history, unless someone else has moved it', async () => {
   const text = MAKERS.github();
   const clone = await server.seed('/mirrored', { '.env': text });

@@ -12,6 +12,7 @@ import {
   setPolicy,
   untilState,
 } from '../proposals/support';
+import { lfsCall, lfsObject, upload } from '../scopes/support';
 import { manyFiles, Store } from '../storage/support';
 import { Clone, expectWhole, noise, run, scratch, until, useServer } from '../support';
 import { checked, offerAll } from '../trains/support';
@@ -240,6 +241,40 @@ test('--blob removes the whole of one version of a file', async () => {
 
   expect([await read(server, '/blob/key.p12'), await store.has(blob)]).toEqual([`${REMOVED}\n`, false]);
   expect(existsSync(join(server.dataDir, 'clones'))).toBe(false);
+});
+
+describe('in Git LFS', () => {
+  const download = async (oid: string) => lfsCall(server, 'admin', '/large', 'GET', `objects/${oid}`);
+  const pointedAt = async (file: string) => download(/sha256:(\w+)/.exec(await read(server, file))[1]);
+
+  test('the text leaves the object, even across two pieces, and an old clone cannot upload it again', async () => {
+    const text = MAKERS.github();
+    const padding = 'x'.repeat(64 * 1024 - 10);
+    const large = lfsObject(`${padding}${text} end`);
+    await upload(server, 'admin', '/large', large);
+    await server.seed('/large', { dump: large.pointer });
+
+    expect(await purge(server, { text, dryRun: true })).toMatchObject({ lfsObjects: 1, fileNames: ['dump'] });
+    expect((await download(large.oid)).status).toBe(200);
+    await purge(server, { text });
+
+    expect((await pointedAt('/large/dump')).body).toBe(`${padding}${REMOVED} end`);
+    expect((await download(large.oid)).status).toBe(404);
+    expect((await upload(server, 'admin', '/large', large)).status).toBe(200);
+    expect((await download(large.oid)).status).toBe(404);
+    await expectWhole(server);
+  });
+
+  test('--blob of a pointer removes what it points at', async () => {
+    const large = lfsObject('a whole key');
+    await upload(server, 'admin', '/large-key', large);
+    const clone = await server.seed('/large-key', { key: large.pointer });
+
+    await purge(server, { blob: await clone.head('HEAD:key') });
+
+    expect((await pointedAt('/large-key/key')).body).toBe(`${REMOVED}\n`);
+    expect((await download(large.oid)).status).toBe(404);
+  });
 });
 
 test.each([

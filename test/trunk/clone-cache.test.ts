@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { noise, useServer } from '../support';
+import { CloneCache } from '../../git/clone-cache';
+import { noise, scratch, useServer } from '../support';
 
 const KIB = 1024;
 const server = useServer({ settings: { storage: { cloneCacheBytes: 1024 * KIB } } });
@@ -56,4 +57,16 @@ test('the answers stay within their bound, and neither a small nor an oversized 
     expect(await server.files(`/${name}`)).toEqual(['large']);
   }
   expect(kept()).toEqual(answers);
+});
+
+test.each([false, true])('an answer that git is making is kept unless the cache is cleared: %s', async (isCleared) => {
+  const cache = new CloneCache(join(scratch(), 'clones'), Infinity, () => Infinity);
+
+  await cache.keep('key', async (copy) => {
+    if (isCleared) cache.clear();
+    await copy(noise(300 * KIB));
+    return { exitCode: 0, stderr: '' };
+  });
+
+  expect(existsSync(join(cache.directory, 'key'))).toBe(!isCleared);
 });
