@@ -3,7 +3,9 @@ import { useServer } from '../support';
 import { offer, SteppedRunner, untilPlanned } from '../trains/support';
 import { checkLooks, MARKUP, see, useBrowser } from './support';
 
-const server = useServer({ tokens: { dev: {}, narrow: { paths: ['/other'], readPaths: ['/other'] } } });
+const server = useServer({
+  tokens: { dev: {}, ci: { roles: ['runner'] }, narrow: { paths: ['/other'], readPaths: ['/other'] } },
+});
 const browser = useBrowser(server);
 
 test('the page follows a train from boarding to landing', async () => {
@@ -19,7 +21,8 @@ test('the page follows a train from boarding to landing', async () => {
   await untilPlanned(server);
   for (const text of [MARKUP, 'this train cannot move', 'Needs attention']) await see(page, text);
 
-  const runner = await SteppedRunner.start(server, '/api');
+  // `SteppedRunner.start` would take the first run, and drop it.
+  const runner = Object.assign(new SteppedRunner(server, 8), { as: { secret: server.secret('ci') } });
   const [front, back] = await runner.takeMany(2);
   await runner.post(`/runs/${back.id}/log`, { try: back.try, part: 0, text: `broke: ${MARKUP}` });
   await runner.end(back, 1);
