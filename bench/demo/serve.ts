@@ -3,7 +3,7 @@ import { adminTokenFile } from '../../cli/data-dir';
 import { Trunkline as Client } from '../../client';
 import { IMPORT_REF } from '../../core/push';
 import { PACKAGE_ROOT } from '../../runtime/files';
-import { Random, run, Trunkline } from '../support';
+import { Random, run, throwIfEnding, Trunkline } from '../support';
 import { planChore } from './chores';
 import { heading, line, paint } from './screen';
 
@@ -47,6 +47,7 @@ async function work(api: Client, name: string, path: string, endsAt: number): Pr
 async function keepWorking(api: Client, name: string, path: string, endsAt: number): Promise<void> {
   while (Date.now() < endsAt) {
     await work(api, name, path, endsAt).catch(async ({ message }: Error) => {
+      throwIfEnding();
       line(paint('dim', `${name}: ${message}`));
       await sleep(10_000);
     });
