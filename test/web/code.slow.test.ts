@@ -1,10 +1,16 @@
 import { readFileSync } from 'node:fs';
 import type { Page } from 'playwright-core';
-import { commitByApi, setPolicy } from '../proposals/support';
+import { commitByApi, setPolicy, untilState } from '../proposals/support';
 import { useServer } from '../support';
 import { checkLooks, MARKUP, see, useBrowser } from './support';
 
-const server = useServer({ tokens: { dev: {}, narrow: { paths: ['/shop/src'], readPaths: ['/shop/src'] } } });
+const server = useServer({
+  tokens: {
+    dev: {},
+    narrow: { roles: ['admin'], paths: ['/shop/src'], readPaths: ['/shop/src'] },
+    twofold: { paths: ['/shop/src'], readPaths: ['/shop/src', '/wide'] },
+  },
+});
 const browser = useBrowser(server);
 
 const SVG = '<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30"><script>alert(3)</script></svg>';
@@ -125,13 +131,51 @@ test('what cannot be shown says why', async () => {
   await see(page.getByRole('alert'), 'names no commit');
 });
 
-test('a limited token is led to what it reads, and is refused the rest', async () => {
-  const page = await browser.open('/-/code', 'narrow');
-  await link(page, '/shop/src').click();
-  await link(page, 'cart.ts').click();
+test('a limited token starts at its own directory, and is offered nothing that it would be refused', async () => {
+  await setPolicy(server, '/shop/src', { approvals: { min: 1 } });
+  const page = await browser.open('/-/no-page', 'narrow');
+  const refused: string[] = [];
+  page.on('response', (answer) => answer.status() === 403 && refused.push(answer.url()));
+  await link(page, 'Inbox').click();
+  await see(page, 'Nothing waits for you.');
+  const { id } = (await commitByApi(server, '/shop/src', { 'tax.ts': 'rate = 7' }, { as: 'dev', message: 'Add tax' }))
+    .body;
+  await link(page, /Add tax/).click();
+  await see(page, 'rate = 7');
+  for (const key of ['v', 'a', 'Control+Enter']) await page.keyboard.press(key);
+  await untilState(server, id, 'integrated');
+  await see(page, 'Nothing waits for you.');
+  await link(page, /Add tax/).click();
+  await page.getByRole('status').getByRole('link').click();
+  await link(page, 'Browse the code').click();
+  await see(page, 'cart.ts');
+
+  await link(page, 'Admin').click();
+  await see(page, 'Version 1 by admin');
+  expect(await page.getByRole('navigation', { name: 'Sections' }).getByRole('link').allTextContents()).toEqual([
+    'Tokens',
+    'Policies',
+  ]);
+  await link(page, 'Code').click();
+  await see(page, `git clone ${server.url}/shop/src.git`);
+  await page.keyboard.press('/');
+  await page.keyboard.type('count\n');
+  await link(page, /count = 22/).click();
+  await link(page, 'Blame').click();
+  await page.locator('.blame.first').first().waitFor();
+  await link(page, 'History').click();
   await link(page, 'Count more').click();
-  await see(page, 'count = 22');
+  await see(page, '1 file changed');
+  expect(refused).toEqual([]);
+
   await page.goto('/-/code?path=/shop/README.md');
   await see(page.getByRole('alert'), 'may not read');
   expect(await page.content()).not.toContain('The shop');
+});
+
+test('a limited token that reads several directories chooses among them', async () => {
+  const page = await browser.open('/-/code', 'twofold');
+  await see(page, '/wide');
+  await link(page, '/shop/src').click();
+  await see(page, 'cart.ts');
 });

@@ -2,7 +2,7 @@ import './admin.css';
 import type { ComponentType, ReactNode } from 'react';
 import { Link, useParams } from 'wouter';
 import { useApi } from '../data/api';
-import { can, useMe } from '../data/session';
+import { can, reads, useMe } from '../data/session';
 import { HardStop, QueueSwitch } from '../ui/QueueState';
 import { Empty } from '../ui/states';
 import { useTitle } from '../ui/text';
@@ -11,13 +11,14 @@ import { Policies } from './Policies';
 import { Mirrors, Runners, Webhooks } from './services';
 import { Tokens } from './Tokens';
 
-const SECTIONS: { name: string; label: string; Section: ComponentType }[] = [
+/** One that `isServerWide` needs a token that reads `/`. */
+const SECTIONS: { name: string; label: string; Section: ComponentType; isServerWide?: true }[] = [
   { name: 'tokens', label: 'Tokens', Section: Tokens },
   { name: 'policies', label: 'Policies', Section: Policies },
-  { name: 'runners', label: 'Runners', Section: Runners },
-  { name: 'mirrors', label: 'Mirrors', Section: Mirrors },
-  { name: 'webhooks', label: 'Webhooks', Section: Webhooks },
-  { name: 'audit', label: 'Audit log', Section: Audit },
+  { name: 'runners', label: 'Runners', Section: Runners, isServerWide: true },
+  { name: 'mirrors', label: 'Mirrors', Section: Mirrors, isServerWide: true },
+  { name: 'webhooks', label: 'Webhooks', Section: Webhooks, isServerWide: true },
+  { name: 'audit', label: 'Audit log', Section: Audit, isServerWide: true },
 ];
 
 export default function AdminPage(): ReactNode {
@@ -25,6 +26,7 @@ export default function AdminPage(): ReactNode {
   const { section = me.paths.includes('/') ? 'tokens' : 'policies' } = useParams<{ section?: string }>();
   const queue = useApi('GET /queue', {}).data;
   const current = SECTIONS.find(({ name }) => name === section);
+  const offered = SECTIONS.filter(({ isServerWide }) => !isServerWide || reads(me, '/'));
   useTitle(current?.label ?? 'Admin');
   if (!can(me))
     return (
@@ -40,7 +42,7 @@ export default function AdminPage(): ReactNode {
       </div>
       <HardStop queue={queue} />
       <nav className="tabs" aria-label="Sections">
-        {SECTIONS.map(({ name, label }) => (
+        {offered.map(({ name, label }) => (
           <Link key={name} href={`/admin/${name}`} aria-current={name === section ? 'page' : undefined}>
             {label}
           </Link>

@@ -5,21 +5,9 @@ import { api } from '../data/api';
 import { usePaged } from '../data/paged';
 import { OperationLink } from '../ui/OperationLink';
 import { None, Panel } from '../ui/Panel';
+import { ParamField } from '../ui/ParamField';
 import { Loaded } from '../ui/states';
 import { Ago, Plain, Who } from '../ui/text';
-
-function Filter({ name, label, example }: { name: string; label: string; example: string }): ReactNode {
-  const [value, set] = useParam(name);
-  return (
-    <input
-      aria-label={label}
-      placeholder={`${label}, such as ${example}`}
-      defaultValue={value}
-      onBlur={({ target }) => set(target.value.trim())}
-      onKeyDown={({ key, currentTarget }) => key === 'Enter' && set(currentTarget.value.trim())}
-    />
-  );
-}
 
 function Entry({ entry: { at, actor, action, path, operationId, detail } }: { entry: Item<'GET /audit'> }): ReactNode {
   return (
@@ -60,9 +48,9 @@ export function Audit(): ReactNode {
   );
   const filters = (
     <>
-      <Filter name="actor" label="Who" example="admin" />
-      <Filter name="action" label="Action" example="token" />
-      <Filter name="path" label="Path" example="/docs" />
+      <ParamField name="actor" aria-label="Who" placeholder="Who, such as admin" />
+      <ParamField name="action" aria-label="Action" placeholder="Action, such as token" />
+      <ParamField name="path" aria-label="Path" placeholder="Path, such as /docs" />
     </>
   );
   return (

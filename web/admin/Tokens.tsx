@@ -1,7 +1,7 @@
 import { useState, type ReactNode } from 'react';
 import type { Item } from '../../client';
 import { api, useAll } from '../data/api';
-import { useMe } from '../data/session';
+import { reads, useMe } from '../data/session';
 import { Confirm, Dialog } from '../ui/Dialog';
 import { None, Panel } from '../ui/Panel';
 import { Rows } from '../ui/Rows';
@@ -31,8 +31,9 @@ function Row({
 }): ReactNode {
   const { name, kind, roles, groups, paths, readPaths, state, source } = token;
   const params = { name };
+  const me = useMe();
   // Rotating one's own token would end this session before its new secret was shown.
-  const isOwn = useMe().name === name;
+  const isOwn = me.name === name;
   const rotate = async (): Promise<void> => onSecret(await api.call('POST /tokens/:name/rotate', { params }));
   return (
     <div className="item wrap" role="group" aria-label={name}>
@@ -54,9 +55,11 @@ function Row({
       <span className={state === 'valid' ? 'small muted' : 'small bad'}>{lifeOf(token)}</span>
       {source === 'minted' && state !== 'revoked' && (
         <div className="row">
-          <button className="quiet" onClick={onEdit}>
-            Edit
-          </button>
+          {reads(me, '/') && (
+            <button className="quiet" onClick={onEdit}>
+              Edit
+            </button>
+          )}
           {!isOwn && (
             <Confirm className="quiet" label="Rotate" question={`Give ${name} a new secret?`} action={rotate}>
               <p>Its present secret stops working at once.</p>

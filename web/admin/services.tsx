@@ -13,12 +13,14 @@ const POLL_SECONDS = 3;
 interface ServiceProps {
   name: string;
   about: string;
+  /** What it is doing now. */
+  work?: string[];
   /** Its last error, shown for as long as it keeps failing. */
   trouble?: { failures: number; lastError: string | null; lastErrorAt: string | null };
   children: ReactNode;
 }
 
-function Service({ name, about, trouble, children }: ServiceProps): ReactNode {
+function Service({ name, about, work, trouble, children }: ServiceProps): ReactNode {
   return (
     <div className="item wrap" role="group" aria-label={name}>
       <div className="grow">
@@ -28,6 +30,15 @@ function Service({ name, about, trouble, children }: ServiceProps): ReactNode {
         <div className="small muted">
           <Plain text={about} />
         </div>
+        {work && (
+          <div className="rules">
+            {work.map((one) => (
+              <Badge key={one} tone="accent">
+                <Plain text={one} />
+              </Badge>
+            ))}
+          </div>
+        )}
         {trouble?.lastErrorAt && trouble.failures > 0 && (
           <div className="small bad">
             <Plain text={trouble.lastError ?? ''} /> · <Ago time={trouble.lastErrorAt} /> ·{' '}
@@ -51,17 +62,19 @@ export function Runners(): ReactNode {
     <Panel title="Runners">
       <Loaded query={usePolled('GET /runners', POLL_SECONDS)} empty={empty}>
         {({ items }) =>
-          items.map(({ name, token, paths, jobs, running }, index) => {
-            const work = running.map(({ id, check, path }) => ` · run ${id}: ${check} of ${path}`).join('');
-            return (
-              <Service key={index} name={name} about={`Token ${token}, for ${paths.join(', ')}${work}`}>
-                <meter aria-label="Busy jobs" max={jobs} value={running.length} />
-                <span className="small muted">
-                  {running.length} of {counted(jobs, 'job')} busy
-                </span>
-              </Service>
-            );
-          })
+          items.map(({ name, token, paths, jobs, running }, index) => (
+            <Service
+              key={index}
+              name={name}
+              about={`Token ${token}, for ${paths.join(', ')}`}
+              work={running.map(({ id, check, path }) => `run ${id}: ${check} of ${path}`)}
+            >
+              <meter aria-label="Busy jobs" max={jobs} value={running.length} />
+              <span className="small muted">
+                {running.length} of {counted(jobs, 'job')} busy
+              </span>
+            </Service>
+          ))
         }
       </Loaded>
     </Panel>

@@ -1,10 +1,10 @@
 import './code-page.css';
 import { Fragment, useRef, type ReactNode } from 'react';
-import { Link, useLocation } from 'wouter';
+import { Link, Redirect, useLocation } from 'wouter';
 import { links, useParam } from '../data/address';
 import { refusalOf } from '../data/api';
-import { covers, namesOf, parentOf, pathOf, reads } from '../data/paths';
-import { useMe } from '../data/session';
+import { namesOf, parentOf, pathOf } from '../data/paths';
+import { readBelow, useMe } from '../data/session';
 import { Icon } from '../ui/Icon';
 import { useKeys } from '../ui/keys';
 import { Panel } from '../ui/Panel';
@@ -19,20 +19,24 @@ import { Search } from './Search';
 
 function Crumbs({ place }: { place: Place }): ReactNode {
   const names = namesOf(place.path);
+  const me = useMe();
   return (
     <h1 className="crumbs grow">
-      {['Code', ...names].map((name, depth) =>
-        depth === names.length ? (
-          <Plain key={depth} text={name} />
-        ) : (
+      {['Code', ...names].map((name, depth) => {
+        const [path, label] = [pathOf(names.slice(0, depth)), <Plain key={depth} text={name} />];
+        if (depth === names.length) return label;
+        const leadsBackHere = readBelow(me, path).length === 1;
+        return (
           <Fragment key={depth}>
-            <Link href={linkTo({ ...place, path: pathOf(names.slice(0, depth)) })}>
-              <Plain text={name} />
-            </Link>
+            {leadsBackHere ? (
+              <span className="muted">{label}</span>
+            ) : (
+              <Link href={linkTo({ ...place, path })}>{label}</Link>
+            )}
             <span className="muted"> / </span>
           </Fragment>
-        ),
-      )}
+        );
+      })}
     </h1>
   );
 }
@@ -143,11 +147,11 @@ function Contents({ place }: { place: Place }): ReactNode {
 
 export default function CodePage(): ReactNode {
   const place = usePlace();
-  const me = useMe();
-  const inside = reads(me, place.path) ? [] : me.readPaths.filter((path) => covers(place.path, path));
+  const inside = readBelow(useMe(), place.path);
   useTitle(place.path === '/' ? 'Code' : place.path);
+  if (inside[0] && inside.length === 1) return <Redirect replace href={linkTo({ ...place, path: inside[0] })} />;
   return (
-    <div key={linkTo(place)} className="page broad stack" ref={scrollToTop}>
+    <div key={linkTo(place)} className="page stack" ref={scrollToTop}>
       <div className="row wrap">
         <Crumbs place={place} />
         {inside.length === 0 && <Fields place={place} />}

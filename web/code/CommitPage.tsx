@@ -59,7 +59,7 @@ export default function CommitPage(): ReactNode {
   useTitle(query.data?.commit.subject ?? 'Commit');
   const version = proposal ? { proposal } : { rev: id };
   return (
-    <div className="page broad stack">
+    <div className="page stack">
       <Loaded query={query}>
         {(shown) => (
           <>

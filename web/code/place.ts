@@ -10,7 +10,7 @@ export type Place = { path: string; rev?: string; proposal?: number };
 export type Tree = Answer<'GET /tree'> & { type: 'tree' };
 export type Blob = { type: 'file'; id: string; size: number };
 
-export const FIRST_ENTRIES = 200;
+const FIRST_ENTRIES = 200;
 
 export function usePlace(): Place {
   const [[path], [rev], [proposal]] = [useParam('path'), useParam('rev'), useParam('proposal')];

@@ -2,6 +2,7 @@ import type { UseQueryResult } from '@tanstack/react-query';
 import { createContext, use } from 'react';
 import type { Answer } from '../../client';
 import { api, queries, refusalOf, SESSION_KEY, useRead } from './api';
+import { covers } from './paths';
 
 export type Me = Pick<Answer<'GET /me'>, 'name' | 'roles' | 'paths' | 'readPaths' | 'groups'>;
 
@@ -16,9 +17,14 @@ export function can({ roles }: Me, ...anyOf: Me['roles']): boolean {
   return roles.some((role) => role === 'admin' || anyOf.includes(role));
 }
 
-/** Whether one of these directories holds the path. */
-export function holds(directories: string[], path: string): boolean {
-  return directories.some((directory) => directory === '/' || `${path}/`.startsWith(`${directory}/`));
+/** Only for choosing what to ask for: the server decides. */
+export function reads({ name, readPaths }: Me, path: string): boolean {
+  return !name || readPaths.some((directory) => covers(directory, path));
+}
+
+/** The directories that a token reads below one that it does not read. */
+export function readBelow(me: Me, path: string): string[] {
+  return reads(me, path) ? [] : me.readPaths.filter((directory) => covers(path, directory));
 }
 
 function unlessSignedOut(error: unknown): null {

@@ -2,6 +2,7 @@ import './inbox.css';
 import { useEffect, useMemo, type ReactNode } from 'react';
 import { useSearch } from 'wouter';
 import { useApi } from '../data/api';
+import { reads, useMe } from '../data/session';
 import { store } from '../data/stored';
 import { Loaded } from '../ui/states';
 import { Command, useTitle } from '../ui/text';
@@ -11,7 +12,7 @@ import { useSections } from './sections';
 
 /** Shown until the monorepo has a file. */
 function FirstPush(): ReactNode {
-  const root = useApi('GET /tree', { query: { limit: 1 } }).data;
+  const root = useApi('GET /tree', { query: { limit: 1 } }, { enabled: reads(useMe(), '/') }).data;
   const hasTokens = useApi('GET /site', {}, { fixed: true }).data?.hasTokens;
   if (root?.items.length !== 0) return null;
   const lines = [

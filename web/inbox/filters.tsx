@@ -1,7 +1,8 @@
 import { useRef, type ReactNode } from 'react';
 import type { Request } from '../../client';
 import { useParam } from '../data/address';
-import { useKeys } from '../ui/keys';
+import { leaveOnEnter, useKeys } from '../ui/keys';
+import { ParamField } from '../ui/ParamField';
 import type { Proposal } from '../ui/standing';
 
 /** Where the inbox's last query is stored, so that going on to the next proposal keeps to it. */
@@ -30,20 +31,10 @@ export function filtersIn(search: string): { query: Query; matches: (proposal: P
   };
 }
 
-/** Half a name would match nothing, so it applies on Enter, or on leaving the field. */
 function Choice({ name, label, choices }: { name: string; label: string; choices: string[] }): ReactNode {
-  const [value, setValue] = useParam(name);
   return (
     <>
-      <input
-        key={value}
-        aria-label={label}
-        placeholder={label}
-        list={`${name}-choices`}
-        defaultValue={value}
-        onBlur={({ target }) => setValue(target.value.trim())}
-        onKeyDown={({ key, currentTarget }) => key === 'Enter' && currentTarget.blur()}
-      />
+      <ParamField name={name} aria-label={label} placeholder={label} list={`${name}-choices`} />
       <datalist id={`${name}-choices`}>
         {[...new Set(choices)].sort().map((choice) => (
           <option key={choice} value={choice} />
@@ -66,7 +57,7 @@ export function Filters({ proposals }: { proposals: Proposal[] }): ReactNode {
         placeholder="Search by title, number or name"
         value={words}
         onChange={({ target }) => setWords(target.value)}
-        onKeyDown={({ key, currentTarget }) => key === 'Enter' && currentTarget.blur()}
+        onKeyDown={leaveOnEnter}
       />
       <Choice name="path" label="Directory" choices={proposals.map(({ path }) => path)} />
       <Choice name="owner" label="Agent" choices={proposals.map(({ owner }) => owner)} />

@@ -33,7 +33,7 @@ async function readSections(name: string, query: ReturnType<typeof filtersIn>['q
     { title: 'Waiting for you', empty: 'Nothing waits for you.', proposals: waiting },
     {
       title: 'Yours',
-      empty: 'None of yours waits for anyone else.',
+      empty: 'You have nothing else under way.',
       proposals: mine.filter(({ id }) => !listed.has(id)),
     },
     { title: 'Just landed', empty: 'No proposal has landed yet.', proposals: landed.slice(0, JUST_LANDED) },

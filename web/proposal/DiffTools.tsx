@@ -1,6 +1,6 @@
 import { useRef, type ReactNode } from 'react';
 import { useMe } from '../data/session';
-import { useKeys } from '../ui/keys';
+import { leaveOnEnter, useKeys } from '../ui/keys';
 import { SplitButton } from '../viewers/DiffView';
 import type { Detail, Reading, Revision } from './reading';
 
@@ -32,7 +32,7 @@ export function DiffTools({ proposal, revisions, reading, search, setSearch }: D
         placeholder="Find a file or text"
         value={search}
         onChange={({ target }) => setSearch(target.value)}
-        onKeyDown={({ key, currentTarget }) => key === 'Enter' && currentTarget.blur()}
+        onKeyDown={leaveOnEnter}
       />
       {earlier.length > 0 && (
         <select aria-label="Compare" value={reading.since} onChange={({ target }) => reading.show(target.value)}>

@@ -2,7 +2,8 @@ import type { ReactNode } from 'react';
 import { Link, useLocation } from 'wouter';
 import { links } from '../data/address';
 import { api } from '../data/api';
-import { can, holds, useMe, type Me } from '../data/session';
+import { covers } from '../data/paths';
+import { can, useMe, type Me } from '../data/session';
 import { Confirm } from '../ui/Dialog';
 import { Icon } from '../ui/Icon';
 import { ProposalBadge, standingOf } from '../ui/standing';
@@ -15,8 +16,8 @@ type Missing = Detail['missing'][number];
 function giverOf({ kind, path, from, except = [], hold }: Missing, { owner }: Detail, me: Me): string {
   if (kind === 'approval' || kind === 'integrator') {
     const isNamed = from?.some((entry) => entry === me.name || me.groups.includes(entry.replace(/^@/, ''))) ?? true;
-    if (can(me, 'review') && holds(me.paths, path) && isNamed && !except.includes(me.name))
-      return ', which you can give';
+    const isWithin = me.paths.some((directory) => covers(directory, path));
+    if (can(me, 'review') && isWithin && isNamed && !except.includes(me.name)) return ', which you can give';
     return from ? '' : ', which a reviewer there can give';
   }
   const isAuthors = ['provenance', 'fence', 'superseded'].includes(kind) || (kind === 'changes' && !hold);

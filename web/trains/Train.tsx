@@ -16,7 +16,7 @@ type Rider = Line['riders'][number];
 const FIRST_SHOWN = 17;
 
 function looksOf({ state, run, conflictsWith }: Rider): [label: string, Tone, IconName] {
-  if (state === 'conflict') return [`Conflicts with #${conflictsWith}`, 'warn', 'alert'];
+  if (state === 'conflict') return [`Conflicts with ${conflictsWith ? `#${conflictsWith}` : 'main'}`, 'warn', 'alert'];
   if (state === 'parent') return ['Waits for its parent', 'neutral', 'stack'];
   if (state === 'failed' || run?.state === 'failed') return ['Failed', 'bad', 'failed'];
   if (state === 'ready' || run?.state === 'passed') return ['Passed', 'good', 'passed'];
@@ -58,7 +58,7 @@ function RiderDialog({ rider, line, onClose }: { rider: Rider; line: Line; onClo
           <Plain text={title} />
         </Link>
         <p className="muted">
-          <Plain text={reason ?? 'It has left the train.'} />
+          <Plain text={`It ${reason ?? 'has left the train'}.`} />
         </p>
       </div>
       <Loaded query={runs} empty={<p className="muted">It has had no run yet.</p>}>

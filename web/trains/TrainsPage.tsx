@@ -1,8 +1,7 @@
 import './trains.css';
 import type { ReactNode } from 'react';
-import { reads } from '../data/paths';
 import { usePolled } from '../data/polled';
-import { useMe } from '../data/session';
+import { reads, useMe } from '../data/session';
 import { HardStop, QueueSwitch } from '../ui/QueueState';
 import { Empty, Loaded } from '../ui/states';
 import { Command, useTitle } from '../ui/text';
@@ -30,7 +29,7 @@ export default function TrainsPage(): ReactNode {
   const readsAll = reads(me, '/');
   useTitle('Trains');
   return (
-    <div className="page broad stack">
+    <div className="page stack">
       <div className="row wrap">
         <h1 className="grow">Trains</h1>
         <QueueSwitch queue={queue.data} />

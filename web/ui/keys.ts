@@ -33,6 +33,11 @@ export function submitOnControlEnter(event: ReactKeyboardEvent<HTMLFormElement>)
   if (event.key === 'Enter' && (event.ctrlKey || event.metaKey) && !event.repeat) event.currentTarget.requestSubmit();
 }
 
+/** Enter leaves the field, so that the shortcuts work again. */
+export function leaveOnEnter({ key, currentTarget }: ReactKeyboardEvent<HTMLInputElement>): void {
+  if (key === 'Enter') currentTarget.blur();
+}
+
 addEventListener('keydown', (event) => {
   const target = event.target as HTMLElement;
   // On many keyboards a bracket is typed with AltGr, which counts as Ctrl and Alt.

@@ -39,7 +39,7 @@ const keyOf = ({ key }: DiffRow): string => key;
 const heightOf = ({ type }: DiffRow): number => HEIGHTS[type];
 
 /** The reader's choice. A phone has no room for two sides. */
-export function useSplit(): [boolean, () => void] {
+function useSplit(): [boolean, () => void] {
   const [layout, setLayout] = useStored('diff-layout');
   return [layout === 'split' && innerWidth >= 720, () => setLayout(layout ? '' : 'split')];
 }

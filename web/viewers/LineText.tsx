@@ -5,7 +5,7 @@ import { LONGEST_SHOWN_LINE } from './diff-rows';
 import type { Token } from './highlight';
 
 /** From a start up to an end, as offsets in a line. */
-export type Span = [start: number, end: number];
+type Span = [start: number, end: number];
 
 /** Cuts tokens at the edges of the spans, and marks the pieces inside. */
 function withMarks(tokens: Token[], spans: Span[]): Token[] {

@@ -76,8 +76,8 @@ function align(removed: Line[], added: Line[]): Pair[] {
     const free = more.slice(next, next + 1 + Math.min(spare, FURTHEST_PARTNER));
     const scores = free.length > 1 ? free.map((other) => likeness(line, other)) : [0];
     next += scores.indexOf(Math.max(...scores));
-    line.partner = more[next++] as Line;
-    line.partner.partner = line;
+    const partner = more[next++] as Line;
+    [line.partner, partner.partner] = [partner, line];
   }
   return more.map((line) => (line.kind === 'added' ? [line.partner, line] : [line, line.partner]));
 }
