@@ -1,5 +1,5 @@
 import { deny } from '../../core/access';
-import { nameOfBranch, tooManyBranches } from '../../core/branches';
+import { tooManyBranches } from '../../core/branches';
 import { BRANCHES_OFF, type ImportedRefs, type LeftRef } from '../../core/imports';
 import { foldersOf, type RefUpdate } from '../../core/mounts';
 import { ZERO } from '../../core/oid';
@@ -7,19 +7,18 @@ import type { Done } from '../../core/operations';
 import { listed } from '../../core/moves';
 import type { ImportedRefsChange } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
-import { printable, toBytes, type ByteString } from '../../core/text';
-import { countBranches, findProtected, saveBranches } from '../../db/branches';
-import { saveRefUpdates } from '../../db/mounts';
+import { printable, type ByteString } from '../../core/text';
+import { countBranches, findProtected } from '../../db/branches';
 import { readAttempt } from '../../db/operations';
 import { findRefs } from '../../db/refs';
 import { readBrief } from '../../git/commit';
-import { asAudit, asEvent, type News } from '../operations/news';
 import { passGates } from '../policy/gates';
 import { candidateRoot, refuseIfMoved } from '../queue/advance';
 import type { Landing } from '../queue/round';
-import { isTag, nameOfTag } from '../tags/pushed';
-import { refuseName, TAG_PREFIX } from '../tags/tags';
+import { isTag, nameOfTag, refuseTagRef } from '../tags/pushed';
+import { TAG_PREFIX } from '../tags/tags';
 import { isBranch, isCut, readStanding, type Standing } from './rules';
+import { saveRefs } from './save';
 
 /** Lands those of an import's tags and branches that the directory can take. */
 export async function landImportedRefs(landing: Landing<ImportedRefsChange>): Promise<Done | Refusal> {
@@ -31,16 +30,9 @@ export async function landImportedRefs(landing: Landing<ImportedRefsChange>): Pr
   const standing = await readStanding(tx, path, request.updates);
   const { taken, left } = await sortOut(landing, request, standing);
 
-  const branches = taken.filter(isBranch).map((update) => {
-    const startRoot = isCut(standing, update) ? ledger.root.commit : null;
-    return { ref: update.ref, name: nameOfBranch(update.ref), owner: requester.name, startRoot };
-  });
-  await Promise.all([saveRefUpdates(tx, path, taken), saveBranches(tx, path, branches)]);
-  for (const update of taken) {
-    const news = newsOfRef(landing, standing, update);
-    landing.audit.push(asAudit(news));
-    landing.events.push(asEvent(news));
-  }
+  const cut = taken.filter((update) => isBranch(update) && isCut(standing, update));
+  const startRoots = Object.fromEntries(cut.map(({ ref }) => [ref, ledger.root.commit]));
+  const branches = await saveRefs(landing, taken, { startRoots, forced: [] });
   const notes = listed(left.map(({ ref, reason }) => `warning: left ${ref}. ${reason}`));
   return { state: 'done', notes, result: { branches: branches.length, tags: taken.length - branches.length, left } };
 }
@@ -76,11 +68,10 @@ async function sortOut(
   const judgeTag = (update: RefUpdate): string | undefined => {
     const name = nameOfTag(update);
     if (update.oldId !== ZERO) return 'The directory has another tag of that name.';
-    if (TAG_PREFIX + toBytes(name) !== update.ref) return 'Its name is not UTF-8.';
     if (standing.rules.protects(name) || guarded.some((one) => one.name === name))
       return 'That name is for a protected branch.';
     const isLanded = needs[update.ref]?.some((branch) => cut.has(branch)) ?? true;
-    return refuseName(name)?.message ?? (isLanded ? undefined : 'It names no commit of main or of a protected branch.');
+    return refuseTagRef(update)?.message ?? (isLanded ? undefined : 'It names no commit of main or of a protected branch.');
   };
 
   const [taken, left]: [RefUpdate[], LeftRef[]] = [[], []];
@@ -107,15 +98,4 @@ async function sortOut(
 async function judgeProtected(landing: Landing, { newId }: RefUpdate): Promise<Refusal | undefined> {
   const rootTree = await candidateRoot(landing, (await readBrief(landing.drafts, newId)).tree);
   return isRefusal(rootTree) ? rootTree : (await passGates(landing, { rootTree, head: newId })).refusal;
-}
-
-function newsOfRef({ row }: Landing, standing: Standing, update: RefUpdate): News {
-  const { ref, oldId, newId, peeled } = update;
-  const common = { actor: row.requester, path: row.path, operationId: row.operationId };
-  if (isTag(update)) {
-    return { ...common, type: 'tag.created', data: { name: nameOfTag(update), id: newId, commit: peeled ?? newId } };
-  }
-  const ids = { oldId: oldId === ZERO ? null : oldId, newId };
-  const data = { name: nameOfBranch(ref), ...ids, protected: isCut(standing, update), forced: false };
-  return { ...common, type: ids.oldId ? 'branch.updated' : 'branch.created', data };
 }

@@ -1,5 +1,5 @@
 import { deny } from '../../core/access';
-import { nameOfBranch, parkedNotes, refusalForBranch } from '../../core/branches';
+import { parkedNotes, refusalForBranch } from '../../core/branches';
 import { staleRef, type RefUpdate } from '../../core/mounts';
 import { ZERO } from '../../core/oid';
 import type { Done } from '../../core/operations';
@@ -7,21 +7,17 @@ import { PURGED_MEANWHILE } from '../../core/purge';
 import type { BranchChange } from '../../core/queue';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import { shellWord } from '../../core/text';
-import { saveBranches } from '../../db/branches';
-import { findNamedRefs, saveRefUpdates } from '../../db/mounts';
 import { readAttempt } from '../../db/operations';
-import type { StoredRef } from '../../db/refs';
 import { findPurged } from '../../db/secrets';
 import { readBrief } from '../../git/commit';
 import { compareRefs, type MountRequest } from '../mounts/refs';
-import { asAudit, asEvent, type News } from '../operations/news';
 import { passGates } from '../policy/gates';
 import { candidateRoot, refuseIfMoved } from '../queue/advance';
 import type { Landing } from '../queue/round';
-import { isTag, nameOfTag } from '../tags/pushed';
 import { advanceBranch, onBranch } from './protected';
 import { judgeRefsPushed } from './record';
-import { isBranch, isCut, readStanding, type Standing } from './rules';
+import { isBranch, isCut, readStanding } from './rules';
+import { saveRefs } from './save';
 
 const RULES_CHANGED = refusal(
   'POLICY_CHANGED',
@@ -53,17 +49,7 @@ export async function landBranches(landing: Landing<BranchChange>): Promise<Done
 
   const starts = Object.values(change.startRoots);
   if (starts.length > 0 && (await findPurged(tx, starts)).length > 0) return PURGED_MEANWHILE;
-  const deleted = updates.filter((one) => isTag(one) && one.newId === ZERO).map(({ ref }) => ref);
-  const oldTags = deleted.length > 0 ? await findNamedRefs(tx, path, deleted) : [];
-  const branches = pushed.map(({ ref }) => {
-    return { ref, name: nameOfBranch(ref), owner: requester.name, startRoot: change.startRoots[ref] ?? null };
-  });
-  await Promise.all([saveRefUpdates(tx, path, updates), saveBranches(tx, path, branches)]);
-  for (const update of updates.filter(({ oldId, newId }) => oldId !== newId)) {
-    const news = isTag(update) ? tagNews(landing, update, oldTags) : branchNews(landing, update, standing);
-    landing.audit.push(asAudit(news));
-    landing.events.push(asEvent(news));
-  }
+  const branches = await saveRefs(landing, updates, change);
   const [parked, cut] = [branches.find((one) => !one.startRoot), branches.find((one) => one.startRoot)];
   return { state: 'done', notes: [...(parked ? parkedNotes(parked.name) : []), ...(cut ? [cutNote(cut.name)] : [])] };
 }
@@ -89,25 +75,4 @@ async function landDirect(
   if (isRefusal(rootTree)) return rootTree;
   const gated = await passGates(on, { rootTree, head: newId, commits, fence });
   return gated.refusal ?? { ...advanceBranch(on, on.branch, newId, commits), notes: [...warnings, ...gated.warnings] };
-}
-
-function branchNews({ row }: Landing<BranchChange>, { ref, oldId, newId }: RefUpdate, standing: Standing): News {
-  const { path, operationId, requester: actor, change } = row;
-  const type = newId === ZERO ? 'branch.deleted' : standing.existing.has(ref) ? 'branch.updated' : 'branch.created';
-  const ids = { oldId: oldId === ZERO ? null : oldId, newId: newId === ZERO ? null : newId };
-  const data = {
-    name: nameOfBranch(ref),
-    ...ids,
-    protected: ref in change.startRoots,
-    forced: change.forced.includes(ref),
-  };
-  return { type, actor, path, operationId, data };
-}
-
-function tagNews({ row }: Landing, update: RefUpdate, oldTags: StoredRef[]): News {
-  const { path, operationId, requester: actor } = row;
-  const old = oldTags.find(({ name }) => name === update.ref);
-  const { id, peeled } = old ?? { id: update.newId, peeled: update.peeled };
-  const data = { name: nameOfTag(update), id, commit: peeled ?? id };
-  return { type: old ? 'tag.deleted' : 'tag.created', actor, path, operationId, data };
 }

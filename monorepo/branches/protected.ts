@@ -13,8 +13,7 @@ import { readRoot } from '../../db/views';
 import { readBrief } from '../../git/commit';
 import type { Drafts, ObjectReader } from '../../git/object';
 import { graft } from '../../git/tree-paths';
-import { asAudit, asEvent, type News } from '../operations/news';
-import type { Fact, Landing } from '../queue/round';
+import { tell, type Fact, type Landing } from '../queue/round';
 import { Ledger } from '../views/ledger';
 
 /** A protected branch as the round's rows so far have left it. */
@@ -76,8 +75,6 @@ export function advanceBranch(landing: Landing, branch: OpenBranch, tip: Oid, co
   landing.undo.push(() => Object.assign(branch, { commit: oldId, entered }));
   landing.writes.push(() => Promise.all([moveBranch(tx, id, tip, commits), pokeTrains(tx)]));
   const data = { name, oldId, newId: tip, protected: true, forced: false };
-  const news: News = { type: 'branch.updated', actor: row.requester, path, operationId: row.operationId, data };
-  landing.audit.push(asAudit(news));
-  landing.events.push(asEvent(news));
+  tell(landing, { type: 'branch.updated', actor: row.requester, path, operationId: row.operationId, data });
   return { state: 'done', landedCommit: tip };
 }

@@ -26,7 +26,7 @@ import { failpoint } from '../../runtime/failpoints';
 import { asAudit, asEvent, type News } from '../operations/news';
 import { policiesNearby } from '../policy/judge';
 import { addLandingCommit, refuseIfMoved } from '../queue/advance';
-import type { Landing } from '../queue/round';
+import { tell, type Landing } from '../queue/round';
 import { judgeRoom, passPolicies } from './judge';
 import { denyMover } from './request';
 
@@ -144,11 +144,6 @@ async function carryTokens({ tx, row, audit }: Landing<MoveChange>, tokens: Toke
     .map(
       ({ name }) => `Token ${name} has followed the move. Write its new paths in the settings when you next edit them.`,
     );
-}
-
-function tell({ audit, events }: Landing, news: News): void {
-  audit.push(asAudit(news));
-  events.push(asEvent(news));
 }
 
 interface Carried {

@@ -9,8 +9,8 @@ import { markBlocked } from '../../db/operations';
 import { saveBlock, saveOverride, type Proposal } from '../../db/proposals/proposals';
 import { deleteRef, setRef } from '../../db/refs';
 import { deleteRider, saveRider } from '../../db/trains/riders';
-import { asAudit, asEvent, newsOf, type News } from '../operations/news';
-import type { Landing } from '../queue/round';
+import { newsOf } from '../operations/news';
+import { tell, type Landing } from '../queue/round';
 import type { Mergeable } from './assess';
 
 export type Outline = Omit<Candidate, 'commit'>;
@@ -61,12 +61,6 @@ async function takeSeat({ tx, row }: Landing<MergeChange>, proposal: Proposal, f
     boards: boards(missing),
     wantsEarlyRun,
   });
-}
-
-/** Puts news in the round's audit entries and events. */
-export function tell({ audit, events }: Landing<MergeChange>, news: News): void {
-  audit.push(asAudit(news));
-  events.push(asEvent(news));
 }
 
 /** Serves the candidates, and records them with what the proposal lacks. */

@@ -6,9 +6,8 @@ import { saveOverride, type Proposal } from '../../db/proposals/proposals';
 import { findValidTokens } from '../../db/tokens';
 import type { Monorepo } from '../monorepo';
 import { newsOf } from '../operations/news';
-import type { Landing } from '../queue/round';
+import { tell, type Landing } from '../queue/round';
 import type { Mergeable } from './assess';
-import { tell } from './block';
 import { preview } from './preview';
 
 /** Says at once why an override would not be taken. The round decides again, under the write lock. */

@@ -8,6 +8,7 @@ import type { Row } from '../../db/queue';
 import type { Tx } from '../../db/sql';
 import type { Drafts } from '../../git/object';
 import type { Monorepo } from '../monorepo';
+import { asAudit, asEvent, type News } from '../operations/news';
 import { Ledger } from '../views/ledger';
 
 /** Something read from the database that rows of a round share, such as the policies. */
@@ -54,6 +55,12 @@ export interface Landers {
   partsOf(row: Row): Row[];
   /** Whether a row needs a round of its own, because it changes what the others' facts were read from. */
   goesAlone(row: Row): boolean;
+}
+
+/** Puts news in the round's audit entries and events. */
+export function tell({ audit, events }: Round, news: News): void {
+  audit.push(asAudit(news));
+  events.push(asEvent(news));
 }
 
 export function rowsOf<Type extends keyof Changes>(type: Type, rows: Row[]): Row<Changes[Type]>[] {

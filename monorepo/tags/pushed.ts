@@ -13,6 +13,12 @@ import { findUnlanded, notLanded, refuseHiding, refuseName, TAG_PREFIX } from '.
 export const isTag = ({ ref }: RefCommand): boolean => ref.startsWith(TAG_PREFIX);
 export const nameOfTag = ({ ref }: RefCommand): string => fromBytes(ref.slice(TAG_PREFIX.length));
 
+export function refuseTagRef(tag: RefCommand): Refusal | undefined {
+  const name = nameOfTag(tag);
+  if (TAG_PREFIX + toBytes(name) === tag.ref) return refuseName(name);
+  return refusal('INVALID_TAG_NAME', `${printable(tag.ref)} is not UTF-8.`, 'Choose another name.');
+}
+
 /** The rules of `POST /tags` and `DELETE /tags`, as far as they need no objects. */
 export async function judgePushedTags(
   db: Db,
@@ -24,10 +30,7 @@ export async function judgePushedTags(
   const made = tags.filter(({ newId }) => newId !== ZERO);
   const judge = (tag: RefCommand): Refusal | undefined => {
     const name = nameOfTag(tag);
-    if (TAG_PREFIX + toBytes(name) !== tag.ref) {
-      return refusal('INVALID_TAG_NAME', `${printable(tag.ref)} is not UTF-8.`, 'Choose another name.');
-    }
-    if (tag.oldId === ZERO) return refuseName(name);
+    if (tag.oldId === ZERO) return refuseTagRef(tag);
     return refusal(
       'TAG_EXISTS',
       `${path} already has the tag ${name}, and a tag does not move.`,
