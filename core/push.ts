@@ -126,6 +126,7 @@ export interface PushOptions {
   wait?: true;
   proposal?: number;
   fence?: number;
+  merge?: true;
 }
 
 const USAGE: Record<keyof PushOptions, string> = {
@@ -135,9 +136,10 @@ const USAGE: Record<keyof PushOptions, string> = {
   wait: 'wait',
   proposal: 'proposal=<id>',
   fence: 'fence=<token>',
+  merge: 'merge',
 };
 
-const OPTION = /^(?:(draft|wait|stack|new)|(proposal|fence|draft)=((?<=draft=)keep|(?<!draft=)\d{1,15}))$/;
+const OPTION = /^(?:(draft|wait|stack|new|merge)|(proposal|fence|draft)=((?<=draft=)keep|(?<!draft=)\d{1,15}))$/;
 
 /** An option that would be ignored is refused: whoever mistypes `draft` must not find the change landed. */
 export function parsePushOptions(given: string[], allowed: (keyof PushOptions)[]): PushOptions | Refusal {

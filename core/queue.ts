@@ -51,6 +51,8 @@ export interface ImportRequest {
   tip: Oid;
   /** The fencing token of a lease. */
   fence?: number;
+  /** If the directory has changed too, its pusher wants a merge proposed. */
+  merge?: true;
 }
 
 export interface ImportChange extends ImportRequest {

@@ -123,11 +123,11 @@ async function pushDirectly(
   command: RefCommand,
 ): Promise<Refusal | undefined> {
   const { repo, path, requester } = push;
-  const options = parsePushOptions(push.options, ['fence']);
+  const options = parsePushOptions(push.options, kind === 'push' ? ['fence'] : ['fence', 'merge']);
   if (isRefusal(options)) return options;
   const refused = kind === 'push' ? (rootPush(path) ?? deny(requester, 'push', path)) : deny(requester, 'admin', path);
   if (refused) return refused;
-  const direct = { kind, path, requester: requester.name, command, fence: options.fence };
+  const direct = { kind, path, requester: requester.name, command, fence: options.fence, merge: options.merge };
   const strictness = kind === 'push' ? 'strict' : 'history';
   const outcome = await answerWith(
     push,
@@ -137,7 +137,7 @@ async function pushDirectly(
       async (db) => (await judgeTip(repo.store, command.newId)) ?? recordPush(repo, db, direct),
     ),
   );
-  return proposeIfDiverged(push, command, outcome, options.fence);
+  return options.merge ? proposeIfDiverged(push, command, outcome, options.fence) : outcome;
 }
 
 /** Any push to a path below `importDir`. */

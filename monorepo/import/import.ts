@@ -1,10 +1,11 @@
 import { deny } from '../../core/access';
 import { subjectOf } from '../../core/commit';
 import { BOTH_MOVED } from '../../core/imports';
-import { EMPTY_TREE, type Oid } from '../../core/oid';
+import { EMPTY_TREE } from '../../core/oid';
 import type { Done } from '../../core/operations';
 import { namesOf, type RepoPath } from '../../core/paths';
 import { inNameOf, type Wording } from '../../core/provenance';
+import { IMPORT_REF } from '../../core/push';
 import type { ImportChange, ImportRequest } from '../../core/queue';
 import { isRefusal, refusal, type Refusal } from '../../core/refusal';
 import type { Operation } from '../../db/operations';
@@ -30,7 +31,7 @@ export async function checkImport(
   const { db, store } = repo;
   const {
     path,
-    request: { tip, fence },
+    request: { tip, fence, merge },
   } = operation;
   if ((await store.info([tip]))[0]?.type !== 'commit') return missingObject(`commit ${tip} is missing`);
   const last = await findImportSource(db, path);
@@ -46,11 +47,11 @@ export async function checkImport(
   const warnings = await inspectHistory(repo, { path, before, after });
   // The landing judges this again. Here it saves copying a history in vain.
   const present = await subtreeAt(store, (await readRoot(db)).tree, namesOf(path));
-  if (present !== EMPTY_TREE && present !== before) return notEmpty(path, continues);
+  if (present !== EMPTY_TREE && present !== before) return notEmpty(path, { continues, merge });
   const copies = await copyForViewsAbove(repo, operation, continues, signal);
   if (!copies)
     warnings.push(`warning: a history of over ${MOST_COPIED_COMMITS} commits shows above ${path} as one commit.`);
-  return { type: 'import', tip, fence, continues, copies, warnings };
+  return { type: 'import', tip, fence, merge, continues, copies, warnings };
 }
 
 /** Lands an import. The history keeps its ids, and whatever the directory had before stays an ancestor (I1). */
@@ -61,7 +62,7 @@ export async function landImport(landing: Landing<ImportChange>): Promise<Done |
   if (refused) return refused;
   const present = await subtreeAt(drafts, ledger.root.tree, namesOf(path));
   const lastImported = change.continues && (await readCommit(drafts, change.continues)).tree;
-  if (present !== EMPTY_TREE && present !== lastImported) return notEmpty(path, change.continues);
+  if (present !== EMPTY_TREE && present !== lastImported) return notEmpty(path, change);
 
   const source = await readCommit(drafts, change.tip);
   const rootTree = await candidateRoot(landing, source.tree);
@@ -94,11 +95,13 @@ export async function landImport(landing: Landing<ImportChange>): Promise<Done |
   return { ...done, notes: [...(change.warnings ?? []), ...gated.warnings] };
 }
 
-function notEmpty(path: RepoPath, continues: Oid | undefined): Refusal {
-  if (continues) return BOTH_MOVED;
+function notEmpty(path: RepoPath, { continues, merge }: Pick<ImportChange, 'continues' | 'merge'>): Refusal {
+  if (continues && merge) return BOTH_MOVED;
   return refusal(
     'IMPORT_TARGET_NOT_EMPTY',
     `${path} holds files that did not come from an earlier commit of this source.`,
-    'Import into a directory that is absent or empty: trunkline import SOURCE --at PATH',
+    continues
+      ? `To propose a merge of the two: git push -o merge origin HEAD:${IMPORT_REF}`
+      : 'Import into a directory that is absent or empty: trunkline import SOURCE --at PATH',
   );
 }

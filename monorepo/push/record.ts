@@ -14,13 +14,14 @@ export interface DirectPush {
   requester: string;
   command: RefCommand;
   fence?: number;
+  merge?: true;
 }
 
 /** `db` holds off GC, and the pack is stored. */
 export function recordPush(repo: Monorepo, db: Db, push: DirectPush): Promise<Recorded | Refusal> {
-  const { kind, path, requester, command, fence } = push;
+  const { kind, path, requester, command, fence, merge } = push;
   const { oldId, newId } = command;
-  const request = kind === 'push' ? { oldId, newId, fence } : { tip: newId, fence };
+  const request = kind === 'push' ? { oldId, newId, fence } : { tip: newId, fence, merge };
   const operation = { ...pushIdentity(repo, requester, kind, path, oldId, newId), path, request, pushedCommit: newId };
   const { waitSeconds } = repo.settings.limits;
   return recordOperation(db, operation, { waitSeconds, stands: (finished) => landingStands(repo, db, finished) });

@@ -26,8 +26,8 @@ async function newSource() {
   return source;
 }
 
-async function bringIn(source: Clone, path: string) {
-  const { code, stdout } = await server.cli(['import', source.dir, '--at', path, '--json']);
+async function bringIn(source: Clone, path: string, ...flags: string[]) {
+  const { code, stdout } = await server.cli(['import', source.dir, '--at', path, '--json', ...flags]);
   return { ...JSON.parse(stdout), exit: code };
 }
 
@@ -76,7 +76,9 @@ test('imported history shows above with its own authors, through a catch-up, GC 
     'By Ann',
   ]);
   await commitAs(source, 'Ed', { h: 'h' });
-  expect(await bringIn(source, '/team/shop')).toMatchObject({ exit: 0 });
+  await source.git('branch', 'work');
+  await setPolicy(server, '/team/store', { branches: {} });
+  expect(await bringIn(source, '/team/shop')).toMatchObject({ exit: 0, path: '/team/store', branches: 1 });
   expect(await server.tip('/team/store')).toBe(await source.head());
 });
 
@@ -89,6 +91,7 @@ test('once both sides have moved, catching up proposes a merge, which waits for 
   await commitAs(source, 'Di', { long: TEN_LINES.replace('line 8', 'there') });
   await commitAs(source, 'Ed', { g: 'again' });
 
+  expect(await bringIn(source, '/both', '--no-merge')).toMatchObject({ exit: 4, code: 'IMPORT_TARGET_NOT_EMPTY' });
   const { proposalId, ...first } = await bringIn(source, '/both');
   expect(first).toMatchObject({ exit: 3, imported: false });
   await review(server, await proposalOf(server, proposalId), 'lead');

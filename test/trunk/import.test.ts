@@ -46,7 +46,7 @@ test('at a new directory, long history with merges keeps its ids, and the root g
   expect(await lib.lines('log', '--format=%s')).toEqual(['Merge the side', 'Start']);
 });
 
-test('it catches up only while the source moves forward, and merges what else has changed the directory', async () => {
+test('it catches up only while the source moves forward, and merges what else has changed the directory only if asked', async () => {
   const source = await sourceFor('/follow');
   await bringIn(source);
   const second = await source.commit({ readme: 'two' });
@@ -60,7 +60,11 @@ test('it catches up only while the source moves forward, and merges what else ha
   await source.git('reset', '--hard', second);
   await source.commit({ readme: 'three' });
   await server.seed('/follow', { local: 'work' });
-  expect(await bringIn(source)).toMatchObject({ ok: true, stderr: expect.stringContaining('proposes a merge') });
+  expect(await bringIn(source)).toMatchObject({
+    refusal: 'IMPORT_TARGET_NOT_EMPTY',
+    stderr: expect.stringContaining('git push -o merge'),
+  });
+  expect((await source.push(`HEAD:${IMPORT}`, '--push-option=merge')).stderr).toContain('proposes a merge');
   expect(await server.files('/follow')).toEqual(['lib/a', 'local', 'readme']);
 });
 

@@ -20,6 +20,7 @@ interface ImportFlags extends ClientFlags {
   branch: string;
   skipLfs?: true;
   onlyMain?: true;
+  merge: boolean;
 }
 
 const EXAMPLES = `
@@ -34,6 +35,7 @@ export function addImportCommands(program: Command): void {
     .option('--at <path>', 'the directory to put it in: absent, empty, or imported from this source', '/')
     .option('--branch <name>', 'the branch or commit to import', 'HEAD')
     .option('--only-main', "leave the source's tags and other branches behind")
+    .option('--no-merge', 'if the directory has changed since the last import, refuse, and propose no merge')
     .option('--skip-lfs', "leave the source's Git LFS objects behind")
     .addHelpText('after', EXAMPLES)
     .action(async (source: string, flags: ImportFlags) => {
@@ -66,10 +68,10 @@ async function importFrom(
   process.env.GIT_LFS_SKIP_PUSH = '1';
 
   const pushes: Pushed[] = [];
-  for (const refspec of isMount
-    ? (await mountRefspecs(cwd, flags.branch, commit)).slice(0, flags.onlyMain && 1)
-    : [`${commit}:${IMPORT_REF}`]) {
-    if (pushes.every(({ ok }) => ok)) pushes.push(await pushTo(url, refspec, [], { cwd, server }));
+  const refspecs = isMount ? await mountRefspecs(cwd, flags.branch, commit) : [`${commit}:${IMPORT_REF}`];
+  const options = flags.merge && !isMount ? ['merge'] : [];
+  for (const refspec of flags.onlyMain ? refspecs.slice(0, 1) : refspecs) {
+    if (pushes.every(({ ok }) => ok)) pushes.push(await pushTo(url, refspec, options, { cwd, server }));
   }
   const code = pushes.at(-1)?.code;
   const [operationId] = pushes.flatMap(({ operationIds }) => operationIds);
@@ -81,12 +83,14 @@ async function importFrom(
   const sendLfs = async (): Promise<void> => {
     if (!flags.skipLfs) await importLfs({ cwd, isCopy, commit: undefined, server, url });
   };
-  const hasRefs = !code && !isMount && !flags.onlyMain;
-  const refs = hasRefs ? await importRefs(api, path, { cwd, branch: flags.branch, sendLfs }) : undefined;
-  print(flags, { imported: !code && !waits, path, commit, operationId, proposalId, code, ...refs }, () => {
+  const hasRefs = operationId && !code && !isMount && !flags.onlyMain;
+  // Git follows a directory that has moved, and the API does not.
+  const at = hasRefs ? (await api.call('GET /operations/:id', { params: { id: operationId } })).path : path;
+  const refs = hasRefs ? await importRefs(api, at as RepoPath, { cwd, branch: flags.branch, sendLfs }) : undefined;
+  print(flags, { imported: !code && !waits, path: at, commit, operationId, proposalId, code, ...refs }, () => {
     if (code) return `The import did not succeed (${code}).`;
-    const done = `${isMount ? 'Mounted' : 'Imported'} ${commit} at ${path}.`;
-    const waiting = `Proposal ${proposalId} waits to merge ${commit} into ${path}. Import again once it has, for its tags.`;
+    const done = `${isMount ? 'Mounted' : 'Imported'} ${commit} at ${at}.`;
+    const waiting = `Proposal ${proposalId} waits to merge ${commit} into ${at}. Import again once it has, for its tags.`;
     return [waits ? waiting : done, ...(refs ? refLines(refs) : [])].join('\n');
   });
   if (code ?? waits) process.exitCode = code ? exitCodeOfPush(code) : EXIT.blocked;

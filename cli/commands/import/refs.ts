@@ -44,7 +44,8 @@ export async function importRefs(api: Api, path: RepoPath, { cwd, branch, sendLf
     ...(areOn ? [`${BRANCHES}*:${IMPORTED_REFS}heads/*`, ...(main.startsWith(BRANCHES) ? [`^${main}`] : [])] : []),
   ];
   try {
-    await sendLfs();
+    // A tag is taken only on a branch that comes, and the large files of main are there already.
+    if (areOn) await sendLfs();
     const { code, operationIds } = await pushTo(gitUrl(api.location, path), refspecs, [], {
       cwd,
       server: api.location,
