@@ -3,6 +3,7 @@ import { ancestorsOf, covers, isBelow, namesOf, ROOT, type RepoPath } from './pa
 import { PathRules } from './policy/changed-files';
 import type { Policy, PolicyDocument } from './policy/document';
 import { invalidRequest, refusal, type Refusal } from './refusal';
+import { reads } from './scopes';
 import { shellWord } from './text';
 import { inputsOf } from './trains/checks';
 
@@ -73,8 +74,11 @@ function reachedOnlyBy({ from }: Move, scopes: RepoPath[], others: RepoPath[]): 
   return parts.find((part) => !others.some((scope) => covers(scope, part)));
 }
 
-/** What the move would let a token do with the moved files that it could not, and the other way round. */
-export function changesOfReach(move: Move, token: Requester): { gains: string[]; losses: string[] } {
+/**
+ * What the move would let a token do that it could not, and the other way round. `pasts` are the directories at and below
+ * the new place that have a history of their own, which stays there to be read.
+ */
+export function changesOfReach(move: Move, token: Requester, pasts: RepoPath[]): { gains: string[]; losses: string[] } {
   const after = movedReach(move, token);
   // Scopes as they will be, in the moved directory's old names.
   const inOldNames = (scopes: RepoPath[]): RepoPath[] =>
@@ -88,6 +92,8 @@ export function changesOfReach(move: Move, token: Requester): { gains: string[];
     if (gained) gains.push(`token ${token.name} could ${verb} what is now ${gained}`);
     if (lost) losses.push(`token ${token.name} can no longer ${verb} ${movedPath(move, lost)}`);
   }
+  const opened = pasts.find((path) => reads(after, path) && !reads(token, path));
+  if (opened) gains.push(`token ${token.name} could read the earlier history of ${opened}`);
   return { gains, losses };
 }
 

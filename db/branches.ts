@@ -106,9 +106,8 @@ export async function findRootOfTip(db: Db, path: RepoPath, commit: Oid): Promis
 export function findMovedPolicies(db: Db, directory: RepoPath): Promise<{ former: RepoPath }[]> {
   return all(
     db,
-    sql`SELECT former FROM redirects JOIN policies moved ON is_within(moved.path, target),
-               moved_path(moved.path, target, redirects.path) former
-        WHERE starts_with(redirects.path, rtrim(${directory}, '/') || '/') AND is_current AND document - 'branches' <> '{}'
+    sql`SELECT former FROM moved_policies JOIN policies USING (path)
+        WHERE starts_with(former, rtrim(${directory}, '/') || '/') AND is_current AND document - 'branches' <> '{}'
           AND NOT EXISTS (SELECT FROM policies WHERE path = former AND is_current AND document <> '{}')`,
   );
 }

@@ -3,6 +3,8 @@ import type { RepoPath } from '../core/paths';
 import { json, one, run, sql, type Db } from './sql';
 
 export interface MirrorState {
+  /** It follows its directory's moves, whatever is made in the old place afterwards. */
+  path: RepoPath;
   /** What it last put on the remote, by the names of refs. */
   pushed: Record<string, Oid>;
   syncedAt: Date;
@@ -15,12 +17,13 @@ export interface MirrorState {
 }
 
 /** A mirror that has never pushed to this target has put nothing there. */
-export async function readMirror(db: Db, name: string, target: string): Promise<MirrorState> {
+export async function readMirror(db: Db, name: string, target: string, path: RepoPath): Promise<MirrorState> {
   await run(
     db,
-    sql`INSERT INTO mirrors (name, target) SELECT ${name}, ${target}
+    sql`INSERT INTO mirrors (name, target, path) SELECT ${name}, ${target}, ${path}
         WHERE NOT EXISTS (SELECT FROM mirrors WHERE name = ${name} AND target = ${target})
-        ON CONFLICT (name) DO UPDATE SET target = excluded.target, pushed = '{}', synced_at = now(), failures = 0`,
+        ON CONFLICT (name) DO UPDATE
+        SET target = excluded.target, path = excluded.path, pushed = '{}', synced_at = now(), failures = 0`,
   );
   return one(db, sql`SELECT *, now() FROM mirrors WHERE name = ${name}`);
 }

@@ -5,6 +5,8 @@ CREATE TABLE mirrors (
   name          text PRIMARY KEY,
   -- A digest of its directory and address. With another, it starts afresh.
   target        text NOT NULL,
+  -- The directory of the settings, or where that has moved to since.
+  path          text COLLATE "C" NOT NULL,
   -- Ids by the names of refs.
   pushed        jsonb NOT NULL DEFAULT '{}',
   -- The remote has all that had landed by then.

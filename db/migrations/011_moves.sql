@@ -19,6 +19,12 @@ CREATE TABLE former_paths (
   PRIMARY KEY (path, former, last_step)
 );
 
+-- A policy that a move took from `former` to `path`. A protected branch above `former` may still have its files there.
+CREATE TABLE moved_policies (
+  former text COLLATE "C" NOT NULL,
+  path   text COLLATE "C" NOT NULL
+);
+
 -- For a token from the settings that a move has changed: `[paths, readPaths]` as the settings had them. The moved paths
 -- stand for as long as the settings say just that.
 ALTER TABLE tokens ADD declared jsonb;

@@ -55,12 +55,30 @@ export async function carryHistories(tx: Tx, { from, to }: Move, paths: RepoPath
   ]);
 }
 
-/** Refs, mounts, leases, LFS files and worktrees. Candidates are left behind, since their proposals are judged again. */
+/**
+ * Notes where the policies at `paths` were. A place that an earlier move left inside the directory now has two names:
+ * the new one for the protected branches that move along, and the old one for those above.
+ */
+export async function noteMovedPolicies(tx: Tx, { from, to }: Move, paths: RepoPath[]): Promise<void> {
+  await Promise.all([
+    run(tx, sql`UPDATE moved_policies SET path = moved_path(path, ${from}, ${to}) WHERE is_within(path, ${from})`),
+    run(
+      tx,
+      sql`INSERT INTO moved_policies
+          SELECT moved_path(former, ${from}, ${to}), path FROM moved_policies WHERE starts_with(former, ${from} || '/')
+          UNION SELECT given, moved_path(given, ${from}, ${to}) FROM unnest(${paths}::text[]) given
+          EXCEPT SELECT former, path FROM moved_policies`,
+    ),
+  ]);
+}
+
+/** Refs, mounts, mirrors, leases, LFS files and worktrees. Candidates are left behind, since their proposals are judged again. */
 export async function carryHoldings(tx: Tx, { from, to }: Move): Promise<void> {
   await Promise.all([
     run(tx, sql`DELETE FROM refs WHERE is_within(path, ${from}) AND name LIKE 'refs/proposals/%/merge'`),
     run(tx, sql`UPDATE refs SET path = moved_path(path, ${from}, ${to}) WHERE is_within(path, ${from})`),
     run(tx, sql`UPDATE mounts SET path = moved_path(path, ${from}, ${to}) WHERE is_within(path, ${from})`),
+    run(tx, sql`UPDATE mirrors SET path = moved_path(path, ${from}, ${to}) WHERE is_within(path, ${from})`),
     run(tx, sql`UPDATE leases SET scope = moved_path(scope, ${from}, ${to}) WHERE is_within(scope, ${from})`),
     run(
       tx,

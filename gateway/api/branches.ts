@@ -5,6 +5,7 @@ import { pageOfBranches } from '../../db/branches';
 import { deleteBranch } from '../../monorepo/branches/delete';
 import { findBranchRules } from '../../monorepo/policy/branches';
 import { proposeBackport } from '../../monorepo/proposals/submit';
+import { refuseOldPath } from '../../monorepo/views/redirects';
 import { orProblem } from '../problem';
 import { answerLanding } from './proposals';
 import type { Handlers, Reply } from './router';
@@ -12,8 +13,9 @@ import type { Handlers, Reply } from './router';
 const describe = (branch: Branch): Reply<'DELETE /branches/:name'> => ({ ...branch, protected: branch.isProtected });
 
 export const branchesHandlers: Handlers<typeof BRANCHES_API> = {
-  async 'GET /branches'({ repo, path, query: { cursor = '', limit, ...query } }) {
+  async 'GET /branches'({ repo, requester, path, query: { cursor = '', limit, ...query } }) {
     const directory = path(query.path);
+    orProblem(await refuseOldPath(repo, requester, directory));
     const [found, rules] = await Promise.all([
       pageOfBranches(repo.db, directory, cursor, limit + 1),
       findBranchRules(repo.db, directory),

@@ -15,7 +15,7 @@ export const leasesHandlers: Handlers<typeof LEASES_API> = {
     const scope = orProblem(parseFilePath(body.scope, repo.settings.limits));
     orProblem(denyRead(requester, scope) ?? deny(requester, 'push', scope));
     const wanted = { scope, mode: body.mode, holder: requester.name, reason: body.reason ?? null };
-    return describe(orProblem(await takeLease(repo, wanted, body.ttlSeconds)));
+    return describe(orProblem(await takeLease(repo, requester, wanted, body.ttlSeconds)));
   },
   async 'GET /leases'({ repo, requester, query }) {
     const scope = orProblem(parseFilePath(query.path, repo.settings.limits));

@@ -15,7 +15,6 @@ import { counter, gauge } from '../../runtime/metrics';
 import type { Mirror } from '../../runtime/settings/events';
 import type { Monorepo } from '../monorepo';
 import { TAG_PREFIX } from '../tags/tags';
-import { movedTo } from '../views/redirects';
 import { refsOf } from '../views/refs';
 import type { Follower, Pass } from './follower';
 
@@ -46,9 +45,11 @@ export function mirrorFollower(repo: Monorepo, mirror: Mirror): Follower {
   };
 }
 
-async function standingOf(repo: Monorepo, { name, path: named, url }: Mirror): Promise<Standing> {
-  const state = await readMirror(repo.db, name, fingerprint(named, url));
-  const path = (await movedTo(repo.db, repo.store, named)) ?? named;
+async function standingOf(repo: Monorepo, mirror: Mirror): Promise<Standing> {
+  const read = (): Promise<MirrorState> =>
+    readMirror(repo.db, mirror.name, fingerprint(mirror.path, mirror.url), mirror.path);
+  const state = await read();
+  const { path } = state;
   const [{ head, refs }, branches] = await Promise.all([
     refsOf(repo, path, [TAG_PREFIX]),
     findProtected(repo.db, path),
@@ -58,7 +59,9 @@ async function standingOf(repo: Monorepo, { name, path: named, url }: Mirror): P
   // A directory that has gone takes nothing from its mirror.
   const names = wanted.has(head) ? new Set([head, ...wanted.keys(), ...Object.keys(state.pushed)]) : [];
   const all = [...names].map((ref) => ({ ref, oldId: state.pushed[ref] ?? ZERO, newId: wanted.get(ref) ?? ZERO }));
-  return { ...state, due: all.filter(({ oldId, newId }) => oldId !== newId) };
+  const due = all.filter(({ oldId, newId }) => oldId !== newId);
+  // A move in the midst of those reads would pass for the deletion of tags and branches.
+  return due.length > 0 && (await read()).path !== path ? standingOf(repo, mirror) : { ...state, due };
 }
 
 async function catchUp(repo: Monorepo, mirror: Mirror, signal: AbortSignal): Promise<Pass> {
@@ -116,8 +119,8 @@ async function mayReplace({ store }: Monorepo, found: Oid, { ref, oldId, newId }
 export function describeMirrors(repo: Monorepo): Promise<MirrorReport[]> {
   return Promise.all(
     repo.settings.mirrors.map(async (mirror) => {
-      const { name, path, url } = mirror;
-      const { due, syncedAt, failures, lastError, lastErrorAt } = await standingOf(repo, mirror);
+      const { name, url } = mirror;
+      const { path, due, syncedAt, failures, lastError, lastErrorAt } = await standingOf(repo, mirror);
       const lagSeconds = due.length > 0 ? await ageOfNextChange(repo.db, path, syncedAt) : 0;
       const behind = due.length;
       return { name, path, url, behind, lagSeconds, failures: behind > 0 ? failures : 0, lastError, lastErrorAt };

@@ -21,6 +21,7 @@ import * as rows from '../../db/moves/carry';
 import { saveRedirect } from '../../db/moves/redirects';
 import { insertPolicy } from '../../db/policy';
 import { pokeTrains } from '../../db/trains/riders';
+import type { Tombstone } from '../../db/views';
 import { graft, subtreeAt } from '../../git/tree-paths';
 import { failpoint } from '../../runtime/failpoints';
 import { asAudit, asEvent, type News } from '../operations/news';
@@ -47,15 +48,21 @@ export async function landMove(landing: Landing<MoveChange>): Promise<Done | Ref
   const passed = await passPolicies(landing, tree, rootTree);
   if (isRefusal(passed)) return passed;
 
-  const [policies, tokens] = await Promise.all([landing.fact(policiesNearby), rows.findRenewableTokens(tx)]);
-  const reaches = tokens.map((token) => changesOfReach(move, token));
+  const [policies, tokens, tombstones] = await Promise.all([
+    landing.fact(policiesNearby),
+    rows.findRenewableTokens(tx),
+    rows.findTombstonesWithin(tx, move),
+  ]);
+  const pasts = [to, ...ledger.viewsBelow(to)].filter((path) => ledger.view(path));
+  pasts.push(...tombstones.map(({ path }) => path).filter((path) => covers(to, path)));
+  const reaches = tokens.map((token) => changesOfReach(move, token, pasts));
   const widened = [
     ...reaches.flatMap(({ gains }) => gains),
     ...policies.filter(({ path }) => !covers(from, path)).flatMap((policy) => loosenedRules(move, policy)),
   ];
   if (widened.length > 0 && !move.yes) return needsConsent(move, widened);
 
-  await moveViews(landing, rootTree);
+  await moveViews(landing, rootTree, tombstones);
   await failpoint('move.views');
   const [proposals] = await Promise.all([rows.carryProposals(tx, move), saveRedirect(tx, move)]);
   await rows.carryHoldings(tx, move);
@@ -77,13 +84,12 @@ export async function landMove(landing: Landing<MoveChange>): Promise<Done | Ref
 }
 
 /** The moved views keep their tips. Every other view whose tree changes gets one commit. */
-async function moveViews(landing: Landing<MoveChange>, rootTree: Oid): Promise<void> {
+async function moveViews(landing: Landing<MoveChange>, rootTree: Oid, tombstones: Tombstone[]): Promise<void> {
   const { tx, row, ledger, drafts } = landing;
   const { change: move } = row;
   const cause = { operationId: row.operationId, rowId: row.id };
   const commitAt = (view: RepoPath, tree: Oid, parents: Oid[]): Promise<Oid> =>
     addLandingCommit(landing, moveWording(move, view, row.requester, Math.floor(Date.now() / 1000)), tree, parents);
-  const tombstones = await rows.findTombstonesWithin(tx, move);
   const buried = tombstones.map(({ path }) => path).filter((path) => covers(move.from, path));
   const moving = [move.from, ...ledger.viewsBelow(move.from)].filter((path) => ledger.view(path));
   const staying = [move.to, ...ledger.viewsBelow(move.to), ...aboveEither(move)];
@@ -111,6 +117,8 @@ async function carryPolicies(landing: Landing<MoveChange>, policies: Policy[]): 
     const moved = movedPolicy(row.change, policy);
     return !moved ? [] : moved.path === policy.path ? [moved] : [{ path: policy.path, document: {} }, moved];
   });
+  const moving = policies.map(({ path }) => path).filter((path) => covers(row.change.from, path));
+  await rows.noteMovedPolicies(tx, row.change, moving);
   for (const { path, document } of changes) {
     const { version } = await insertPolicy(tx, path, document, row.requester);
     tell(landing, {

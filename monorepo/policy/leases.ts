@@ -5,6 +5,7 @@ import { reads } from '../../core/scopes';
 import { findLease, findLeasesAround, insertLease, setLeaseLife } from '../../db/policy';
 import type { Monorepo } from '../monorepo';
 import type { News } from '../operations/news';
+import { refuseOldPath } from '../views/redirects';
 import { changeFact } from './facts';
 
 function leaseNews(
@@ -17,10 +18,14 @@ function leaseNews(
 
 export function takeLease(
   repo: Monorepo,
+  requester: Requester,
   wanted: Omit<Lease, 'id' | 'expiresAt'>,
   ttlSeconds: number,
 ): Promise<Lease | Refusal> {
   return changeFact(repo, async (tx) => {
+    // An old clone's pushes go to the new place, where a lease of the old one would guard nothing.
+    const moved = await refuseOldPath({ db: tx, store: repo.store }, requester, wanted.scope);
+    if (moved) return moved;
     const overlapping = wanted.mode === 'exclusive' ? await findLeasesAround(tx, [wanted.scope]) : [];
     const rival = overlapping.find(({ mode }) => mode === 'exclusive');
     if (rival) return leaseHeld(rival, wanted.holder);

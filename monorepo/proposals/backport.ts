@@ -16,36 +16,43 @@ import { Drafts } from '../../git/object';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Monorepo } from '../monorepo';
 import type { Reading } from '../scopes/sight';
+import { movedTo } from '../views/redirects';
 import { mergeWithinLimits, treeOf } from './compare';
 import type { Composed } from './compose';
 
 const LISTED_CONFLICTS = 20;
 
+/** A branch to backport to. `landedAt` is where its directory was when the change landed. */
+export type BackportBranch = Branch & { landedAt: RepoPath };
+
 /** The protected branch of this name at `path`, or else the nearest at or above the directory of a landing. */
 export async function findBackportBranch(
-  { db, reader }: Reading,
+  { db, store, reader }: Reading,
   landing: Operation,
   name: string,
   path: RepoPath | undefined,
-): Promise<Branch | Refusal> {
-  const directories = [...ancestorsOf(landing.path), landing.path].filter((one) => reads(reader, one));
+): Promise<BackportBranch | Refusal> {
+  const former = [...ancestorsOf(landing.path), landing.path];
+  const present = await Promise.all(former.map(async (one) => (await movedTo(db, store, one)) ?? one));
+  const directories = present.filter((one) => reads(reader, one));
   const nearest = path ?? (await findNearestProtected(db, directories, name))?.path;
   const [branch] = nearest ? await findProtected(db, nearest, [name]) : [];
-  return branch ?? noProtectedBranch(path ?? landing.path, name);
+  if (!branch) return noProtectedBranch(path ?? landing.path, name);
+  return { ...branch, landedAt: former[present.indexOf(branch.path)] ?? branch.path };
 }
 
 /** One commit on the branch's tip, with what a landing on main changed in the branch's directory. */
 export async function composeBackport(
   repo: Monorepo,
   { operationId, pushedCommit }: Operation,
-  branch: Branch,
+  branch: BackportBranch,
   requester: Reader,
 ): Promise<Composed | Refusal> {
   const { db, store } = repo;
-  const { path, name, commit: tip } = branch;
+  const { path, name, commit: tip, landedAt } = branch;
   const step = await findStepOf(db, operationId, ROOT);
   if (!step) return nothing(`Operation ${operationId} landed nothing on main.`);
-  const treeIn = async (root: Oid | null): Promise<Oid> => subtreeAt(store, await treeOf(store, root), namesOf(path));
+  const treeIn = async (root: Oid | null): Promise<Oid> => subtreeAt(store, await treeOf(store, root), namesOf(landedAt));
   const sides = {
     base: await treeIn(step.oldCommit),
     ours: await treeOf(store, tip),
@@ -56,7 +63,7 @@ export async function composeBackport(
   const drafts = new Drafts(store);
   const tree = await pick(repo, drafts, branch, sides);
   if (isRefusal(tree)) return tree;
-  const landed = (await findStepOf(db, operationId, path))?.newCommit;
+  const landed = (await findStepOf(db, operationId, landedAt))?.newCommit;
   if (Array.isArray(tree)) return conflicting(name, tree, landed);
   if (tree === sides.ours) return nothing(`${name} has that change already.`);
 

@@ -2,7 +2,6 @@ import { denyProposer, hasRole } from '../../core/access';
 import type { Shape } from '../../core/api';
 import type { Branch } from '../../core/branches';
 import { readOnly } from '../../core/mounts';
-import { directoryMoved } from '../../core/moves';
 import { ZERO } from '../../core/oid';
 import type { Attempt } from '../../core/operations';
 import { covers, parseFilePath, parsePath, ROOT, type RepoPath } from '../../core/paths';
@@ -29,7 +28,7 @@ import {
   type Caller,
 } from '../operations/requests';
 import { awaitOperation } from '../queue/await';
-import { movedTo } from '../views/redirects';
+import { presentPath, refuseOldPath } from '../views/redirects';
 import { denyIntegrator } from './actions';
 import { composeCommit, composeRevert, type Composed } from './compose';
 import type { FileRequest } from './edits';
@@ -132,8 +131,7 @@ export async function proposeRevert(
   const landing = await landingOf(repo, requester, own);
   if (isRefusal(landing)) return landing;
   const compose: ServerCommit['compose'] = () => composeRevert(repo, landing, requester.name);
-  const target = await movedTo(repo.db, repo.store, landing.path);
-  const path = target && reads(requester, target) ? target : landing.path;
+  const path = await presentPath(repo, requester, landing.path);
   return propose(repo, caller, { path, asked: { reverts: landing.operationId }, compose }, options);
 }
 
@@ -147,7 +145,7 @@ export async function proposeBackport(
   const named = await findLatestAttempt(repo.db, id);
   const landing = named ? await landingOf(repo, caller.requester, named) : NO_SUCH_OPERATION;
   if (isRefusal(landing)) return landing;
-  const denied = denyProposer(caller.requester, path ?? landing.path);
+  const denied = denyProposer(caller.requester, path ?? (await presentPath(repo, caller.requester, landing.path)));
   const branch = denied ?? (await findBackportBranch({ ...repo, reader: caller.requester }, landing, to, path));
   if (isRefusal(branch)) return branch;
   const compose: ServerCommit['compose'] = () => composeBackport(repo, landing, branch, caller.requester);
@@ -168,10 +166,10 @@ async function propose(
   commit: ServerCommit,
   { wait, ...wanted }: LandingOptions,
 ): Promise<Progress | Refusal> {
-  const target = await movedTo(repo.db, repo.store, commit.path);
-  if (target && reads(caller.requester, target) && !denyProposer(caller.requester, target))
-    return directoryMoved(commit.path, target);
-  const denied = denyRead(caller.requester, commit.path) ?? denyProposer(caller.requester, commit.path);
+  const denied =
+    (await refuseOldPath(repo, caller.requester, commit.path)) ??
+    denyRead(caller.requester, commit.path) ??
+    denyProposer(caller.requester, commit.path);
   if (denied) return denied;
   const mount = (await findMountsAround(repo.db, commit.path)).find(({ path }) => covers(path, commit.path));
   if (mount) return readOnly(mount.path);

@@ -19,6 +19,7 @@ import { findBranchRules } from '../policy/branches';
 import { isCommit } from '../reads/revision';
 import { screenMessage } from '../secrets/screen';
 import { openView } from '../views/open';
+import { refuseOldPath } from '../views/redirects';
 import { landedTips } from '../views/refs';
 
 export const TAG_PREFIX = 'refs/tags/';
@@ -76,6 +77,7 @@ export async function createTag(
   const refused =
     refuseChange(repo, requester, path) ??
     refuseName(name) ??
+    (await refuseOldPath(repo, requester, path)) ??
     (await refuseHiding(repo.db, await findBranchRules(repo.db, path), path, [name]));
   if (refused) return refused;
   const view = await openView(repo, path);

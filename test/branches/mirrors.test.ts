@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { commitByApi } from '../proposals/support';
 import { Clone, until, useServer } from '../support';
 import { OtherHost } from './host';
 import { pushBranch, RELEASE, released } from './support';
@@ -25,7 +26,7 @@ const mirror = async (name: string) =>
 const untilAt = (name: string, ref: string, id?: string) => until(async () => (await host.refs(name))[ref] === id);
 const untilFailing = (name: string) => until(() => mirror(name).then((one) => one.failures > 0 && one));
 
-test('a mirror follows main and tags, and catches up after its remote has been down', async () => {
+test('a mirror follows main, tags and moves, and catches up after its remote has been down', async () => {
   const clone = await server.seed('/app', { a: '1' });
   await server.api('POST', '/tags', { path: '/app', name: 'v1' });
   await untilAt('app', 'refs/tags/v1', await clone.head());
@@ -50,6 +51,10 @@ test('a mirror follows main and tags, and catches up after its remote has been d
 
   await server.api('POST', '/moves', { from: '/app', to: '/application' });
   await untilAt('app', MAIN, await clone.commitAndPush({ a: '3' }));
+  await commitByApi(server, '/', { 'app/unrelated': '1' });
+  expect(await server.files('/app')).toEqual(['unrelated']);
+  expect(await mirror('app')).toMatchObject({ path: '/application', behind: 0 });
+  await untilAt('app', MAIN, await (await server.clone('/application')).commitAndPush({ a: '4' }));
 });
 
 test("a mirror leaves someone else's commits alone, and goes on with its other refs", async () => {

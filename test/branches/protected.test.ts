@@ -171,7 +171,7 @@ test("a release is no way round the policy of a directory below, a lease, or a t
   expect((await refsAt(clone))[RELEASE]).toBe(tip);
 });
 
-test('a backport brings one landing to a release, or says why it cannot', async () => {
+test('a backport brings one landing to a release, even from before a move, or says why it cannot', async () => {
   const clone = await released(server, '/ported', {}, { 'in/text': TEN_LINES });
   const inner = await server.clone('/ported/in', 'dev');
   const land = async (text: string, message: string) => {
@@ -186,9 +186,10 @@ test('a backport brings one landing to a release, or says why it cannot', async 
     server.api('POST', `/operations/${id}/backport`, { to }, { as });
 
   expect((await backport(fix, RELEASE, 'narrow')).body.code).toBe('OUT_OF_SCOPE');
+  await server.api('POST', '/moves', { from: '/ported', to: '/shipped' });
   const ported = await server.cli(['op', 'backport', fix, '--to', RELEASE], { as: 'other' });
 
-  expect(ported.stdout).toContain(`landed on ${RELEASE} of /ported`);
+  expect(ported.stdout).toContain(`landed on ${RELEASE} of /shipped`);
   await clone.git('pull', '--quiet', 'origin', RELEASE);
   expect(await clone.git('show', 'HEAD:in/text')).toBe(TEN_LINES.replace('line 9', 'fixed').trimEnd());
   expect(await clone.git('log', '-1', '--format=%B')).toMatch(new RegExp(`^Fix the end[^]*Operation: ${fix}`));
@@ -212,9 +213,12 @@ test('a release moves with its directory, and a move below it is no way round a 
   const refused = [await pushBranch(clone, RELEASE), await proposeTo(clone, RELEASE)];
 
   expect(refused).toMatchObject([{ refusal: 'POLICY_DENIED' }, { refusal: 'POLICY_DENIED' }]);
-  await setPolicy(server, '/firm/pay', { approvals: {}, requiredChecks: [{ ...TEST, inputs: ['/firm/lib'] }] });
+  await server.cli(['view', 'drop', '/firm/pay']);
+  expect((await move('/firm', '/group')).status).toBe(200);
+  expect((await pushBranch(clone, RELEASE)).stderr).toContain('The policy of /group/pay has moved');
+  await setPolicy(server, '/group/pay', { approvals: {}, requiredChecks: [{ ...TEST, inputs: ['/group/lib'] }] });
   expect((await pushBranch(clone, RELEASE)).refusal).toBe('POLICY_BLOCKED');
-  expect((await commitByApi(server, '/firm/lib', { a: '2' })).status).toBe(200);
+  expect((await commitByApi(server, '/group/lib', { a: '2' })).status).toBe(200);
 });
 
 test('verify finds a protected branch that was moved from outside the queue', async () => {

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { TOKENS } from '../policy/support';
-import { commitAndPropose, proposalOf, read, review, setPolicy, TEN_LINES, untilState } from '../proposals/support';
+import { commitAndPropose, commitByApi, proposalOf, read, review, setPolicy, TEN_LINES, untilState } from '../proposals/support';
 import { Clone, useServer } from '../support';
 import { expectWhole } from '../support/crash';
-import { mint, moved } from './support';
+import { codeOf, mint, move, moved } from './support';
 
 const server = useServer({ tokens: TOKENS });
 
@@ -165,6 +165,29 @@ test('branches move with their directory, and a hotfix that waits for one lands'
     { name: 'release/1', commit: fix, protected: true },
   ]);
   expect(await read(server, '/cut/new/f')).toBe('1');
+});
+
+test('the API names the new place to whoever would commit, lease, tag or list branches at the old one', async () => {
+  await server.seed('/left/old', { f: '1' });
+  await moved(server, '/left/old', '/left/new');
+  for (const answer of [
+    commitByApi(server, '/left/old', { x: 'x' }),
+    server.api('POST', '/leases', { scope: '/left/old/f', mode: 'exclusive', ttlSeconds: 60 }),
+    server.api('POST', '/tags', { path: '/left/old', name: 'v1' }),
+    server.api('GET', '/branches?path=/left/old'),
+  ])
+    expect(await codeOf(answer)).toBe('DIRECTORY_MOVED');
+});
+
+test('a move needs consent before a token that follows it could read what the new place once held', async () => {
+  const clone = await server.seed('/past', { 'from/f': '1', 'to/payroll': '1' });
+  await server.tip('/past/to');
+  await clone.commitAndPush({ to: null });
+  await mint(server, 'follower', { paths: ['/past/from'], readPaths: ['/past/from'] });
+  expect((await move(server, '/past/from', '/past/to')).body).toMatchObject({
+    code: 'MOVE_WIDENS_ACCESS',
+    detail: expect.stringContaining('token follower could read the earlier history of /past/to'),
+  });
 });
 
 test("a roll-up lists each commit, and a token that reads only its Mono-Path fetches its trailers' ids, even after a move", async () => {

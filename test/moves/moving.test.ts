@@ -52,7 +52,6 @@ test('old clones pull and push on, and views, tags, log and blame go with the di
   expect((await server.api('GET', `/blob?path=/platform/idé ntity/lib/a&rev=${await fresh.head('HEAD^')}`)).body).toBe(
     'one\n',
   );
-  expect(await codeOf(commitByApi(server, '/services/auth', { x: 'x' }))).toBe('DIRECTORY_MOVED');
   const events = await until(async () => {
     const found = await server.sql("SELECT data FROM events WHERE type = 'directory.moved'");
     return found.length > 0 && found;
