@@ -10,12 +10,23 @@ const OPTIONS: Record<string, object> = {
   [`${RULE_PREFIX}aws`]: { enableIDScanRule: true, allows: ['/^(A3T.|AGPA|AIDA|AROA|AIPA|ANPA|ANVA)[A-Z0-9]{16}$/'] },
 };
 const NO_CREDENTIAL = 'AWSAccountID';
+/** Secretlint takes a key this short for an example. It is Ed25519 or its kin in PKCS #8, as `attest keygen` writes. */
+const SHORT_KEY = /-----BEGIN PRIVATE KEY-----(?:\s|\\[rn]){1,100}M[CE][4cY]CAQAwBQYDK2V[u-x][A-Za-z0-9+/]{48}/g;
 
 type Lint = (name: string, bytes: Uint8Array) => Promise<(Credential & { text: string })[]>;
 
 function decode(bytes: Uint8Array): string {
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[Buffer.from(bytes.subarray(0, 2)).toString('hex')];
   return new TextDecoder(encoding).decode(bytes);
+}
+
+function shortKeysIn(content: string): Awaited<ReturnType<Lint>> {
+  let [line, counted] = [1, 0];
+  return [...content.matchAll(SHORT_KEY)].map(({ 0: text, index }) => {
+    line += content.slice(counted, index).split('\n').length - 1;
+    counted = index;
+    return { kind: 'privatekey/PrivateKey', line, text };
+  });
 }
 
 async function loadRules(): Promise<Lint> {
@@ -36,13 +47,14 @@ async function loadRules(): Promise<Lint> {
       source: { content, filePath: name, ext, contentType: 'text' },
       options: { config: { rules }, noPhysicFilePath: true },
     });
-    return messages
+    const found = messages
       .filter(({ messageId }) => messageId !== NO_CREDENTIAL)
       .map(({ ruleId, messageId, loc, range }) => ({
         kind: `${ruleId.slice(RULE_PREFIX.length)}/${messageId}`,
         line: loc.start.line,
         text: content.slice(...range),
       }));
+    return [...found, ...shortKeysIn(content)];
   };
 }
 

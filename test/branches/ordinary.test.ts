@@ -135,7 +135,7 @@ test('a pushed tag names a landed commit, never moves, and is hidden by no branc
   ]);
 });
 
-test('a branch is no way round denySecrets', async () => {
+test('a branch is no way round denySecrets, even for a key as short as Ed25519', async () => {
   const clone = await server.seed('/on/screened', { a: '1' }, 'dev');
   await setPolicy(server, '/on/screened', { denySecrets: true });
   const { privateKey } = generateKeyPairSync('ed25519');
