@@ -1,5 +1,5 @@
 import type { Requester } from './access';
-import { ancestorsOf, covers, isBelow, namesOf, ROOT, type RepoPath } from './paths';
+import { ancestorsOf, covers, isBelow, namesOf, ROOT, urlPathOf, type RepoPath } from './paths';
 import { PathRules } from './policy/changed-files';
 import type { Policy, PolicyDocument } from './policy/document';
 import { invalidRequest, refusal, type Refusal } from './refusal';
@@ -52,10 +52,15 @@ export function directoryMoved(path: RepoPath, target: RepoPath): Refusal {
   const reason = refusal(
     'DIRECTORY_MOVED',
     `${path} has moved to ${target}.`,
-    `Use the new path. Git follows by itself, so a push can simply be repeated.`,
+    'Name the new path, or give it to your clone with git remote set-url. A push can simply be repeated.',
     `To start afresh here, push ${path} from a directory above, or ask an admin: trunkline view drop ${shellWord(path)}`,
   );
   return { ...reason, reveals: [target] };
+}
+
+export function newAddress(path: RepoPath, target: RepoPath, server: string): string[] {
+  const url = shellWord(server + urlPathOf(target));
+  return [`${path} has moved to ${target}.`, `  to use its new address:  git remote set-url origin ${url}`];
 }
 
 type Reach = Pick<Requester, 'paths' | 'readPaths'>;

@@ -22,8 +22,12 @@ const CONTENT_SECURITY_POLICY = [
 ].join('; ');
 
 /** The address of a page, such as `proposals/7`, for whoever sent this request. */
-export function pageUrl(ctx: Context, { publicUrl }: Settings, page: string): string {
-  return `${publicUrl ?? `http://${ctx.host}`}${PREFIX}${page}`;
+export function pageUrl(ctx: Context, settings: Settings, page: string): string {
+  return `${publicAddress(ctx, settings)}${PREFIX}${page}`;
+}
+
+export function publicAddress(ctx: Context, { publicUrl }: Settings): string {
+  return publicUrl ?? `http://${ctx.host}`;
 }
 
 /** The web pages. It comes after Git and the API, so it takes no address from them. */

@@ -7,7 +7,9 @@ import type { z } from 'zod';
 import { sumUpIssues } from '../core/issues';
 import { parsePath, type RepoPath } from '../core/paths';
 import { overLimit, refusal } from '../core/refusal';
+import { reads } from '../core/scopes';
 import { ByteReader } from '../git/byte-reader';
+import { movedTo } from '../monorepo/views/redirects';
 import { messageOf } from '../runtime/files';
 import type { Limits } from '../runtime/settings';
 import type { Gateway } from './auth';
@@ -104,4 +106,10 @@ export function directoryInUrl(encoded: string, limits: Limits): RepoPath {
   }
   const tidy = text.split('/').filter(Boolean).join('/');
   return orProblem(parsePath(tidy.replace(/\.git$/, ''), limits));
+}
+
+/** Where the directory of a Git URL is now. Only a token that reads the new place is led there. */
+export async function followMoves({ repo, auth }: Gateway, ctx: Context, named: RepoPath): Promise<RepoPath> {
+  const target = await movedTo(repo.db, repo.store, named);
+  return target && reads(await auth.require(ctx, 'read', 'filtered'), target) ? target : named;
 }

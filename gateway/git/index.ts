@@ -2,22 +2,22 @@ import { Readable } from 'node:stream';
 import type { Context, Middleware } from 'koa';
 import { urlPathOf, type RepoPath } from '../../core/paths';
 import { isRefusal, refusal, refusalLines } from '../../core/refusal';
-import { isLimited, reads } from '../../core/scopes';
+import { isLimited } from '../../core/scopes';
 import { toBytes } from '../../core/text';
 import { advertiseFetch, CAPABILITIES_V2, listRefs, refPrefixes } from '../../git/advertisement';
 import { ByteReader } from '../../git/byte-reader';
 import { errorPacket, ProtocolError, readSection, sideband } from '../../git/pkt-line';
 import { uploadPack } from '../../git/upload-pack';
 import { confineFetch, refsFor } from '../../monorepo/scopes/fetch';
-import { movedTo } from '../../monorepo/views/redirects';
 import { API_PREFIX } from '../api/router';
 import type { Gateway } from '../auth';
 import { Problem } from '../problem';
-import { closeSignal, directoryInUrl, readBody } from '../request';
+import { closeSignal, directoryInUrl, followMoves, readBody } from '../request';
 import { keepTurn, refusalForGit } from '../turns';
 import { advertiseForPush, servePush } from './push';
 
-type Handler = (gateway: Gateway, ctx: Context, path: RepoPath) => Promise<void>;
+/** `named` is the directory in the URL. It differs from `path` if that directory has moved. */
+type Handler = (gateway: Gateway, ctx: Context, path: RepoPath, named: RepoPath) => Promise<void>;
 
 const ENDPOINT = /\/(info\/refs|git-upload-pack|git-receive-pack)$/;
 const HANDLERS = new Map<string, Handler>([
@@ -43,27 +43,28 @@ export function smartHttp(gateway: Gateway): Middleware {
     if (!handle && ctx.path.startsWith(`${API_PREFIX}/`)) return next() as Promise<void>;
     ctx.state.speaksGit = true;
     if (!handle) throw protocolProblem('the method or the service is wrong');
-    const path = directoryInUrl(ctx.path.slice(0, match.index), gateway.repo.settings.limits);
+    const named = directoryInUrl(ctx.path.slice(0, match.index), gateway.repo.settings.limits);
     ctx.set('Cache-Control', 'no-cache');
-    if (isDiscovery && (await redirect(gateway, ctx, path, service))) return;
+    const path = await followMoves(gateway, ctx, named);
+    if (isDiscovery && path !== named) return redirect(ctx, path, service);
     ctx.set('Content-Type', `application/x-${service}-${isDiscovery ? 'advertisement' : 'result'}`);
     try {
-      await handle(gateway, ctx, path);
+      await handle(gateway, ctx, path, named);
     } catch (error) {
       throw error instanceof ProtocolError ? protocolProblem(error.message) : error;
     }
   };
 }
 
-/** Git follows a redirect of its first request, tells its user, and sends the others to the new address. */
-async function redirect({ repo, auth }: Gateway, ctx: Context, path: RepoPath, service: string): Promise<boolean> {
-  const target = await movedTo(repo.db, repo.store, path);
-  if (!target || !reads(await auth.require(ctx, 'read', 'filtered'), target)) return false;
+/**
+ * Git follows this, tells its user, and sends its other requests to the new address. But if it first had to ask a
+ * credential helper, it says nothing and keeps to the old one, so those requests are served there too.
+ */
+function redirect(ctx: Context, target: RepoPath, service: string): void {
   // Relative, so that it holds behind a proxy. Temporary, since something else may be made here.
   const top = '../'.repeat(ctx.path.split('/').length - 2);
   ctx.status = 307;
   ctx.set('Location', `${top}${urlPathOf(target).slice(1)}/info/refs?service=${service}`);
-  return true;
 }
 
 /** The refs that git needs to build a pack: branches to find shallow boundaries, and tags to send with their commits. */

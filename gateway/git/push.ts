@@ -2,6 +2,7 @@ import type { Context } from 'koa';
 import { deny, denyProposer, type Requester } from '../../core/access';
 import { importedName } from '../../core/imports';
 import { BRANCHES } from '../../core/mounts';
+import { newAddress } from '../../core/moves';
 import { isBelow, type RepoPath } from '../../core/paths';
 import { parseProposalRef } from '../../core/proposals/rules';
 import {
@@ -29,6 +30,7 @@ import { recordPush, type DirectPush } from '../../monorepo/push/record';
 import { refsFor } from '../../monorepo/scopes/fetch';
 import { TAG_PREFIX } from '../../monorepo/tags/tags';
 import type { Gateway } from '../auth';
+import { publicAddress } from '../pages';
 import { orProblem } from '../problem';
 import { bodyChunks, closeSignal } from '../request';
 import { keepTurn, refusalForGit } from '../turns';
@@ -68,7 +70,7 @@ export async function advertiseForPush(gateway: Gateway, ctx: Context, path: Rep
   ctx.body = Buffer.from(advertisePush(refs, haves, !isLimited(requester)), 'latin1');
 }
 
-export async function servePush(gateway: Gateway, ctx: Context, path: RepoPath): Promise<void> {
+export async function servePush(gateway: Gateway, ctx: Context, path: RepoPath, named: RepoPath): Promise<void> {
   const { repo } = gateway;
   const requester = await requirePusher(gateway, ctx, path);
   const body = new ByteReader(bodyChunks(ctx, (cause) => new ProtocolError(cause)));
@@ -78,6 +80,7 @@ export async function servePush(gateway: Gateway, ctx: Context, path: RepoPath):
     return;
   }
   const report = new PushReport(ctx, request, requester);
+  if (named !== path) report.lastWords = newAddress(named, path, publicAddress(ctx, repo.settings));
   let refused: Refusal | undefined;
   try {
     refused = await keepTurn(gateway.turns.inFlight).then(

@@ -14,6 +14,8 @@ const LONGEST_REASON = 400;
 export class PushReport {
   /** The protected branch that the push proposes to, which its advice is then worded for. */
   branch?: string;
+  /** Said at the end, whatever the outcome. */
+  lastWords: string[] = [];
   private readonly hasSideband: boolean;
   private lastProgress = '';
 
@@ -69,6 +71,7 @@ export class PushReport {
   }
 
   private finish(statuses: ByteString[]): void {
+    this.say(...this.lastWords);
     const wanted = this.request.capabilities.some((name) => name.startsWith('report-status'));
     const report = wanted ? section(['unpack ok', ...statuses]) : '';
     this.write(this.hasSideband ? sideband(1, report) + FLUSH : report);

@@ -1,9 +1,7 @@
 import type { Middleware } from 'koa';
-import { reads } from '../../core/scopes';
-import { movedTo } from '../../monorepo/views/redirects';
 import type { Gateway } from '../auth';
 import { Problem } from '../problem';
-import { directoryInUrl } from '../request';
+import { directoryInUrl, followMoves } from '../request';
 import { asProblemOfRoom } from '../turns';
 import { messageFor, type LfsHandler } from './call';
 import { createLock, listLocks, unlock, verifyLocks } from './locks';
@@ -27,10 +25,8 @@ export function lfs(gateway: Gateway): Middleware {
     if (!match || !handle) return next() as Promise<void>;
     let answer: object | undefined;
     try {
-      const { db, store, settings } = gateway.repo;
-      const named = directoryInUrl(ctx.path.slice(0, match.index), settings.limits);
-      const target = await movedTo(db, store, named);
-      const directory = target && reads(await gateway.auth.require(ctx, 'read', 'filtered'), target) ? target : named;
+      const named = directoryInUrl(ctx.path.slice(0, match.index), gateway.repo.settings.limits);
+      const directory = await followMoves(gateway, ctx, named);
       answer = await handle({ ...gateway, ctx, directory, id: match[1] ?? '' });
     } catch (thrown) {
       const error = asProblemOfRoom(ctx, thrown);

@@ -174,9 +174,24 @@ test('the API names the new place to whoever would commit, lease, tag or list br
     commitByApi(server, '/left/old', { x: 'x' }),
     server.api('POST', '/leases', { scope: '/left/old/f', mode: 'exclusive', ttlSeconds: 60 }),
     server.api('POST', '/tags', { path: '/left/old', name: 'v1' }),
+    server.api('GET', '/tags?path=/left/old'),
     server.api('GET', '/branches?path=/left/old'),
   ])
     expect(await codeOf(answer)).toBe('DIRECTORY_MOVED');
+});
+
+test('an old clone whose token comes from a credential helper pulls and pushes on, and is told the address', async () => {
+  await server.seed('/helped/old', { f: '1' });
+  const helper = `credential.helper=!printf 'username=git\\npassword=${server.secret()}\\n'; :`;
+  const clone = await Clone.from(server.gitUrl('/helped/old', null), '--config', helper);
+  await moved(server, '/helped/old', '/helped/new');
+  await server.seed('/helped/new', { f: '2' });
+
+  await clone.git('pull', '--ff-only');
+  await clone.commit({ g: 'g' });
+
+  expect((await clone.push()).stderr).toContain(server.gitUrl('/helped/new', null));
+  expect(await server.tip('/helped/new')).toBe(await clone.head());
 });
 
 test('a move needs consent before a token that follows it could read what the new place once held', async () => {
