@@ -25,6 +25,8 @@ export interface MergeRequest {
   /** The names that lead to that directory from the root, and the attributes of the directories on the way. */
   names: ByteString[];
   above: AttributesFile[];
+  /** A file that is added to a renamed directory goes along with it. Otherwise git calls that a conflict. */
+  followsDirectories?: boolean;
 }
 
 const CONFLICTED = 1;
@@ -57,8 +59,9 @@ export function fullMerge(
 
     const alternates = alternatesOf(store.gitDir);
     const env = { GIT_OBJECT_DIRECTORY: area, GIT_ALTERNATE_OBJECT_DIRECTORIES: alternates, GIT_WORK_TREE: workTree };
+    const config = request.followsDirectories ? ['-c', 'merge.directoryRenames=true'] : [];
     const args = ['-C', workTree, 'merge-tree', '--write-tree', '-z', '--name-only', '--no-messages', ...tips];
-    const result = await store.tryGit(args, { env, signal });
+    const result = await store.tryGit([...config, ...args], { env, signal });
     const [root, ...listed] = result.stdout.toString('latin1').split('\0').filter(Boolean);
     // A file in the way of a directory is listed as `name~<commit>`, which nobody could find.
     const movedAside = new RegExp(`~(${tips.join('|')})$`);

@@ -28,6 +28,11 @@ export async function deleteRedirect(tx: Tx, path: RepoPath): Promise<boolean> {
   return (await run(tx, sql`DELETE FROM redirects WHERE path = ${path}`)) > 0;
 }
 
+export async function hasMoveBelow(db: Db, directory: RepoPath): Promise<boolean> {
+  const query = sql`SELECT FROM redirects WHERE starts_with(path, rtrim(${directory}, '/') || '/') LIMIT 1`;
+  return Boolean(await maybe(db, query));
+}
+
 /** The move that made this commit of a view above it, if one did. */
 export function findMoveOf(db: Db, commit: Oid): Promise<Move | undefined> {
   return maybe(

@@ -8,6 +8,7 @@ import type { MergeChange } from '../../core/queue';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import type { ByteString } from '../../core/text';
 import { holdingOffGc } from '../../db/locks';
+import { hasMoveBelow } from '../../db/moves/redirects';
 import { transaction } from '../../db/pool';
 import type { Proposal } from '../../db/proposals/proposals';
 import { findNearbyReviews } from '../../db/proposals/reviews';
@@ -107,7 +108,8 @@ async function mergeIfClashing(
 
   const names = namesOf(path);
   const above = attributes ?? (await attributesAbove(store, await rootAbove(db, store, path, change.branch), names));
-  const merged = await mergeWithinLimits(store, drafts, path, sides, signal, { names, above });
+  const followsDirectories = await hasMoveBelow(db, path);
+  const merged = await mergeWithinLimits(store, drafts, path, sides, signal, { names, above, followsDirectories });
   if (isRefusal(merged)) return merged;
   const superseded = 'conflicts' in merged && lastSuperseded(commits, await findSuperseded(db, commits));
   if (superseded) return conflictsAsSuperseded({ id: change.proposalId, path, head: change.head }, superseded);

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { TOKENS } from '../policy/support';
 import { commitAndPropose, commitByApi, proposalOf, read, review, setPolicy, TEN_LINES, untilState } from '../proposals/support';
-import { Clone, useServer } from '../support';
+import { Clone, until, useServer } from '../support';
 import { expectWhole } from '../support/crash';
 import { codeOf, mint, move, moved } from './support';
 
@@ -192,6 +192,18 @@ test('an old clone whose token comes from a credential helper pulls and pushes o
 
   expect((await clone.push()).stderr).toContain(server.gitUrl('/helped/new', null));
   expect(await server.tip('/helped/new')).toBe(await clone.head());
+});
+
+test('a proposal from above that adds a file to a moved directory lands it there, under its policy', async () => {
+  const clone = await server.seed('/outer', { 'old/f': '1', g: '1' }, 'dev');
+  await setPolicy(server, '/outer/old', { approvals: { min: 1 } });
+  const waiting = await commitAndPropose(clone, { 'old/f': '2', 'old/added': '1' });
+  await moved(server, '/outer/old', '/outer/new');
+
+  await until(async () => (await proposalOf(server, waiting.id)).missing[0]?.path === '/outer/new');
+  await review(server, waiting, 'lead');
+  await untilState(server, waiting.id, 'integrated');
+  expect(await server.files('/outer')).toEqual(['g', 'new/added', 'new/f']);
 });
 
 test('a move needs consent before a token that follows it could read what the new place once held', async () => {
