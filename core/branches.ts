@@ -114,10 +114,11 @@ export function tooManyBranches(path: RepoPath, limit: number): Refusal {
   return overLimit('TOO_MANY_BRANCHES', `${path} would have too many branches`, 'branches', limit, hint);
 }
 
-export function parkedNotes(name: string): string[] {
+/** It names the commit, since the pusher's clone may have no branch of that name. */
+export function parkedNotes(name: string, commit: Oid): string[] {
   return [
     `The branch ${name} is stored. Nothing has landed, and main has not moved.`,
-    `  to land it:  git push origin ${shellWord(`${name}:refs/for/main`)}`,
+    `  to land it:  git push origin ${commit.slice(0, 12)}:refs/for/main`,
   ];
 }
 

@@ -32,9 +32,10 @@ export async function landImportedRefs(landing: Landing<ImportedRefsChange>): Pr
 
   const cut = taken.filter((update) => isBranch(update) && isCut(standing, update));
   const startRoots = Object.fromEntries(cut.map(({ ref }) => [ref, ledger.root.commit]));
-  const branches = await saveRefs(landing, taken, { startRoots, forced: [] });
+  await saveRefs(landing, taken, { startRoots, forced: [] });
+  const tags = taken.filter(isTag).length;
   const notes = listed(left.map(({ ref, reason }) => `warning: left ${ref}. ${reason}`));
-  return { state: 'done', notes, result: { branches: branches.length, tags: taken.length - branches.length, left } };
+  return { state: 'done', notes, result: { branches: taken.length - tags, tags, left } };
 }
 
 /** Branches come first, since a tag may name a commit of a new protected one. */

@@ -1,5 +1,5 @@
 import { deny } from '../../core/access';
-import { parkedNotes, refusalForBranch } from '../../core/branches';
+import { nameOfBranch, parkedNotes, refusalForBranch } from '../../core/branches';
 import { staleRef, type RefUpdate } from '../../core/mounts';
 import { ZERO } from '../../core/oid';
 import type { Done } from '../../core/operations';
@@ -49,9 +49,10 @@ export async function landBranches(landing: Landing<BranchChange>): Promise<Done
 
   const starts = Object.values(change.startRoots);
   if (starts.length > 0 && (await findPurged(tx, starts)).length > 0) return PURGED_MEANWHILE;
-  const branches = await saveRefs(landing, updates, change);
-  const [parked, cut] = [branches.find((one) => !one.startRoot), branches.find((one) => one.startRoot)];
-  return { state: 'done', notes: [...(parked ? parkedNotes(parked.name) : []), ...(cut ? [cutNote(cut.name)] : [])] };
+  await saveRefs(landing, updates, change);
+  const [parked, cut] = [pushed.find((one) => !isCut(standing, one)), pushed.find((one) => isCut(standing, one))];
+  const notes = parked ? parkedNotes(nameOfBranch(parked.ref), parked.newId) : [];
+  return { state: 'done', notes: cut ? [...notes, cutNote(nameOfBranch(cut.ref))] : notes };
 }
 
 const cutNote = (name: string): string =>

@@ -2,7 +2,7 @@ import { nameOfBranch } from '../../core/branches';
 import type { RefUpdate } from '../../core/mounts';
 import { ZERO, type Oid } from '../../core/oid';
 import type { ByteString } from '../../core/text';
-import { saveBranches, type PushedBranch } from '../../db/branches';
+import { saveBranches } from '../../db/branches';
 import { findNamedRefs, saveRefUpdates } from '../../db/mounts';
 import type { StoredRef } from '../../db/refs';
 import type { News } from '../operations/news';
@@ -17,8 +17,8 @@ interface Kinds {
   forced: ByteString[];
 }
 
-/** Stores the branches and tags that a push or an import has had accepted, and announces them. Gives the branches. */
-export async function saveRefs(landing: Landing, updates: RefUpdate[], kinds: Kinds): Promise<PushedBranch[]> {
+/** Stores the branches and tags that a push or an import has had accepted, and announces them. */
+export async function saveRefs(landing: Landing, updates: RefUpdate[], kinds: Kinds): Promise<void> {
   const { tx, row } = landing;
   const deleted = updates.filter((one) => isTag(one) && one.newId === ZERO).map(({ ref }) => ref);
   const oldTags = deleted.length > 0 ? await findNamedRefs(tx, row.path, deleted) : [];
@@ -29,7 +29,6 @@ export async function saveRefs(landing: Landing, updates: RefUpdate[], kinds: Ki
   for (const update of updates.filter(({ oldId, newId }) => oldId !== newId)) {
     tell(landing, isTag(update) ? tagNews(landing, update, oldTags) : branchNews(landing, update, kinds));
   }
-  return branches;
 }
 
 function branchNews({ row }: Landing, { ref, oldId, newId }: RefUpdate, { startRoots, forced }: Kinds): News {

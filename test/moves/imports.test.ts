@@ -78,7 +78,7 @@ test('imported history shows above with its own authors, through a catch-up, GC 
   await commitAs(source, 'Ed', { h: 'h' });
   await source.git('branch', 'work');
   await setPolicy(server, '/team/store', { branches: {} });
-  expect(await bringIn(source, '/team/shop')).toMatchObject({ exit: 0, path: '/team/store', branches: 1 });
+  expect(await bringIn(source, '/team/shop')).toMatchObject({ exit: 0, path: '/team/store', branches: 1, left: [] });
   expect(await server.tip('/team/store')).toBe(await source.head());
 });
 

@@ -39,10 +39,10 @@ export async function importRefs(api: Api, path: RepoPath, { cwd, branch, sendLf
   const sent = [...(areOn ? branches : []), ...tags];
   if (sent.length === 0) return { tags: 0, branches: 0, left };
 
-  const refspecs = [
-    `refs/tags/*:${IMPORTED_REFS}tags/*`,
-    ...(areOn ? [`${BRANCHES}*:${IMPORTED_REFS}heads/*`, ...(main.startsWith(BRANCHES) ? [`^${main}`] : [])] : []),
-  ];
+  const heads = `${IMPORTED_REFS}heads/`;
+  // In a push, git holds a negative refspec against the destination.
+  const butMain = main.startsWith(BRANCHES) ? [`^${heads}${main.slice(BRANCHES.length)}`] : [];
+  const refspecs = [`refs/tags/*:${IMPORTED_REFS}tags/*`, ...(areOn ? [`${BRANCHES}*:${heads}*`, ...butMain] : [])];
   try {
     // A tag is taken only on a branch that comes, and the large files of main are there already.
     if (areOn) await sendLfs();
