@@ -72,7 +72,9 @@ async function sortOut(
     if (standing.rules.protects(name) || guarded.some((one) => one.name === name))
       return 'That name is for a protected branch.';
     const isLanded = needs[update.ref]?.some((branch) => cut.has(branch)) ?? true;
-    return refuseTagRef(update)?.message ?? (isLanded ? undefined : 'It names no commit of main or of a protected branch.');
+    return (
+      refuseTagRef(update)?.message ?? (isLanded ? undefined : 'It names no commit of main or of a protected branch.')
+    );
   };
 
   const [taken, left]: [RefUpdate[], LeftRef[]] = [[], []];

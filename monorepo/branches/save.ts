@@ -24,7 +24,12 @@ export async function saveRefs(landing: Landing, updates: RefUpdate[], kinds: Ki
   const oldTags = deleted.length > 0 ? await findNamedRefs(tx, row.path, deleted) : [];
   const branches = updates
     .filter((one) => isBranch(one) && one.newId !== ZERO)
-    .map(({ ref }) => ({ ref, name: nameOfBranch(ref), owner: row.requester, startRoot: kinds.startRoots[ref] ?? null }));
+    .map(({ ref }) => ({
+      ref,
+      name: nameOfBranch(ref),
+      owner: row.requester,
+      startRoot: kinds.startRoots[ref] ?? null,
+    }));
   await Promise.all([saveRefUpdates(tx, row.path, updates), saveBranches(tx, row.path, branches)]);
   for (const update of updates.filter(({ oldId, newId }) => oldId !== newId)) {
     tell(landing, isTag(update) ? tagNews(landing, update, oldTags) : branchNews(landing, update, kinds));

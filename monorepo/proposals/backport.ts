@@ -52,7 +52,8 @@ export async function composeBackport(
   const { path, name, commit: tip, landedAt } = branch;
   const step = await findStepOf(db, operationId, ROOT);
   if (!step) return nothing(`Operation ${operationId} landed nothing on main.`);
-  const treeIn = async (root: Oid | null): Promise<Oid> => subtreeAt(store, await treeOf(store, root), namesOf(landedAt));
+  const treeIn = async (root: Oid | null): Promise<Oid> =>
+    subtreeAt(store, await treeOf(store, root), namesOf(landedAt));
   const sides = {
     base: await treeIn(step.oldCommit),
     ours: await treeOf(store, tip),

@@ -8,7 +8,7 @@ import { covers, parseFilePath, parsePath, ROOT, type RepoPath } from '../../cor
 import { headChanged, proposalEnded, type PublicationRequest, type Published } from '../../core/proposals/rules';
 import { invalidRequest, isRefusal, RefusedError, type Refusal } from '../../core/refusal';
 import type { RefusalCode } from '../../core/refusal-codes';
-import { denyRead, reads, type Reader } from '../../core/scopes';
+import { denyRead, type Reader } from '../../core/scopes';
 import { readsOperation } from '../../core/veil';
 import { findProtected } from '../../db/branches';
 import { findMountsAround } from '../../db/mounts';

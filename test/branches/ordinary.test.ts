@@ -31,7 +31,9 @@ test('its owner pushes, forces and deletes a branch, others only add to it, and 
   const root = await server.tip('/');
   const first = await mine.commit({ a: '2' });
 
-  expect((await pushBranch(mine, 'idea')).stderr).toMatch(new RegExp(`Nothing has landed[^]*${first.slice(0, 12)}:refs/for/main`));
+  expect((await pushBranch(mine, 'idea')).stderr).toMatch(
+    new RegExp(`Nothing has landed[^]*${first.slice(0, 12)}:refs/for/main`),
+  );
   await theirs.git('pull', '--quiet', 'origin', 'idea');
   const second = await theirs.commit({ a: '3' });
   expect(await pushBranch(theirs, 'idea')).toMatchObject({ ok: true });

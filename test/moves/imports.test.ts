@@ -1,6 +1,15 @@
 import { createHash } from 'node:crypto';
 import { TOKENS } from '../policy/support';
-import { commitAndPropose, commitByApi, proposalOf, read, review, setPolicy, TEN_LINES, untilState } from '../proposals/support';
+import {
+  commitAndPropose,
+  commitByApi,
+  proposalOf,
+  read,
+  review,
+  setPolicy,
+  TEN_LINES,
+  untilState,
+} from '../proposals/support';
 import { Clone, until, useServer } from '../support';
 import { expectWhole } from '../support/crash';
 import { codeOf, mint, move, moved } from './support';
@@ -190,7 +199,7 @@ test('an old clone whose token comes from a credential helper pulls and pushes o
   await clone.git('pull', '--ff-only');
   await clone.commit({ g: 'g' });
 
-  expect((await clone.push()).stderr).toContain(server.gitUrl('/helped/new', null));
+  expect((await clone.push()).stderr).toContain(`set-url origin ${server.gitUrl('/helped/new', null)}`);
   expect(await server.tip('/helped/new')).toBe(await clone.head());
 });
 
