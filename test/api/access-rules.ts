@@ -8,6 +8,8 @@ interface Rule {
   status?: number;
   /** For a POST that itself changes nothing, so that a token's paths do not matter. */
   onlyRelays?: true;
+  /** For a runner's poll: the answer that gives a token of other paths nothing, in place of a refusal. */
+  outsiderGets?: object;
 }
 
 const READ: Rule = { needs: 'a token' };
@@ -71,9 +73,9 @@ export const RULES: Record<string, Rule> = {
   'GET /runs/:id/log': READ,
   'POST /runs/:id/retry': { needs: ['push', 'review'] },
   'POST /runs/:id/cancel': { needs: ['push', 'review'] },
-  'POST /runs/claim': { needs: ['runner'], body: { runner: 'one', name: 'one', jobs: 1 } },
-  'POST /runs/:id/heartbeat': { needs: ['runner'], body: { try: 1, began: true } },
-  'POST /runs/:id/log': { needs: ['runner'], body: { try: 1, part: 0, text: 'hello' } },
+  'POST /runs/claim': { needs: ['runner'], body: { runner: 'one', name: 'one', jobs: 1 }, outsiderGets: { run: null } },
+  'POST /runs/:id/heartbeat': { needs: ['runner'], body: { try: 1, began: true }, outsiderGets: { stop: true } },
+  'POST /runs/:id/log': { needs: ['runner'], body: { try: 1, part: 0, text: 'hello' }, outsiderGets: { stop: true } },
   'POST /runs/:id/result': { needs: ['runner'], body: { try: 1, outcome: 'released' } },
 
   'POST /commits': { ...PUSH, body: COMMIT },

@@ -1,7 +1,8 @@
 import { realpathSync } from 'node:fs';
 import { ROLES } from '../../core/access';
 import { ROUTES } from '../../core/api';
-import { scratch, useServer } from '../support';
+import { scratch, until, useServer } from '../support';
+import { checked, offer } from '../trains/support';
 import { COMMIT, LEASE, RULES } from './access-rules';
 
 const server = useServer({
@@ -31,6 +32,11 @@ beforeAll(async () => {
   existing.comments = await make(`/proposals/${existing.proposals}/comments`, { body: 'Why?' });
   existing.leases = await make('/leases', LEASE);
   existing.worktrees = await make('/worktrees', { name: 'task', path: '/app' });
+  // One run is under way, and another waits to be claimed.
+  const runner = await checked(server, '/app/tested', {}, { jobs: 2 });
+  for (const change of ['a', 'b']) await offer(server, '/app/tested', change, 'admin');
+  existing.runs = (await runner.take()).id;
+  await until(async () => (await server.api('GET', '/runs')).body.items.length === 2);
 });
 
 function call(route, as) {
@@ -54,7 +60,7 @@ test('the OpenAPI document has every route, with a summary and its parameters', 
 });
 
 describe.each(ROUTES.filter((route) => RULES[keyOf(route)]))('$method $path', (route) => {
-  const { needs, status = 200 } = RULES[keyOf(route)];
+  const { needs, status = 200, outsiderGets } = RULES[keyOf(route)];
   if (needs === 'nothing') {
     test('answers with no token', async () => expect((await call(route, null)).status).toBe(status));
     return;
@@ -75,7 +81,11 @@ describe.each(ROUTES.filter((route) => RULES[keyOf(route)]))('$method $path', (r
     });
   }
 
-  if (route.method !== 'GET' && !RULES[keyOf(route)].onlyRelays) {
+  if (outsiderGets) {
+    test('gives an admin of other paths nothing', async () => {
+      expect(await call(route, 'outsider')).toMatchObject({ status: 200, body: outsiderGets });
+    });
+  } else if (route.method !== 'GET' && !RULES[keyOf(route)].onlyRelays) {
     test('refuses an admin of other paths', async () => {
       expect(await call(route, 'outsider')).toMatchObject({
         status: 403,

@@ -88,6 +88,7 @@ test('the OpenAPI document has every status of success, and raw bodies', () => {
     '200',
     '201',
     '400',
+    '401',
     '403',
     '500',
     '503',
