@@ -134,7 +134,7 @@ export const READS_API = {
       ...pageQuery,
       cursor: z
         .string()
-        .regex(/^[0-9a-f]{40}(-[0-9a-f]{40}){0,100}$/, WRONG_CURSOR)
+        .refine((cursor) => /^[0-9a-f]{40}(-[0-9a-f]{40}){0,100}$/.test(cursor), WRONG_CURSOR)
         .optional(),
     }),
     response: z.object({ commit: z.string().describe('Where this page starts.'), ...pageSchema(commitSchema).shape }),

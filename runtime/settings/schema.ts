@@ -77,7 +77,7 @@ const auth = z.strictObject({
   mode: z.enum(['token', 'none']).default('token'),
   anonymousRead: z
     .union([z.boolean(), z.array(repoPath).min(1)], 'takes true, false or a list of paths')
-    .default(false),
+    .prefault(false),
   tokens: z
     .array(token)
     .refine((tokens) => distinct(tokens.map(({ name }) => name)), 'two tokens have the same name')

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { run, scratch, TestServer, until, useCrashServer } from '../support';
+import { newAccount, run, scratch, TestServer, until, useCrashServer } from '../support';
 import { holdRound, metrics, probe, queuePush } from '../operations/support';
 
 const failing = async (url) => JSON.parse((await probe(url, '/readyz')).text).failing.join();
@@ -100,10 +100,10 @@ describe('a first start', () => {
   afterAll(() => server.stop());
   const paste = (name) => {
     const commands = server.main.output
-      .slice(server.main.output.indexOf('  git clone'))
+      .slice(server.main.output.indexOf('Land a first push'))
       .split('\n')
       .filter((line) => line.startsWith('  '));
-    return run('sh', ['-ec', commands.join('\n')], { cwd: scratch(name) });
+    return run('sh', ['-ec', commands.join('\n')], { cwd: scratch(name), env: newAccount() });
   };
 
   test('prints commands that work when pasted', async () => {
