@@ -159,6 +159,7 @@ export class Trunkline {
   }
 
   private async send(route: Route, request: AnyRequest, onRefusal?: (answer: RawAnswer) => void): Promise<RawAnswer> {
+    // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-assertion -- A browser's types for `fetch` need it.
     const { url: origin, token, send = fetch as Send } = this.options;
     const { params = {}, query = {}, body, idempotencyKey, signal } = request;
     const [method = '', pattern = ''] = route.split(' ');

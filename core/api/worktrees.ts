@@ -113,8 +113,18 @@ export const WORKTREES_API = {
     statuses: [201, 200],
     response: changedSchema,
   },
-  'POST /worktrees/:id/update': { summary: "Merge a worktree's base into it", access: ['worktree'], scope: 'root', ...merging },
-  'POST /worktrees/:id/merge': { summary: "Merge a worktree's branch into its base", access: ['worktree'], scope: 'root', ...merging },
+  'POST /worktrees/:id/update': {
+    summary: "Merge a worktree's base into it",
+    access: ['worktree'],
+    scope: 'root',
+    ...merging,
+  },
+  'POST /worktrees/:id/merge': {
+    summary: "Merge a worktree's branch into its base",
+    access: ['worktree'],
+    scope: 'root',
+    ...merging,
+  },
   'POST /worktrees/:id/archive': {
     summary: 'Remove a worktree and its branch; 409 if work could be lost',
     access: ['worktree'],

@@ -8,7 +8,7 @@ import { cancelOperation, retryOperation } from '../../monorepo/operations/recor
 import { findOwnOperation, NO_SUCH_OPERATION } from '../../monorepo/operations/requests';
 import { orProblem } from '../problem';
 import { awaitAnswer, verdictProblem } from './answers';
-import type { CallTo, Handlers, Reply } from './router';
+import type { Call, Handlers, Reply } from './router';
 
 function describe(reader: Reader, { verdict, ...report }: OperationReport): Reply<'GET /operations/:id'> {
   const { landedCommit = null, rootCommit = null, result } = verdict?.state === 'done' ? verdict : {};
@@ -16,7 +16,11 @@ function describe(reader: Reader, { verdict, ...report }: OperationReport): Repl
   return { ...report, landedCommit, rootCommit: isLimited(reader) ? null : rootCommit, refusal, result };
 }
 
-async function show({ repo, requester, params }: CallTo<'GET /operations/:id'>): Promise<Reply<'GET /operations/:id'>> {
+async function show({
+  repo,
+  requester,
+  params,
+}: Call & { params: { id: string } }): Promise<Reply<'GET /operations/:id'>> {
   const [report] = await pageOfOperations(repo.db, { reader: requester, ids: [params.id] }, 1);
   return describe(requester, orProblem(report ?? NO_SUCH_OPERATION));
 }

@@ -40,7 +40,10 @@ async function change(call: Call, id: string, kind: WorktreeChange, options: Par
   return answerChange(call, orProblem(await recordChange(call.repo, call, id, kind, options)).operation, id);
 }
 
-function merge(call: CallTo<'POST /worktrees/:id/merge'>, kind: WorktreeChange): Promise<Merged> {
+function merge(
+  call: CallTo<'POST /worktrees/:id/merge'> | CallTo<'POST /worktrees/:id/update'>,
+  kind: WorktreeChange,
+): Promise<Merged> {
   return change(call, call.params.id, kind, { holder: call.body.holder ?? call.requester.name }) as Promise<Merged>;
 }
 

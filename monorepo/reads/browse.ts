@@ -10,7 +10,6 @@ import { fromBytes, printable, type ByteString } from '../../core/text';
 import { transaction } from '../../db/pool';
 import { findFiles, readWatermark, type CommitLanding } from '../../db/reads';
 import { run, sql } from '../../db/sql';
-import { readCommit } from '../../git/commit';
 import { MissingObjectError } from '../../git/object';
 import { entriesOf, kindOf, readTree } from '../../git/tree';
 import type { Reading } from '../scopes/sight';

@@ -18,7 +18,9 @@ export interface Rotation {
   shownHash: Buffer;
 }
 
-export type TokenUpdate = Partial<Pick<Requester, 'paths' | 'readPaths' | 'roles' | 'groups'>> & { ttlSeconds?: number };
+export type TokenUpdate = Partial<Pick<Requester, 'paths' | 'readPaths' | 'roles' | 'groups'>> & {
+  ttlSeconds?: number;
+};
 
 const REPLACED = refusal(
   'SECRET_REPLACED',

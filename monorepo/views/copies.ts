@@ -13,10 +13,10 @@ import { breathe } from '../../runtime/breathe';
 
 /** Their ids are held in memory. A longer history shows above as one commit. */
 export const MOST_COPIED_COMMITS = 500_000;
-const COMMITS_AT_ONCE = 64;
-/** These bound the memory of a batch, and the pause in which it is packed. */
+/** These bound the memory that copying takes, however large the commits are, and the pause in which a batch is packed. */
+export const COMMITS_AT_ONCE = 16;
 const MOST_DRAFTS = 8000;
-const MOST_DRAFT_BYTES = 4 * 1024 * 1024;
+export const MOST_DRAFT_BYTES = 4 * 1024 * 1024;
 
 /** Gives a commit's tree as each of some views has it. */
 export type Reshape = (drafts: Drafts, tree: Oid) => Oid[] | Promise<Oid[]>;
@@ -68,11 +68,13 @@ export class Copier {
     let [drafts, draftBytes] = [new Drafts(store), 0];
     for (let start = 0; start < ids.length; start += COMMITS_AT_ONCE) {
       const commits = await Promise.all(ids.slice(start, start + COMMITS_AT_ONCE).map((id) => readCommit(store, id)));
-      for (const commit of commits) draftBytes += await this.add(drafts, commit);
+      for (const commit of commits) {
+        draftBytes += await this.add(drafts, commit);
+        if (drafts.objects.size < MOST_DRAFTS && draftBytes < MOST_DRAFT_BYTES) continue;
+        await keep(drafts);
+        [drafts, draftBytes] = [new Drafts(store), 0];
+      }
       await breathe();
-      if (drafts.objects.size < MOST_DRAFTS && draftBytes < MOST_DRAFT_BYTES) continue;
-      await keep(drafts);
-      [drafts, draftBytes] = [new Drafts(store), 0];
     }
     await keep(drafts);
   }

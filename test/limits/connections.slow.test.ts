@@ -6,7 +6,10 @@ import { answerTo, begin, Pack, pkt, pushBody, rawPush, storedFiles } from '../t
 import { spoolsOf } from './support';
 
 const MIB = 1024 ** 2;
-const server = useServer({ settings: { limits: { gitProcesses: 1, silenceSeconds: 2 } } });
+// With no clone cache, git answers every fetch.
+const server = useServer({
+  settings: { limits: { gitProcesses: 1, silenceSeconds: 2 }, storage: { cloneCacheBytes: 0 } },
+});
 
 /** Each upload, and each git process that serves a fetch, has a scratch directory. */
 const transfers = () => readdirSync(join(server.dataDir, 'scratch')).length;

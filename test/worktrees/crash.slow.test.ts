@@ -8,8 +8,7 @@ let worker: TrunklineProcess;
 const startWorker = async () => void (worker = await server.spawn('worker').ready());
 beforeAll(startWorker);
 
-const failpointsOf = (change: string) =>
-  failpointsIn('monorepo/worktrees/gate.ts', `monorepo/worktrees/${change}.ts`);
+const failpointsOf = (change: string) => failpointsIn('monorepo/worktrees/gate.ts', `monorepo/worktrees/${change}.ts`);
 
 /** Starts a change and stops it at a failpoint. Each is in its own family, so one SIGKILL catches many where they stand. */
 async function stopAt<T>(failpoint: string, request: () => Promise<T>) {
