@@ -1,4 +1,5 @@
 import { isOid, type Oid } from '../core/oid';
+import { collectGarbage, LARGE_BYTES } from '../runtime/garbage';
 import { ByteReader } from './byte-reader';
 import type { GitObject, ObjectType } from './object';
 import { GitError, startGit, type Started } from './process';
@@ -36,6 +37,7 @@ export class CatFile {
       // A copy, so that a cached object does not keep the whole chunk it came in.
       const body = Buffer.allocUnsafeSlow(info.size);
       for (let filled = 0; filled <= info.size; filled += PIECE_BYTES) {
+        if (info.size >= LARGE_BYTES && filled % LARGE_BYTES === 0) collectGarbage();
         (await this.output.read(Math.min(PIECE_BYTES, info.size + 1 - filled))).copy(body, filled);
       }
       return { type: info.type, body };
@@ -50,13 +52,18 @@ export class CatFile {
 
   private ask<T>(command: string, id: Oid, readAnswer: () => Promise<T>): Promise<T> {
     if (!isOid(id)) return Promise.reject(new Error('not an object id'));
-    this.git.child.stdin.write(`${command} ${id}\n`);
+    const { stdin } = this.git.child;
+    // Requests that are made together go in one write.
+    stdin.cork();
+    stdin.write(`${command} ${id}\n`);
+    process.nextTick(() => stdin.uncork());
     const answer = this.lastAnswer.then(readAnswer).catch(async () => {
       this.usable = false;
       this.git.child.kill();
       throw new GitError(`cat-file ${id}`, await this.git.exited);
     });
-    this.lastAnswer = answer.catch(() => undefined);
+    // It must not keep the answer, which may be large.
+    this.lastAnswer = Promise.allSettled([answer]).then(() => undefined);
     return answer;
   }
 

@@ -1,6 +1,7 @@
 import { EMPTY_TREE, type Oid } from '../core/oid';
 import type { ByteString } from '../core/text';
 import { breathe } from '../runtime/breathe';
+import { collectGarbage, LARGE_BYTES } from '../runtime/garbage';
 import { readBody, type ObjectReader } from './object';
 
 export interface TreeEntry {
@@ -38,7 +39,9 @@ export function treeIdOf(entry: TreeEntry | undefined): Oid {
 
 export async function readTree(objects: ObjectReader, id: Oid): Promise<Tree> {
   await breathe();
-  return id === EMPTY_TREE ? '' : (await readBody(objects, id, 'tree')).toString('latin1');
+  const tree = id === EMPTY_TREE ? '' : (await readBody(objects, id, 'tree')).toString('latin1');
+  if (tree.length >= LARGE_BYTES) setImmediate(collectGarbage);
+  return tree;
 }
 
 function endOfEntry(tree: Tree, start: number): number {
@@ -112,13 +115,11 @@ export function findFile(tree: Tree, name: ByteString): Oid | undefined {
   return entry && kindOf(entry) === 'file' ? entry.id : undefined;
 }
 
-export function namesIn(tree: Tree): ByteString[] {
-  const names: ByteString[] = [];
+export function* namesIn(tree: Tree): Generator<ByteString> {
   for (let start = 0, end; start < tree.length; start = end) {
     end = endOfEntry(tree, start);
-    names.push(tree.slice(tree.indexOf(' ', start) + 1, end - ID_BYTES - 1));
+    yield tree.slice(tree.indexOf(' ', start) + 1, end - ID_BYTES - 1);
   }
-  return names;
 }
 
 /** The sort key of the entry that starts here, without parsing its id. */

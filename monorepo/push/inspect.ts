@@ -19,7 +19,7 @@ import { readRoot } from '../../db/views';
 import { readBody } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
 import {
-  diffEntries,
+  diffInBatches,
   findEntry,
   kindOf,
   namesIn,
@@ -36,6 +36,8 @@ import type { TreeChange } from './survey';
 
 /** A few seconds of work. The checks guard against mistakes, so past this the rest of a change goes unchecked. */
 const MOST_STEPS = 100_000_000;
+/** How many of a directory's new names are compared with its others. It bounds the memory of that. */
+const MOST_NEW_NAMES = 50_000;
 const STEPS_FOR_A_DIRECTORY = 1000;
 const STEPS_FOR_AN_ENTRY = 50;
 const STEPS_TO_READ_A_BLOB = 5000;
@@ -108,8 +110,7 @@ class Inspection {
     for (const name of namesOf(this.path)) {
       const tree = await readTree(this.store, id);
       const entry = findEntry(tree, name);
-      const twin = entry ? undefined : namesIn(tree).find((other) => caseKeyOf(other) === caseKeyOf(name));
-      if (twin !== undefined) this.note('caseTwins', { path: name, cause: twin });
+      if (!entry) this.findCaseTwins(tree, [name], '');
       above = (await above.withFilesOf(tree)).enter(name);
       id = treeIdOf(entry);
     }
@@ -124,9 +125,15 @@ class Inspection {
     const [old, tree] = await Promise.all([readTree(this.store, before), readTree(this.store, after)]);
     await this.spend(STEPS_FOR_A_DIRECTORY + old.length + tree.length);
     const sight = { ...outer, whole: await outer.whole.withFilesOf(tree), own: await outer.own.withFilesOf(tree) };
-    const changes = await diffEntries(old, tree);
-    this.findCaseTwins(tree, changes, prefix);
+    const added: ByteString[] = [];
+    for await (const changes of diffInBatches(old, tree)) {
+      if (added.length < MOST_NEW_NAMES) added.push(...changes.filter(({ before }) => !before).map(({ name }) => name));
+      await this.judgeChanges(changes, sight, prefix);
+    }
+    this.findCaseTwins(tree, added, prefix);
+  }
 
+  private async judgeChanges(changes: EntryChange[], sight: Sight, prefix: ByteString): Promise<void> {
     for (const { name, before: was, after: entry } of changes) {
       if (!entry) continue;
       await this.spend(STEPS_FOR_AN_ENTRY);
@@ -146,16 +153,16 @@ class Inspection {
     }
   }
 
-  private findCaseTwins(tree: Tree, changes: EntryChange[], prefix: ByteString): void {
-    const added = new Set(changes.filter(({ before }) => !before).map(({ name }) => name));
-    if (added.size === 0) return;
-    const firsts = new Map<string, ByteString>();
-    for (const name of namesIn(tree)) {
-      const key = caseKeyOf(name);
-      const first = firsts.get(key);
-      if (first === undefined) firsts.set(key, name);
-      else if (added.has(name)) this.note('caseTwins', { path: prefix + name, cause: first });
-      else if (added.has(first)) this.note('caseTwins', { path: prefix + first, cause: name });
+  /** Notes the added names that differ only in case from another of the directory's. */
+  private findCaseTwins(tree: Tree, added: ByteString[], prefix: ByteString): void {
+    if (added.length === 0) return;
+    const lastAdded = new Map(added.map((name) => [caseKeyOf(name), name]));
+    for (const other of namesIn(tree)) {
+      const key = caseKeyOf(other);
+      const name = lastAdded.get(key);
+      if (name === undefined || name === other) continue;
+      this.note('caseTwins', { path: prefix + name, cause: other });
+      lastAdded.delete(key);
     }
   }
 
