@@ -13,6 +13,11 @@ export interface TurnRules {
   waitSeconds?: number;
   /** A turn that lasts this long makes room for another. It still counts as its token's, up to twice `atOnce`. */
   lapseMs?: number;
+  /**
+   * For work that slows all other work. For this long after a token that held no turn has got one, any other token with
+   * over twice `atOnce` waiting keeps to a quarter of the room.
+   */
+  courtesyMs?: number;
 }
 
 export interface TurnOptions {
@@ -70,6 +75,8 @@ export class Turns {
   private used = 0;
   /** Only tokens that hold or want a turn, the one served last at the end. */
   private readonly parties = new Map<string, Party>();
+  /** The last two tokens to get a turn while they held none, the latest first. */
+  private newcomers: { token: string; at: number }[] = [];
 
   constructor(readonly rules: TurnRules) {}
 
@@ -151,6 +158,7 @@ export class Turns {
 
   private begin(party: Party, work: string, weight: number): EndTurn {
     const turn = { work, since: Date.now() };
+    if (party.used === 0) this.newcomers = [{ token: party.token, at: turn.since }, ...this.newcomersBeside(party)];
     let room = weight;
     const makeRoom = (): void => {
       this.used -= room;
@@ -185,7 +193,7 @@ export class Turns {
     for (;;) {
       let next: Party | undefined;
       for (const party of this.parties.values()) {
-        if (party.waiting.size > 0 && party.used < (next?.used ?? Infinity)) next = party;
+        if (party.waiting.size > 0 && party.used < (next?.used ?? Infinity) && !this.holdsBack(party)) next = party;
       }
       const [waiter] = next?.waiting ?? [];
       if (!next || !waiter || next.used >= 2 * atOnce) return;
@@ -193,6 +201,16 @@ export class Turns {
       if (this.used > 0 && this.used + waiter.weight > atOnce + (next.used === 0 ? spare : 0)) return;
       waiter.begin();
     }
+  }
+
+  private newcomersBeside({ token }: Party): Turns['newcomers'] {
+    return this.newcomers.filter((one) => one.token !== token).slice(0, 1);
+  }
+
+  private holdsBack(party: Party): boolean {
+    const { atOnce, courtesyMs = 0 } = this.rules;
+    if (party.waiting.size <= 2 * atOnce || party.used < atOnce / 4) return false;
+    return this.newcomersBeside(party).some(({ at }) => Date.now() - at < courtesyMs);
   }
 
   private tooLong(waitSeconds: number): NoTurn {

@@ -19,6 +19,8 @@ export interface Startable extends Attempt {
 
 const CALL_TIMEOUT_MS = 5000;
 const LONGEST_TURN_MS = 2000;
+/** An agent that has just pushed is likely to push or fetch again within this time. */
+const COURTESY_MS = 5000;
 const MOST_EARLIER_WORKFLOWS = 4;
 /** Temporal's visibility stores keep no longer keyword, and it refuses a summary past 400 bytes. */
 const LONGEST_LABEL_BYTES = 240;
@@ -37,7 +39,12 @@ export class Workflows {
     /** Set when the client shares a worker's connection: that worker then gets the first task with no polling. */
     private readonly eager: boolean,
   ) {
-    this.pace = new Turns({ name: 'pushes and proposals', atOnce: settings.pushesAtOnce, lapseMs: LONGEST_TURN_MS });
+    this.pace = new Turns({
+      name: 'pushes and proposals',
+      atOnce: settings.pushesAtOnce,
+      lapseMs: LONGEST_TURN_MS,
+      courtesyMs: COURTESY_MS,
+    });
   }
 
   /** Resolves once a workflow is running for this attempt. It throws if the last attempt's is slow to close. */

@@ -37,6 +37,19 @@ test('the next turn goes to the token that holds the least', async () => {
   expect(begun()).toEqual(['a1', 'a2', 'b1', 'b2']);
 });
 
+test.each([
+  ['keeps to a quarter of the room after a newcomer', 60_000, 20, 1],
+  ['has all the room again once that is long ago', 0, 20, 4],
+  ['has all the room if its line is short', 60_000, 12, 4],
+])('a token with many turns waiting %s', async (_, courtesyMs, asked, held) => {
+  const { turns, ask, end } = line({ atOnce: 4, courtesyMs });
+  await ask(...Array.from({ length: asked }, (_, index) => `a${index}`), 'b1');
+
+  for (const name of ['a0', 'b1', 'a1', 'a2', 'a3']) await end(name);
+
+  expect(turns.shares().map((share) => [share.token, share.held.length])).toEqual([['a', held]]);
+});
+
 test('spare room is only for a token that holds nothing', async () => {
   const { ask, begun } = line({ atOnce: 2, spare: 1 });
 
