@@ -23,13 +23,13 @@ export function findPoliciesAround(db: Db, paths: RepoPath[]): Promise<PolicyVer
     db,
     sql`SELECT * FROM (
           SELECT * FROM policies WHERE is_current AND path = ANY (${atOrAbove}::text[] || ARRAY(
-            SELECT path FROM check_inputs WHERE input = ANY (${atOrAbove})
+            SELECT path FROM check_inputs WHERE input = ANY ((SELECT ${atOrAbove}::text[])::text[])
             UNION ALL
-            SELECT below.path FROM unnest(${paths}::text[]) parent, LATERAL (
+            SELECT below.path FROM unnest((SELECT ${paths}::text[])) parent, LATERAL (
               SELECT path FROM check_inputs WHERE input > rtrim(parent, '/') || '/' AND input < rtrim(parent, '/') || '0' OFFSET 0
             ) below))
           UNION
-          SELECT below.* FROM unnest(${paths}::text[]) parent, LATERAL (
+          SELECT below.* FROM unnest((SELECT ${paths}::text[])) parent, LATERAL (
             SELECT * FROM policies
             WHERE is_current AND path > rtrim(parent, '/') || '/' AND path < rtrim(parent, '/') || '0' OFFSET 0
           ) below
@@ -118,11 +118,11 @@ export function findLeasesAround(db: Db, paths: RepoPath[], ids: number[] = []):
   return all(
     db,
     sql`SELECT * FROM (
-          SELECT * FROM leases WHERE scope = ANY (${[...paths, ...paths.flatMap(ancestorsOf)]})
+          SELECT * FROM leases WHERE scope = ANY ((SELECT ${[...paths, ...paths.flatMap(ancestorsOf)]}::text[])::text[])
           UNION
-          SELECT * FROM leases WHERE id = ANY (${ids})
+          SELECT * FROM leases WHERE id = ANY ((SELECT ${ids}::bigint[])::bigint[])
           UNION
-          SELECT below.* FROM unnest(${paths}::text[]) parent, LATERAL (
+          SELECT below.* FROM unnest((SELECT ${paths}::text[])) parent, LATERAL (
             SELECT * FROM leases WHERE scope > rtrim(parent, '/') || '/' AND scope < rtrim(parent, '/') || '0' OFFSET 0
           ) below
         ) found WHERE expires_at > clock_timestamp() ORDER BY id`,

@@ -8,7 +8,10 @@ export type Tx = ClientBase;
 const statements = new WeakMap<TemplateStringsArray, { name: string; text: string }>();
 let statementCount = 0;
 
-/** Values always travel as parameters, and each statement is prepared once for each connection. */
+/**
+ * Values always travel as parameters, and each statement is prepared once for each connection. PostgreSQL still plans it
+ * at every call if it can see that a list is short, so the statements of every push hide theirs in a `(SELECT ...)`.
+ */
 export function sql(parts: TemplateStringsArray, ...values: unknown[]): QueryConfig {
   let statement = statements.get(parts);
   if (!statement) {

@@ -8,7 +8,7 @@ export function findRedirect(db: Db, path: RepoPath): Promise<(Move & { rootTree
   return maybe(
     db,
     sql`SELECT path AS "from", target AS "to", (SELECT tree FROM views WHERE path = '/') AS root_tree FROM redirects
-        WHERE path = ANY (${[...ancestorsOf(path), path]})
+        WHERE path = ANY ((SELECT ${[...ancestorsOf(path), path]}::text[])::text[])
           AND NOT EXISTS (SELECT FROM views WHERE path IN (redirects.path, ${path}))
           AND NOT EXISTS (SELECT FROM tombstones WHERE path IN (redirects.path, ${path}))
         ORDER BY path DESC LIMIT 1`,

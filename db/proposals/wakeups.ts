@@ -31,11 +31,12 @@ export async function findInterested(
 ): Promise<number[]> {
   const paths = [...new Set(landings.map(({ path }) => path))];
   const exact = [...names, ...paths, ...paths.flatMap(ancestorsOf)];
+  const landed = landings.map(({ landedCommit }) => landedCommit);
   const query = sql`SELECT proposal_id AS id FROM proposal_interests WHERE interest = ANY (${exact}::text[] || ARRAY(
-                      SELECT commit FROM merged_commits WHERE via = ANY (${landings.map(({ landedCommit }) => landedCommit)})
+                      SELECT commit FROM merged_commits WHERE via = ANY ((SELECT ${landed}::text[])::text[])
                     ))
                     UNION
-                    SELECT below.* FROM unnest(${paths}::text[]) parent, LATERAL (
+                    SELECT below.* FROM unnest((SELECT ${paths}::text[])) parent, LATERAL (
                       SELECT proposal_id FROM proposal_interests
                       WHERE interest > rtrim(parent, '/') || '/' AND interest < rtrim(parent, '/') || '0' OFFSET 0
                     ) below`;
