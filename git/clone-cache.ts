@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { createReadStream, futimesSync, mkdirSync, openSync, readdirSync, rmSync, type ReadStream } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { open, rename, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Writable } from 'node:stream';
+import { finished } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, isDiskFull } from '../runtime/files';
 import type { GitResult } from './process';
@@ -12,7 +14,7 @@ const LEAST_BYTES = 256 * 1024;
 const MOST_ANSWERS = 256;
 /** How long a clone waits for an identical one that git is still answering. */
 const PATIENCE_MS = 10_000;
-const READ_BYTES = 1024 * 1024;
+const READ_BYTES = 512 * 1024;
 
 export type Exit = Omit<GitResult, 'stdout'>;
 
@@ -33,16 +35,20 @@ export class CloneCache {
     private readonly room: () => number,
   ) {}
 
-  async find(key: string): Promise<ReadStream | undefined> {
+  /** Sends the kept answer, and leaves `output` open. False if there is none. It throws if the client hangs up. */
+  async send(key: string, output: Writable): Promise<boolean> {
     const making = this.making.get(key);
     if (making) await Promise.race([making, sleep(PATIENCE_MS, undefined, { ref: false })]);
+    const file = await open(join(this.directory, key)).catch((error: unknown) => {
+      if (!hasCode(error, 'ENOENT')) throw error;
+    });
+    if (!file) return false;
     try {
-      const fd = openSync(join(this.directory, key), 'r');
-      futimesSync(fd, new Date(), new Date());
-      return createReadStream('', { fd, highWaterMark: READ_BYTES });
-    } catch (error) {
-      if (hasCode(error, 'ENOENT')) return undefined;
-      throw error;
+      await file.utimes(new Date(), new Date());
+      await sendFile(file, output);
+      return true;
+    } finally {
+      await file.close();
     }
   }
 
@@ -105,5 +111,16 @@ export class CloneCache {
     for (const [index, kept] of files.sort((a, b) => b.writtenAt - a.writtenAt).entries()) {
       if ((bytes += kept.bytes) > this.mostBytes || index >= MOST_ANSWERS) rmSync(kept.path, { force: true });
     }
+  }
+}
+
+/** Through one buffer. A stream would take new memory for each piece, which costs more than sending it. */
+async function sendFile(file: FileHandle, output: Writable): Promise<void> {
+  const buffer = Buffer.allocUnsafe(READ_BYTES);
+  const hungUp = finished(output, { readable: false });
+  hungUp.catch(() => undefined);
+  for (let bytes; (bytes = (await file.read(buffer, 0, READ_BYTES)).bytesRead) > 0;) {
+    const piece = buffer.subarray(0, bytes);
+    await Promise.race([hungUp, new Promise((written) => output.write(piece, written))]);
   }
 }

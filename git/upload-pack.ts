@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto';
 import type { Writable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
 import { refusal, type Refusal } from '../core/refusal';
 import { oneLine, type ByteString } from '../core/text';
 import { failpoint } from '../runtime/failpoints';
@@ -45,8 +44,7 @@ export async function uploadPack(
 ): Promise<Refusal | undefined> {
   const isClone = !request.body.includes('0032have ');
   const key = isClone ? cloneKey(list, request) : undefined;
-  const kept = key && (await store.clones.find(key));
-  if (kept) return pipeline(kept, output, { end: false }).then(() => undefined);
+  if (key && (await store.clones.send(key, output))) return undefined;
   return Spool.serve(store, isClone ? store.lanes.long : store.lanes.reads, output, async (spool) => {
     const ask = async ({ gitDir = store.gitDir, env }: GitOptions, copy?: Copy): Promise<Exit> => {
       const git = startGit(['upload-pack', '--stateless-rpc', '--', gitDir], {
