@@ -80,6 +80,8 @@ export class ObjectStore implements ObjectReader {
   /** Puts new objects on stable storage. One already stored is written again, which renews it. */
   async write(drafts: Drafts): Promise<void> {
     await (drafts.objects.size > MOST_LOOSE_AT_ONCE ? this.writePacked(drafts) : this.writeLoose(drafts));
+    // So many would only push out of the cache what landings need.
+    if (drafts.objects.size > MOST_CACHED_OBJECTS) return;
     for (const [id, object] of drafts.objects) this.remember(id, object);
   }
 

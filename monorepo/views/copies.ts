@@ -63,19 +63,26 @@ export class Copier {
     return bodies.reduce((bytes, { length }) => bytes + length, 0);
   }
 
-  /** Copies these commits, parents first, and hands the objects to `keep` in batches. */
+  /** Copies these commits, parents first. It hands the objects to `keep` in batches, and makes the next one meanwhile. */
   async addAll(store: ObjectStore, ids: Oid[], keep: (drafts: Drafts) => Promise<void> | void): Promise<void> {
+    const batches = this.batches(store, ids);
+    for (let batch = await batches.next(); !batch.done;) {
+      [, batch] = await Promise.all([keep(batch.value), batches.next()]);
+    }
+  }
+
+  private async *batches(store: ObjectStore, ids: Oid[]): AsyncGenerator<Drafts, void> {
     let [drafts, draftBytes] = [new Drafts(store), 0];
     for (let start = 0; start < ids.length; start += COMMITS_AT_ONCE) {
       const commits = await Promise.all(ids.slice(start, start + COMMITS_AT_ONCE).map((id) => readCommit(store, id)));
       for (const commit of commits) {
         draftBytes += await this.add(drafts, commit);
         if (drafts.objects.size < MOST_DRAFTS && draftBytes < MOST_DRAFT_BYTES) continue;
-        await keep(drafts);
+        yield drafts;
         [drafts, draftBytes] = [new Drafts(store), 0];
       }
       await breathe();
     }
-    await keep(drafts);
+    yield drafts;
   }
 }
