@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import type { Limits } from '../runtime/settings';
-import { Turns } from '../runtime/turns';
+import { COURTESY_MS, Turns } from '../runtime/turns';
 
 /**
  * Run each git process in one of these. Each kind of work has room of its own, so that long work holds up no short work.
@@ -27,7 +27,7 @@ export function createLanes({ gitProcesses, turnSeconds: waitSeconds }: Limits):
     long: lane('clones and large packs', gitProcesses - quarter, quarter),
     reads: lane('fetches, diffs and files'),
     short: lane('merges and logs'),
-    smallPacks: lane('small packs'),
+    smallPacks: new Turns({ ...lane('small packs').rules, courtesyMs: COURTESY_MS }),
     scans: lane('searches and blames', Math.ceil(few / 2), Math.ceil(few / 2)),
   };
 }

@@ -66,6 +66,8 @@ interface Party {
 }
 
 const LONGEST_RETRY_SECONDS = 30;
+/** An agent that has just pushed is likely to push or fetch again within this time. */
+export const COURTESY_MS = 5000;
 
 /**
  * Bounds how much of one kind of work a process does at once. The next turn goes to the token that holds the least,

@@ -2,7 +2,7 @@ import { WorkflowNotFoundError, type Client, type WorkflowOptions } from '@tempo
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { WAKE_SIGNAL, type Attempt, type OperationKind } from '../core/operations';
 import type { TemporalSettings } from './settings/temporal';
-import { Turns } from './turns';
+import { COURTESY_MS, Turns } from './turns';
 
 export const SEARCH_ATTRIBUTES = {
   kind: defineSearchAttributeKey('TrunklineKind', 'KEYWORD'),
@@ -19,8 +19,6 @@ export interface Startable extends Attempt {
 
 const CALL_TIMEOUT_MS = 5000;
 const LONGEST_TURN_MS = 2000;
-/** An agent that has just pushed is likely to push or fetch again within this time. */
-const COURTESY_MS = 5000;
 const MOST_EARLIER_WORKFLOWS = 4;
 /** Temporal's visibility stores keep no longer keyword, and it refuses a summary past 400 bytes. */
 const LONGEST_LABEL_BYTES = 240;
