@@ -9,12 +9,9 @@ export const TOKENS = {
   second: { roles: ['review'] },
 };
 
-/**
- * Makes a directory, gives it this policy, and gives a clone of it. The first file holds the path: otherwise two tests
- * within a second would make the very same commits, and those would have the authors of both.
- */
+/** Makes a directory, gives it this policy, and gives a clone of it. */
 export async function governed(server: TestServer, path: string, policy: object, as = 'dev', files: Files = {}) {
-  const clone = await server.seed(path, { 'first.txt': path, ...files }, as);
+  const clone = await server.seed(path, { 'first.txt': 'first', ...files }, as);
   await setPolicy(server, path, policy);
   return clone;
 }

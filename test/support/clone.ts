@@ -5,6 +5,9 @@ import { run, scratch, type RunOptions } from './basics';
 /** Contents by path; null deletes. */
 export type Files = Record<string, string | Buffer | null>;
 
+/** The server tells commits apart by their author dates, so no two get the same one, however fast the machine is. */
+let authorSeconds = Math.floor(Date.now() / 1000) - 86_400;
+
 /** A working directory, driven by stock git. */
 export class Clone {
   constructor(readonly dir: string) {}
@@ -24,7 +27,8 @@ export class Clone {
   }
 
   run(args: string[], options: RunOptions = {}) {
-    return run('git', args, { cwd: this.dir, ...options });
+    const env = { GIT_AUTHOR_DATE: `${authorSeconds++} +0000`, ...options.env };
+    return run('git', args, { cwd: this.dir, ...options, env });
   }
 
   /** Gives `{ok, stdout, stderr}` and never throws. */
