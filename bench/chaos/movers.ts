@@ -39,20 +39,26 @@ export class Movers {
     await Promise.all(this.loops);
   }
 
-  /** A fault may cut the answer off, so it asks with the same key until it has one. */
+  /** A fault may cut the answer off, so it asks a live gateway with the same key until it has one. */
   private async move(): Promise<void> {
-    const { url, token } = this.cluster.trunkline;
+    const { trunkline } = this.cluster;
     const { moves } = this.done;
-    const headers = { Authorization: `Bearer ${token}`, 'Idempotency-Key': `move-${moves}`, Connection: 'close' };
+    const headers = {
+      Authorization: `Bearer ${trunkline.token}`,
+      'Idempotency-Key': `move-${moves}`,
+      Connection: 'close',
+    };
     const body = JSON.stringify({ from: placeOf(moves), to: placeOf(moves + 1) });
     for (const end = Date.now() + ANSWER_MS; Date.now() < end; await sleep(PAUSE_MS)) {
-      const answer = await fetch(`${url}/api/v1/moves`, { method: 'POST', headers, body }).catch(() => undefined);
+      const url = `${trunkline.url}/api/v1/moves`;
+      const answer = await fetch(url, { method: 'POST', headers, body }).catch(() => undefined);
       await answer?.body?.cancel();
       if (answer?.ok) return void this.done.moves++;
     }
   }
 
   private async push(agent: Agent, n: number): Promise<void> {
+    await agent.git('remote', 'set-url', 'origin', this.cluster.trunkline.gitUrl(placeOf(0)));
     if (!(await agent.tryGit('fetch', '--quiet', 'origin', 'main')).ok) return;
     await agent.git('reset', '--quiet', '--hard', 'FETCH_HEAD');
     await agent.commit({ [`stayer-${n}`]: `${n}\n` }, `Stay ${n}`);
@@ -60,6 +66,7 @@ export class Movers {
   }
 
   private async catchUp(source: Agent, n: number): Promise<void> {
+    await source.git('remote', 'set-url', 'origin', this.cluster.trunkline.gitUrl(IMPORTED));
     await source.commit({ [`source-${n}`]: `${n}\n` }, `Write ${n}`);
     if ((await source.push(IMPORT_REF)).ok) this.done.imports = this.imported.push(`Write ${n}`);
   }
