@@ -5,7 +5,8 @@ import { blockedOn, governed, mint, revoke, TOKENS, untilJudgedAgain } from './s
 
 const server = useServer({ tokens: TOKENS });
 const APPROVAL = { approvals: { min: 1 } };
-const CROWD = 10;
+/** Still a crowd once the first few have landed. Eight or fewer would all be woken at once. */
+const CROWD = 16;
 
 const integrationOf = async ({ id }) =>
   (await server.sql('SELECT integration_id FROM proposals WHERE id = $1', [id]))[0].integration_id;
