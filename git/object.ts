@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import { deflateSync } from 'node:zlib';
 import { ZERO, type Oid } from '../core/oid';
 
@@ -33,7 +33,11 @@ function headerOf({ type, body }: GitObject): Buffer {
   return Buffer.from(`${type} ${body.length}\0`);
 }
 
+/** Below this, copying a body behind its header costs less than a hash that takes them one by one. */
+const COPIED_BYTES = 2048;
+
 export function idOf(object: GitObject): Oid {
+  if (object.body.length < COPIED_BYTES) return hash('sha1', Buffer.concat([headerOf(object), object.body]));
   return createHash('sha1').update(headerOf(object)).update(object.body).digest('hex');
 }
 

@@ -33,7 +33,7 @@ function entryHeader({ type, body }: GitObject): Buffer {
 /** A zlib stream of one block that is not compressed (RFC 1950 and 1951). */
 function stored(body: Buffer): Buffer {
   let [sum, sumOfSums] = [1, 0];
-  for (const byte of body) sumOfSums += sum += byte;
+  for (let at = 0; at < body.length; at++) sumOfSums += sum += body[at] as number;
   const stream = Buffer.allocUnsafe(body.length + 11);
   stream.set([0x78, 0x01, 0x01]);
   stream.writeUInt16LE(body.length, 3);

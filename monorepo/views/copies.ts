@@ -2,9 +2,9 @@
 // A copy depends on nothing but its original and its parents' copies, so making it again gives the same id.
 import type { StoredCommit } from '../../core/commit';
 import { EMPTY_TREE, type Oid } from '../../core/oid';
-import { unchanged } from '../../core/provenance';
 import type { ByteString } from '../../core/text';
-import { encodeCommit, readCommit } from '../../git/commit';
+import { encodeCommit } from '../../git/commit';
+import { streamCommits } from '../../git/commit-stream';
 import { Drafts } from '../../git/object';
 import type { ObjectStore } from '../../git/store';
 import { encodeTree, TREE_MODE } from '../../git/tree';
@@ -14,7 +14,6 @@ import { breathe } from '../../runtime/breathe';
 /** Their ids are held in memory. A longer history shows above as one commit. */
 export const MOST_COPIED_COMMITS = 500_000;
 /** These bound the memory that copying takes, however large the commits are, and the pause in which a batch is packed. */
-export const COMMITS_AT_ONCE = 16;
 const MOST_DRAFTS = 8000;
 export const MOST_DRAFT_BYTES = 4 * 1024 * 1024;
 
@@ -54,7 +53,7 @@ export class Copier {
   async add(drafts: Drafts, commit: StoredCommit): Promise<number> {
     const bodies = (await this.reshape(drafts, commit.tree)).map((tree, index) => {
       const parents = new Set(commit.parents.flatMap((parent) => this.copies.get(parent)?.[index] ?? []));
-      return encodeCommit({ ...unchanged(commit), tree, parents: [...parents] });
+      return encodeCommit({ ...commit, tree, parents: [...parents] });
     });
     this.copies.set(
       commit.id,
@@ -73,8 +72,7 @@ export class Copier {
 
   private async *batches(store: ObjectStore, ids: Oid[]): AsyncGenerator<Drafts, void> {
     let [drafts, draftBytes] = [new Drafts(store), 0];
-    for (let start = 0; start < ids.length; start += COMMITS_AT_ONCE) {
-      const commits = await Promise.all(ids.slice(start, start + COMMITS_AT_ONCE).map((id) => readCommit(store, id)));
+    for await (const commits of streamCommits(store, ids)) {
       for (const commit of commits) {
         draftBytes += await this.add(drafts, commit);
         if (drafts.objects.size < MOST_DRAFTS && draftBytes < MOST_DRAFT_BYTES) continue;

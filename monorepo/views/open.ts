@@ -23,7 +23,7 @@ import type { ObjectStore } from '../../git/store';
 import { subtreeAt } from '../../git/tree-paths';
 import { failpoint } from '../../runtime/failpoints';
 import type { Monorepo } from '../monorepo';
-import { COMMITS_AT_ONCE, Copier, listHistory, MOST_DRAFT_BYTES } from './copies';
+import { Copier, listHistory, MOST_DRAFT_BYTES } from './copies';
 
 /** A directory's past, copied from a view above it as that stood at the time. */
 interface Past {
@@ -33,6 +33,8 @@ interface Past {
 
 /** How far the source may have moved on while the past was copied, for each of its commits to be copied too. */
 const LONGEST_CATCH_UP = 1000;
+/** It bounds the memory that copying takes, however large the commits are. */
+const COMMITS_AT_ONCE = 16;
 /** A view's last use is noted this many times in the period after which it expires. */
 const NOTES_PER_IDLE_PERIOD = 100;
 

@@ -23,6 +23,8 @@ interface ImportFlags extends ClientFlags {
   merge: boolean;
 }
 
+const ALL_REFS = ['--branches', '--tags'];
+
 const EXAMPLES = `
 Below the server's importDir, it makes or updates a mounted repository with all the source's branches and tags.
 
@@ -63,7 +65,8 @@ async function importFrom(
   const commit = await findCommit(cwd, flags.branch);
   const { importDir } = await api.call('GET /mounts', { query: { limit: 1 } });
   const isMount = isBelow(importDir as RepoPath, path);
-  if (!flags.skipLfs) await importLfs({ cwd, isCopy, commit: isMount ? undefined : commit, server, url });
+  const hasLfs = !flags.skipLfs && (await usesLfs(cwd, isMount ? ALL_REFS : [commit]));
+  if (hasLfs) await importLfs({ cwd, isCopy, commit: isMount ? undefined : commit, server, url });
   // Else the source's pre-push hook would upload them again, perhaps to another server.
   process.env.GIT_LFS_SKIP_PUSH = '1';
 
@@ -81,7 +84,8 @@ async function importFrom(
     proposalId !== undefined &&
     (await api.call('GET /proposals/:id', { params: { id: proposalId } })).state !== 'integrated';
   const sendLfs = async (): Promise<void> => {
-    if (!flags.skipLfs) await importLfs({ cwd, isCopy, commit: undefined, server, url });
+    if (hasLfs || (!flags.skipLfs && (await usesLfs(cwd, [...ALL_REFS, `^${commit}`]))))
+      await importLfs({ cwd, isCopy, commit: undefined, server, url });
   };
   const hasRefs = operationId && !code && !isMount && !flags.onlyMain;
   // Git follows a directory that has moved, and the API does not.
@@ -138,11 +142,13 @@ interface LfsImport {
 
 const SKIP = 'Or import only the pointer files, with --skip-lfs.';
 
+async function usesLfs(cwd: string, revisions: string[]): Promise<boolean> {
+  const search = ['log', '-1', '--format=%H', '--full-history', '-Gfilter=lfs', ...revisions];
+  return (await userGit([...search, '--', ':(top)*.gitattributes'], { cwd })) !== '';
+}
+
 /** Uploads every LFS object that the history names. It comes before the history, so no clone finds one missing. */
 async function importLfs({ cwd, isCopy, commit, server, url }: LfsImport): Promise<void> {
-  const revisions = commit ? [commit] : ['--branches', '--tags'];
-  const search = ['log', '-1', '--format=%H', '--full-history', '-Gfilter=lfs', ...revisions];
-  if ((await userGit([...search, '--', ':(top)*.gitattributes'], { cwd })) === '') return;
   if (!(await tryUserGit(['lfs', 'version'])).ok) {
     throw new UserError(`The source keeps files in Git LFS, so install git-lfs. ${SKIP}`);
   }
