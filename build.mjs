@@ -57,12 +57,15 @@ await unlessUpToDate('dist/.compiled', ['package-lock.json', 'tsconfig.json', ..
 
 await unlessUpToDate(
   'dist/.bundled',
-  ['package-lock.json', 'core/operations.ts', ...filesIn(['workflows'], '.ts')],
+  ['build.mjs', 'package-lock.json', 'core/operations.ts', ...filesIn(['workflows'], '.ts')],
   async () => {
     console.error('Bundling the workflows');
     const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
+    const workflowsPath = resolve('workflows/index.ts');
     const { code } = await bundleWorkflowCode({
-      workflowsPath: resolve('workflows/index.ts'),
+      workflowsPath,
+      // They keep no state in a module, so they are loaded once and not for every workflow.
+      preloadModules: [workflowsPath],
       logger: new DefaultLogger('ERROR'),
     });
     writeFileSync('dist/workflow-bundle.js', code);

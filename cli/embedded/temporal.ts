@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { createServer, type AddressInfo, type Server } from 'node:net';
+import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Connection } from '@temporalio/client';
 import type { Logger } from 'pino';
@@ -19,6 +20,8 @@ const PROBE_TIMEOUT_MS = 2_000;
 const DATABASE_FILE = 'temporal.db';
 /** Marks a new database until it has served once. One whose set-up was interrupted never opens, so it is made again. */
 const UNFINISHED_FILE = 'unfinished';
+/** It shares its CPU with the server. Fewer collections cost some memory; fewer threads spend less on waking each other. */
+const GO_RUNTIME = { GOGC: '300', GOMAXPROCS: String(Math.ceil(availableParallelism() / 2)) };
 
 export interface TemporalOptions extends EmbeddedOptions {
   namespace: string;
@@ -55,8 +58,7 @@ export async function startTemporal(options: TemporalOptions): Promise<EmbeddedT
     command: {
       file,
       args: [...subcommand, ...flags(options, ports)],
-      // Fewer garbage collections trade some memory for the CPU that it shares with the server.
-      env: { ...serviceEnvironment(), TEMPORAL_VERSION_CHECK_DISABLED: 'true', GOGC: '300' },
+      env: { ...serviceEnvironment(), TEMPORAL_VERSION_CHECK_DISABLED: 'true', ...GO_RUNTIME },
     },
     // Killing it loses nothing in SQLite, and an orderly exit idles for over two seconds.
     stopSignal: 'SIGKILL',
