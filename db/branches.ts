@@ -111,3 +111,16 @@ export function findMovedPolicies(db: Db, directory: RepoPath): Promise<{ former
           AND NOT EXISTS (SELECT FROM policies WHERE path = former AND is_current AND document <> '{}')`,
   );
 }
+
+/** The live exclusive leases on what has moved away from below a directory, for as long as the old place redirects. */
+export function findMovedLeases(
+  db: Db,
+  directory: RepoPath,
+): Promise<{ former: RepoPath; holder: string; expiresAt: Date }[]> {
+  return all(
+    db,
+    sql`SELECT moved_path(scope, target, path) AS former, holder, expires_at
+        FROM redirects JOIN leases ON is_within(scope, target)
+        WHERE starts_with(path, rtrim(${directory}, '/') || '/') AND mode = 'exclusive' AND expires_at > clock_timestamp()`,
+  );
+}

@@ -8,7 +8,7 @@ import { shellWord } from '../../core/text';
 import { findMountsAround } from '../../db/mounts';
 import { subtreeAt } from '../../git/tree-paths';
 import type { Landing } from '../queue/round';
-import { guardMovedPolicies } from './branches';
+import { guardOldPlaces } from './branches';
 import { judgeOffer } from './judge';
 
 export interface DirectOffer {
@@ -30,9 +30,9 @@ export async function passGates(
   landing: Landing,
   { rootTree, head, commits, fence }: DirectOffer,
 ): Promise<{ refusal?: Refusal; warnings: string[] }> {
-  const guarded = (await guardMounts(landing, rootTree)) ?? (await guardMovedPolicies(landing, rootTree));
-  if (guarded) return { refusal: guarded, warnings: [] };
   const { drafts, ledger, row, requester } = landing;
+  const guarded = (await guardMounts(landing, rootTree)) ?? (await guardOldPlaces(landing, rootTree, requester.name));
+  if (guarded) return { refusal: guarded, warnings: [] };
   const treeIn = (root: Oid): Promise<Oid> => subtreeAt(drafts, root, namesOf(row.path));
   const [before, after] = [await treeIn(ledger.root.tree), await treeIn(rootTree)];
   const edit = { path: row.path, before, after, commits: commits ?? [] };

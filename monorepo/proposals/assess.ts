@@ -11,7 +11,7 @@ import { attributesAbove, digestOfAttributes } from '../../git/merge-attributes'
 import { changesClash, mergeTrees } from '../../git/merge-trees';
 import { subtreeAt } from '../../git/tree-paths';
 import { enteredBranch, type LandingOn } from '../branches/protected';
-import { guardMovedPolicies } from '../policy/branches';
+import { guardOldPlaces } from '../policy/branches';
 import type { Ride } from '../policy/checks';
 import { guardMounts } from '../policy/gates';
 import { judgeOffer, type Judgement } from '../policy/judge';
@@ -79,7 +79,7 @@ export async function assess(
   const outside = await changeOutside(drafts, owner.paths, ROOT, ledger.root.tree, rootTree);
   const barred = outside
     ? outOfScope(owner, outside)
-    : ((await guardMounts(landing, rootTree)) ?? (await guardMovedPolicies(landing, rootTree)));
+    : ((await guardMounts(landing, rootTree)) ?? (await guardOldPlaces(landing, rootTree, owner.name)));
   if (barred) return barred;
 
   const own = subjectOf(proposal, lineage);

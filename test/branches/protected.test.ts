@@ -221,6 +221,23 @@ test('a release moves with its directory, and a move below it is no way round a 
   expect((await commitByApi(server, '/group/lib', { a: '2' })).status).toBe(200);
 });
 
+test('a lease that has moved still guards its old place on a release above it', async () => {
+  const clone = await released(server, '/lent', {}, { 'old/held/a': '1', 'old/free': '1' });
+  const wanted = { scope: '/lent/old/held', mode: 'exclusive', ttlSeconds: 600 };
+  const lease = await server.api('POST', '/leases', wanted, { as: 'other' });
+  expect((await server.api('POST', '/moves', { from: '/lent/old', to: '/unseen', yes: true })).status).toBe(200);
+  await clone.commit({ 'old/free': '2' });
+  await clone.push(`HEAD:refs/heads/${RELEASE}`);
+  await clone.commit({ 'old/held/a': '2' });
+
+  const refused = [await pushBranch(clone, RELEASE), await proposeTo(clone, RELEASE)];
+
+  expect(refused).toMatchObject([{ refusal: 'LEASE_HELD' }, { refusal: 'LEASE_HELD' }]);
+  for (const { stderr } of refused) expect(stderr).not.toContain('unseen');
+  await server.api('DELETE', `/leases/${lease.body.id}`, undefined, { as: 'other' });
+  await clone.push(`HEAD:refs/heads/${RELEASE}`);
+});
+
 test('verify finds a protected branch that was moved from outside the queue', async () => {
   const clone = await released(server, '/tampered');
   const start = await clone.head();
