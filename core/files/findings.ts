@@ -94,7 +94,9 @@ export function warningsOf(path: RepoPath, found: Findings): string[] {
       '  macOS and Windows can check out only one of the two.',
     ],
     found.submodules.length > 0 && submoduleWarning(path, found.submodules),
-    found.isPartial && ['warning: the change is too large to check all of it against .gitattributes and .gitignore'],
+    found.isPartial && [
+      'warning: the change is too large to check all of it against .gitattributes and .gitignore, or for case',
+    ],
   ];
   return warnings.flatMap((lines) => lines || []);
 }

@@ -127,7 +127,9 @@ class Inspection {
     const sight = { ...outer, whole: await outer.whole.withFilesOf(tree), own: await outer.own.withFilesOf(tree) };
     const added: ByteString[] = [];
     for await (const changes of diffInBatches(old, tree)) {
-      if (added.length < MOST_NEW_NAMES) added.push(...changes.filter(({ before }) => !before).map(({ name }) => name));
+      const names = changes.filter(({ before }) => !before).map(({ name }) => name);
+      if (added.length < MOST_NEW_NAMES) added.push(...names);
+      else this.found.isPartial ||= names.length > 0;
       await this.judgeChanges(changes, sight, prefix);
     }
     this.findCaseTwins(tree, added, prefix);
