@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import type { Limits } from '../runtime/settings';
-import { COURTESY_MS, Turns } from '../runtime/turns';
+import { COURTESY_MS, Turns, type TurnRules } from '../runtime/turns';
 
 /**
  * Run each git process in one of these. Each kind of work has room of its own, so that long work holds up no short work.
@@ -20,14 +20,14 @@ export type Lanes = {
 
 export function createLanes({ gitProcesses, turnSeconds: waitSeconds }: Limits): Lanes {
   const few = Math.min(gitProcesses, 2 * availableParallelism());
-  const lane = (name: string, atOnce = few, spare = Math.floor(few / 4)): Turns =>
-    new Turns({ name, atOnce, spare, waitSeconds });
+  const lane = (name: string, rules?: Partial<TurnRules>): Turns =>
+    new Turns({ name, atOnce: few, spare: Math.floor(few / 4), waitSeconds, ...rules });
   const quarter = Math.floor(gitProcesses / 4);
   return {
-    long: lane('clones and large packs', gitProcesses - quarter, quarter),
+    long: lane('clones and large packs', { atOnce: gitProcesses - quarter, spare: quarter }),
     reads: lane('fetches, diffs and files'),
     short: lane('merges and logs'),
-    smallPacks: new Turns({ ...lane('small packs').rules, courtesyMs: COURTESY_MS }),
-    scans: lane('searches and blames', Math.ceil(few / 2), Math.ceil(few / 2)),
+    smallPacks: lane('small packs', { courtesyMs: COURTESY_MS }),
+    scans: lane('searches and blames', { atOnce: Math.ceil(few / 2), spare: Math.ceil(few / 2) }),
   };
 }
