@@ -26,6 +26,7 @@ export async function warmUp({ server }: TrunklinePeer, { warmUpLandings, sender
 export async function openArena(sizes: Sizes): Promise<Arena> {
   const fixture = await smallMonorepo();
   const [trunkline, rival] = [await startTrunkline(fixture), await startBaseline(fixture)];
-  await warmUp(trunkline, sizes);
+  // A ratio between two Trunklines needs less: against git, whatever Node is still compiling counts on one side only.
+  await warmUp(trunkline, { ...sizes, warmUpLandings: 5 * sizes.warmUpLandings });
   return { sizes, fixture, trunkline, rival };
 }
