@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { posix } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, scratch, until, type Ran, type Random } from '../support';
@@ -110,7 +111,7 @@ function within(directory: string): string[] {
   return DIRECTORIES.filter((other) => `${other}/`.startsWith(posix.join(directory, '/')));
 }
 
-/** Makes one commit for each place, with one new file there. */
+/** Makes one commit for each place, with one new file there. Subdirectories keep its listing short in a long run. */
 export async function commitPush(
   agent: Agent,
   directory: string,
@@ -119,7 +120,8 @@ export async function commitPush(
 ): Promise<Pick<Push, 'name' | 'files'>> {
   const files: Push['files'] = {};
   for (const [n, place] of places.entries()) {
-    const [path, content] = [posix.join(place, `${name}.${n}`), `${name}, part ${n}\n`];
+    const content = `${name}, part ${n}\n`;
+    const path = posix.join(place, hash('sha1', content).charAt(0), `${name}.${n}`);
     await agent.commit({ [posix.relative(directory, path)]: content }, content);
     files[path] = content;
   }

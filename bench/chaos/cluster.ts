@@ -1,5 +1,6 @@
 import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { mirrorTo } from '../peers/baseline';
 import { onCleanUp, scratch, Trunkline, until, urlOf, type ServerProcess } from '../support';
 import { DatabaseProxy } from '../support/database-proxy';
@@ -27,10 +28,12 @@ export class Cluster {
   /** Those that are up, each with its URL. */
   readonly gateways = new Map<ServerProcess, string>();
   /** Every process reaches PostgreSQL through this. */
-  readonly network = new DatabaseProxy();
+  private readonly network = new DatabaseProxy();
   /** By the gateway that each speaks to. */
   private readonly runners = new Map<ServerProcess, ServerProcess>();
   private readonly failpoints = scratch('failpoints');
+  /** How often PostgreSQL or Temporal has been struck. */
+  private outages = 0;
 
   constructor(
     packageRoot: string | undefined,
@@ -81,18 +84,32 @@ export class Cluster {
     for (const [gateway, { alive }] of this.runners) if (!alive) await this.addRunner(gateway);
   }
 
-  /** Waits for a worker to be dead, and starts another. */
-  async replaceDeadWorker(): Promise<void> {
+  /** Has `kill` end a worker, and starts another. One that starts during an outage may give up, and is started again. */
+  async replaceWorker(kill: () => Promise<void>): Promise<void> {
+    const { outages } = this;
+    await kill();
     const dead = await until('a worker dies', () => this.workers.find(({ alive }) => !alive));
     this.workers = this.workers.filter((worker) => worker !== dead);
-    await this.addWorker();
+    await this.addWorker().catch((error: unknown) => {
+      if (this.outages === outages) throw error;
+      return until('a worker starts', () => this.addWorker().then(() => true));
+    });
   }
 
   /** Its supervisor, which is the one that `trunkline serve` uses, starts it again. */
   async killService(service: 'postgres' | 'temporal'): Promise<void> {
     const pid = this.trunkline.pidOf(service);
+    this.outages++;
     process.kill(pid, 'SIGKILL');
     await until(`${service} starts again`, () => ![pid, 0].includes(this.trunkline.pidOf(service)));
+  }
+
+  /** No connection is closed. Afterwards the old ones carry on late, or stay dead for good, as after a failover. */
+  async silencePostgres(seconds: number, ending: 'resume' | 'abandon'): Promise<void> {
+    this.outages++;
+    this.network.silence();
+    await sleep(seconds * 1000);
+    this.network[ending]();
   }
 
   /** Resolves once some worker has reached the failpoint, and killed or frozen itself there. */

@@ -27,8 +27,7 @@ const PAST_DEADLINE_MS = (WAIT_SECONDS + 1.5) * 1000;
 function killAtOneOf(failpoints: string[]): Fault {
   return async (cluster, random) => {
     const failpoint = random.pick(failpoints);
-    await cluster.strikeAt(failpoint, 'kill');
-    await cluster.replaceDeadWorker();
+    await cluster.replaceWorker(() => cluster.strikeAt(failpoint, 'kill'));
     return failpoint;
   };
 }
@@ -44,11 +43,8 @@ async function thawAfter(cluster: Cluster, ms: number): Promise<void> {
   for (const worker of cluster.workers) worker.thaw();
 }
 
-export const FAULTS = {
-  'kill-worker': async (cluster, random) => {
-    await random.pick(cluster.workers).kill();
-    await cluster.replaceDeadWorker();
-  },
+const WORKER_FAULTS = {
+  'kill-worker': (cluster, random) => cluster.replaceWorker(() => random.pick(cluster.workers).kill()),
   'kill-worker-in-push': killAtOneOf(IN_PUSH),
   'kill-worker-in-proposal': killAtOneOf(IN_PROPOSAL),
   'kill-worker-in-train': killAtOneOf(IN_TRAIN),
@@ -65,6 +61,9 @@ export const FAULTS = {
   'freeze-all-after-claim': (cluster) => freezeAll(cluster, 'claim.after'),
   // Here the worker is past the fence too, and only the lock keeps its rows from being refused.
   'freeze-all-in-round': (cluster) => freezeAll(cluster, 'land.objectsStored'),
+} satisfies Record<string, Fault>;
+
+const OTHER_FAULTS = {
   'kill-runner': async (cluster, random) => {
     const runner = await cluster.busyRunner();
     await sleep(random.between(0, 600));
@@ -80,27 +79,34 @@ export const FAULTS = {
   },
   'kill-gateway': (cluster, random) => cluster.killGateway(random.pick([...cluster.gateways.keys()])),
   'kill-postgres': (cluster) => cluster.killService('postgres'),
-  // No connection is closed. Afterwards the old ones carry on late, or stay dead for good, as after a failover.
-  'silence-postgres': async ({ network }, random) => {
+  'silence-postgres': async (cluster, random) => {
     const seconds = random.pick([2, SILENCE_SECONDS + 2]);
     const ending = random.pick(['resume', 'abandon'] as const);
-    network.silence();
-    await sleep(seconds * 1000);
-    network[ending]();
+    await cluster.silencePostgres(seconds, ending);
     return `for ${seconds} s, then ${ending}`;
   },
   'kill-temporal': (cluster) => cluster.killService('temporal'),
 } satisfies Record<string, Fault>;
 
+export const FAULTS = { ...WORKER_FAULTS, ...OTHER_FAULTS };
 export type FaultName = keyof typeof FAULTS;
 export const FAULT_NAMES = Object.keys(FAULTS) as FaultName[];
 
 /** Deals the kinds like cards, so that each comes once before any comes again. */
-export function dealFaults(kinds: FaultName[], count: number, random: Random): FaultName[] {
+function deal(kinds: FaultName[], count: number, random: Random): FaultName[] {
   const dealt: FaultName[] = [];
   for (let deck: FaultName[] = []; dealt.length < count;) {
     if (deck.length === 0) deck = [...kinds];
     dealt.push(...deck.splice(random.between(0, deck.length - 1), 1));
   }
   return dealt;
+}
+
+/** The faults to strike at once, in order. A pair is a fault of the workers and one of something else. */
+export function dealStrikes(kinds: FaultName[], count: number, inPairs: boolean, random: Random): FaultName[][] {
+  const ofWorkers = kinds.filter((kind) => kind in WORKER_FAULTS);
+  const others = kinds.filter((kind) => kind in OTHER_FAULTS);
+  if (!inPairs || !ofWorkers.length || !others.length) return deal(kinds, count, random).map((kind) => [kind]);
+  const seconds = deal(others, Math.floor(count / 2), random);
+  return deal(ofWorkers, count - seconds.length, random).map((first, n) => [first, ...seconds.slice(n, n + 1)]);
 }

@@ -55,6 +55,8 @@ const { json, ...plan } = new Command('npm run chaos --')
   .description('Breaks a throwaway cluster on loopback while agents push, then checks its history with stock git.')
   .option('--seed <seed>', 'decides the faults and what the agents do', String(randomInt(1e6)))
   .option('--faults <count>', 'how many faults to strike', wholeNumber, 2 * FAULT_NAMES.length)
+  .option('--pairs', 'strike two at once: one at the workers, and one at something else', false)
+  .option('--minutes <count>', 'strike no more once it has run this long', wholeNumber)
   .addOption(new Option('--only <fault...>', 'strike only these').choices(FAULT_NAMES).default(FAULT_NAMES, 'all'))
   .addOption(
     new Option('--without <guard...>', 'run a copy of the build that lacks these').choices(GUARDS).default([], 'none'),

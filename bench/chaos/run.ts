@@ -9,7 +9,7 @@ import { Agents, DIRECTORIES } from './agents';
 import { BRANCHED, Branches } from './branches';
 import { check, type Push } from './checker';
 import { Cluster, WAIT_SECONDS } from './cluster';
-import { dealFaults, FAULTS, type FaultName } from './faults';
+import { dealStrikes, FAULTS, type FaultName } from './faults';
 import { Movers } from './movers';
 import { buildWithout, type Guard } from './mutants';
 import { Reviser } from './reviser';
@@ -21,6 +21,8 @@ export interface Plan {
   seed: string;
   faults: number;
   only: FaultName[];
+  pairs: boolean;
+  minutes?: number;
   without: Guard[];
   logs?: string;
 }
@@ -49,6 +51,7 @@ export interface Report {
 
 const RECOVERY_MS = 90_000;
 const ANSWER_MS = 90_000;
+const LONGEST_GAP_MS = 1500;
 
 export async function runChaos(plan: Plan, say: (line: string) => void): Promise<Report> {
   const { seed, without } = plan;
@@ -70,12 +73,13 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
   const upkeep = new Upkeep(cluster);
   const loops = [agents, branches, movers, upkeep];
   try {
-    for (const name of dealFaults(plan.only, plan.faults, random.fork('deal'))) {
+    for (const names of dealStrikes(plan.only, plan.faults, plan.pairs, random.fork('deal'))) {
+      if (process.uptime() > 60 * (plan.minutes ?? Infinity)) break;
       const startedAt = performance.now();
-      const chosen = await FAULTS[name](cluster, random.fork(struck.push(name)));
+      const what = await strike(cluster, names, random.fork(struck.push(...names)));
       await recover(cluster, agents);
       const seconds = ((performance.now() - startedAt) / 1000).toFixed(1);
-      say(`${struck.length}/${plan.faults} ${name}${chosen ? ` (${chosen})` : ''}: landing again after ${seconds} s`);
+      say(`${struck.length}/${plan.faults} ${what}: landing again after ${seconds} s`);
     }
     await comeToRest(cluster, trains, loops);
   } catch (error) {
@@ -113,6 +117,17 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
     amended: reviser.revised.length,
     problems,
   };
+}
+
+/** The second of a pair comes a little later, while the cluster is dealing with the first. Says what was struck. */
+async function strike(cluster: Cluster, names: FaultName[], random: Random): Promise<string> {
+  const struck = names.map(async (name, n) => {
+    const own = random.fork(name);
+    await sleep(n * own.between(0, LONGEST_GAP_MS));
+    const chosen = await FAULTS[name](cluster, own);
+    return chosen ? `${name} (${chosen})` : name;
+  });
+  return (await Promise.all(struck)).join(' and ');
 }
 
 /** Waits for a push that begins from now on to be acknowledged. */

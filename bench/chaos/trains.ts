@@ -26,7 +26,7 @@ export class Trains {
     const { trunkline } = this.cluster;
     const [path, input] = FOOTPRINT;
     const trees = FOOTPRINT.map((directory) => `HEAD:${directory.slice(1)}`).join(' ');
-    const command = `sleep 0.5; ! ls . ..${input} | grep ^${BAD} && echo $(git rev-parse ${trees}) >>'${this.passes}'`;
+    const command = `sleep 0.5; ! ls -R . ..${input} | grep ^${BAD} && echo $(git rev-parse ${trees}) >>'${this.passes}'`;
     writeFileSync(this.passes, '');
     await trunkline.api('PUT', `/policies?path=${path}`, {
       requiredChecks: [{ name: 'test', run: command, inputs: [input], batch: 3 }],
