@@ -65,8 +65,13 @@ export class Copier {
   /** Copies these commits, parents first. It hands the objects to `keep` in batches, and makes the next one meanwhile. */
   async addAll(store: ObjectStore, ids: Oid[], keep: (drafts: Drafts) => Promise<void> | void): Promise<void> {
     const batches = this.batches(store, ids);
-    for (let batch = await batches.next(); !batch.done;) {
-      [, batch] = await Promise.all([keep(batch.value), batches.next()]);
+    try {
+      for (let batch = await batches.next(); !batch.done;) {
+        [, batch] = await Promise.all([keep(batch.value), batches.next()]);
+      }
+    } finally {
+      // After a failure, this ends the git that reads the commits.
+      await batches.return();
     }
   }
 
