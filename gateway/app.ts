@@ -12,7 +12,7 @@ import { lfs } from './lfs';
 import { pages } from './pages';
 import { probeRouter } from './probes';
 import { answerProblems, notFound, Problem } from './problem';
-import { createRequestTurns, trackCallers } from './turns';
+import { createRequestTurns, paceArrivals, trackCallers } from './turns';
 
 const SHUTTING_DOWN = refusal('SHUTTING_DOWN', 'This server is shutting down.', 'Try again in a moment.');
 
@@ -31,6 +31,7 @@ export async function createGateway(repo: Monorepo, url: string, stopping: Abort
     if (stopping.aborted) throw new Problem(SHUTTING_DOWN);
     return next();
   });
+  app.use(paceArrivals());
   app.use(trackCallers());
   app.use(refuseForgeries(repo.settings));
   app.use(smartHttp(gateway));

@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import type { Context, Middleware } from 'koa';
 import type { Refusal } from '../core/refusal';
 import { DISK_FULL } from '../git/ingest';
@@ -6,7 +7,7 @@ import type { Monorepo } from '../monorepo/monorepo';
 import { currentCaller, endKeptTurns, onBehalfOf } from '../runtime/caller';
 import { isDiskFull } from '../runtime/files';
 import type { Limits } from '../runtime/settings';
-import { NoTurn, Turns, type TurnOptions } from '../runtime/turns';
+import { COURTESY_MS, NoTurn, Turns, type TurnOptions } from '../runtime/turns';
 import { INTERNAL_ERROR, Problem } from './problem';
 
 /** Turns that a request keeps until it has been answered. */
@@ -19,11 +20,33 @@ export interface RequestTurns {
 
 /** As much of a URL as `doctor` shows. */
 const LONGEST_LABEL = 120;
+const ARRIVALS_AT_ONCE = 8;
+/** By then a request has been authenticated, and any long work of its own waits in another line. */
+const ARRIVAL_MS = 10;
 
 export function createRequestTurns({ tokenRequests, bodyBytes, turnSeconds }: Limits): RequestTurns {
   return {
     inFlight: new Turns({ name: 'requests in flight', atOnce: Infinity, perToken: tokenRequests }),
     largeBodies: new Turns({ name: 'large requests', atOnce: bodyBytes, spare: bodyBytes, waitSeconds: turnSeconds }),
+  };
+}
+
+/**
+ * Lets requests begin a few at a time, so that a burst from one client puts little ahead of another's in the event loop
+ * and in the line for PostgreSQL. No token is known yet, so clients are told apart by the credentials that they show.
+ */
+export function paceArrivals(): Middleware {
+  const arrivals = new Turns({ name: 'new requests', atOnce: ARRIVALS_AT_ONCE, spare: 2, courtesyMs: COURTESY_MS });
+  return async (ctx, next) => {
+    const client = { token: hash('sha256', ctx.get('Authorization') || ctx.get('Cookie')), work: '' };
+    const end = await onBehalfOf(client, () => arrivals.take());
+    const lapse = setTimeout(end, ARRIVAL_MS);
+    try {
+      await next();
+    } finally {
+      clearTimeout(lapse);
+      end();
+    }
   };
 }
 

@@ -48,6 +48,7 @@ export async function openMonorepo(
   const database = new Database(databaseUrl, settings.database, log);
   await migrate(database, stopping);
   const store = await ObjectStore.open(settings);
+  workflows.pace.follow(store.lanes.smallPacks);
   const db = database.pool(settings.database.connections);
   const uploadDb = database.pool(3 * settings.limits.gitProcesses);
   const notifier = new Notifier(database);

@@ -15,7 +15,7 @@ export interface TurnRules {
   lapseMs?: number;
   /**
    * For work that slows all other work. For this long after a token that held no turn has got one, any other token with
-   * over twice `atOnce` waiting keeps to a quarter of the room.
+   * over twice `atOnce` waiting keeps to an eighth of the room.
    */
   courtesyMs?: number;
 }
@@ -79,8 +79,14 @@ export class Turns {
   private readonly parties = new Map<string, Party>();
   /** The last two tokens to get a turn while they held none, the latest first. */
   private newcomers: { token: string; at: number }[] = [];
+  private earlier?: Turns;
 
   constructor(readonly rules: TurnRules) {}
+
+  /** Work that waits there comes here next, so for courtesy it is part of its token's line here. */
+  follow(earlier: Turns): void {
+    this.earlier = earlier;
+  }
 
   async run<T>(work: () => Promise<T>, options?: TurnOptions): Promise<T> {
     const end = await this.take(options);
@@ -211,7 +217,8 @@ export class Turns {
 
   private holdsBack(party: Party): boolean {
     const { atOnce, courtesyMs = 0 } = this.rules;
-    if (party.waiting.size <= 2 * atOnce || party.used < atOnce / 4) return false;
+    const line = party.waiting.size + (this.earlier?.parties.get(party.token)?.waiting.size ?? 0);
+    if (line <= 2 * atOnce || party.used < atOnce / 8) return false;
     return this.newcomersBeside(party).some(({ at }) => Date.now() - at < courtesyMs);
   }
 

@@ -1,8 +1,10 @@
 import { setImmediate as settle } from 'node:timers/promises';
 import fc from 'fast-check';
+import { paceArrivals } from '../../gateway/turns';
 import { checkTurns } from '../../monorepo/health/turns';
 import { onBehalfOf } from '../../runtime/caller';
 import { NoTurn, Turns, type TurnOptions, type TurnRules } from '../../runtime/turns';
+import { until } from '../support';
 
 /** Callers are named by their token and a number, as in `a1`. */
 function line(rules: Omit<TurnRules, 'name'>) {
@@ -38,16 +40,30 @@ test('the next turn goes to the token that holds the least', async () => {
 });
 
 test.each([
-  ['keeps to a quarter of the room after a newcomer', 60_000, 20, 1],
-  ['has all the room again once that is long ago', 0, 20, 4],
-  ['has all the room if its line is short', 60_000, 12, 4],
-])('a token with many turns waiting %s', async (_, courtesyMs, asked, held) => {
-  const { turns, ask, end } = line({ atOnce: 4, courtesyMs });
-  await ask(...Array.from({ length: asked }, (_, index) => `a${index}`), 'b1');
+  ['keeps to an eighth of the room after a newcomer', 60_000, 80, 0, 2],
+  ['has all the room again once that is long ago', 0, 80, 0, 16],
+  ['has all the room if its line is short', 60_000, 40, 0, 16],
+  ['keeps to an eighth if its line is long one step earlier', 60_000, 40, 40, 2],
+])('a token with many turns waiting %s', async (_, courtesyMs, asked, askedEarlier, held) => {
+  const [earlier, { turns, ask, end }] = [line({ atOnce: 1 }), line({ atOnce: 16, courtesyMs })];
+  const many = (length: number) => Array.from({ length }, (_, index) => `a${index}`);
+  turns.follow(earlier.turns);
+  await earlier.ask(...many(askedEarlier));
+  await ask(...many(asked), 'b1');
 
-  for (const name of ['a0', 'b1', 'a1', 'a2', 'a3']) await end(name);
+  for (const name of ['a0', 'b1', ...many(16).slice(1)]) await end(name);
 
   expect(turns.shares().map((share) => [share.token, share.held.length])).toEqual([['a', held]]);
+});
+
+test("a burst of one client's requests does not go ahead of another's, and all begin though none ends", async () => {
+  const [pace, begun] = [paceArrivals(), []];
+  const arrive = (secret: string) => pace({ get: () => secret } as never, () => new Promise(() => begun.push(secret)));
+
+  for (const secret of [...Array(40).fill('crowd'), 'other']) void arrive(secret);
+
+  await until(() => begun.length === 41);
+  expect(begun.indexOf('other')).toBe(8);
 });
 
 test('spare room is only for a token that holds nothing', async () => {
