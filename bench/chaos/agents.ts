@@ -33,6 +33,8 @@ export class Agents {
   constructor(
     private readonly cluster: Cluster,
     private readonly trains: Trains,
+    /** The longest further pause before each push, but those that ride the train. */
+    private readonly restMs: number,
   ) {}
 
   async start(random: Random): Promise<void> {
@@ -51,7 +53,7 @@ export class Agents {
     const url = (): string => random.pick(this.cluster.gitUrls(REVISED));
     const work = async (): Promise<void> => {
       for (let n = 1; !this.stopping; n++) {
-        await sleep(random.between(0, LONGEST_PAUSE_MS));
+        await sleep(random.between(0, LONGEST_PAUSE_MS + this.restMs));
         if (!(await agent.tryGit('fetch', '--quiet', url(), 'main')).ok) continue;
         await agent.git('reset', '--quiet', '--hard', 'FETCH_HEAD');
         this.pushes.push(...(await reviser.revise(agent, n, url)));
@@ -82,7 +84,7 @@ export class Agents {
     const url = (): string => random.pick(this.cluster.gitUrls(directory));
     const rides = FOOTPRINT.some((checked) => checked === directory);
     for (let n = 1, backOff = 1; !this.stopping; n++) {
-      await sleep(backOff * random.between(0, LONGEST_PAUSE_MS));
+      await sleep(random.between(0, backOff * LONGEST_PAUSE_MS + (rides ? 0 : this.restMs)));
       if (!(await agent.tryGit('fetch', '--quiet', url(), 'main')).ok) continue;
       // This drops a push that did not land, so no later push can bring its files.
       await agent.git('reset', '--quiet', '--hard', 'FETCH_HEAD');

@@ -1,6 +1,5 @@
 import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { mirrorTo } from '../peers/baseline';
 import { onCleanUp, scratch, Trunkline, until, urlOf, type ServerProcess } from '../support';
 import { DatabaseProxy } from '../support/database-proxy';
@@ -28,17 +27,17 @@ export class Cluster {
   /** Those that are up, each with its URL. */
   readonly gateways = new Map<ServerProcess, string>();
   /** Every process reaches PostgreSQL through this. */
-  private readonly network = new DatabaseProxy();
+  readonly network = new DatabaseProxy();
   /** By the gateway that each speaks to. */
   private readonly runners = new Map<ServerProcess, ServerProcess>();
   private readonly failpoints = scratch('failpoints');
-  /** How often PostgreSQL or Temporal has been struck. */
-  private outages = 0;
 
   constructor(
     packageRoot: string | undefined,
     readonly mirrorUrl: string,
     mirrored: string,
+    /** A process that starts while PostgreSQL or Temporal is away may give up, and a supervisor would start it again. */
+    private readonly retriesStarts: boolean,
   ) {
     const mirror = mirrorTo(mirrorUrl, mirrored);
     const env = { ...mirror.env, TRUNKLINE_FAILPOINTS: this.failpoints };
@@ -84,32 +83,18 @@ export class Cluster {
     for (const [gateway, { alive }] of this.runners) if (!alive) await this.addRunner(gateway);
   }
 
-  /** Has `kill` end a worker, and starts another. One that starts during an outage may give up, and is started again. */
-  async replaceWorker(kill: () => Promise<void>): Promise<void> {
-    const { outages } = this;
-    await kill();
+  /** Waits for a worker to be dead, and starts another. */
+  async replaceDeadWorker(): Promise<void> {
     const dead = await until('a worker dies', () => this.workers.find(({ alive }) => !alive));
     this.workers = this.workers.filter((worker) => worker !== dead);
-    await this.addWorker().catch((error: unknown) => {
-      if (this.outages === outages) throw error;
-      return until('a worker starts', () => this.addWorker().then(() => true));
-    });
+    await this.addWorker();
   }
 
   /** Its supervisor, which is the one that `trunkline serve` uses, starts it again. */
   async killService(service: 'postgres' | 'temporal'): Promise<void> {
     const pid = this.trunkline.pidOf(service);
-    this.outages++;
     process.kill(pid, 'SIGKILL');
     await until(`${service} starts again`, () => ![pid, 0].includes(this.trunkline.pidOf(service)));
-  }
-
-  /** No connection is closed. Afterwards the old ones carry on late, or stay dead for good, as after a failover. */
-  async silencePostgres(seconds: number, ending: 'resume' | 'abandon'): Promise<void> {
-    this.outages++;
-    this.network.silence();
-    await sleep(seconds * 1000);
-    this.network[ending]();
   }
 
   /** Resolves once some worker has reached the failpoint, and killed or frozen itself there. */
@@ -127,7 +112,7 @@ export class Cluster {
   }
 
   private async addGateway(): Promise<void> {
-    const gateway = await this.trunkline.start('gateway', 0);
+    const gateway = await this.started(() => this.trunkline.start('gateway', 0));
     this.gateways.set(gateway, await urlOf(gateway));
     await this.addRunner(gateway);
   }
@@ -135,10 +120,14 @@ export class Cluster {
   /** The only code that it runs is the chaos run's own check, which has to write its notes outside the checkout. */
   private async addRunner(gateway: ServerProcess): Promise<void> {
     const flags = ['--jobs', '1', '--unconfined'];
-    this.runners.set(gateway, await this.trunkline.startRunner(flags, this.gateways.get(gateway)));
+    this.runners.set(gateway, await this.started(() => this.trunkline.startRunner(flags, this.gateways.get(gateway))));
   }
 
   private async addWorker(): Promise<void> {
-    this.workers.push(await this.trunkline.start('worker'));
+    this.workers.push(await this.started(() => this.trunkline.start('worker')));
+  }
+
+  private started(start: () => Promise<ServerProcess>): Promise<ServerProcess> {
+    return this.retriesStarts ? until('a process starts', start) : start();
   }
 }

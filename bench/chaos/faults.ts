@@ -27,7 +27,8 @@ const PAST_DEADLINE_MS = (WAIT_SECONDS + 1.5) * 1000;
 function killAtOneOf(failpoints: string[]): Fault {
   return async (cluster, random) => {
     const failpoint = random.pick(failpoints);
-    await cluster.replaceWorker(() => cluster.strikeAt(failpoint, 'kill'));
+    await cluster.strikeAt(failpoint, 'kill');
+    await cluster.replaceDeadWorker();
     return failpoint;
   };
 }
@@ -44,7 +45,10 @@ async function thawAfter(cluster: Cluster, ms: number): Promise<void> {
 }
 
 const WORKER_FAULTS = {
-  'kill-worker': (cluster, random) => cluster.replaceWorker(() => random.pick(cluster.workers).kill()),
+  'kill-worker': async (cluster, random) => {
+    await random.pick(cluster.workers).kill();
+    await cluster.replaceDeadWorker();
+  },
   'kill-worker-in-push': killAtOneOf(IN_PUSH),
   'kill-worker-in-proposal': killAtOneOf(IN_PROPOSAL),
   'kill-worker-in-train': killAtOneOf(IN_TRAIN),
@@ -63,7 +67,7 @@ const WORKER_FAULTS = {
   'freeze-all-in-round': (cluster) => freezeAll(cluster, 'land.objectsStored'),
 } satisfies Record<string, Fault>;
 
-const OTHER_FAULTS = {
+const FRONT_FAULTS = {
   'kill-runner': async (cluster, random) => {
     const runner = await cluster.busyRunner();
     await sleep(random.between(0, 600));
@@ -78,17 +82,23 @@ const OTHER_FAULTS = {
     runner.thaw();
   },
   'kill-gateway': (cluster, random) => cluster.killGateway(random.pick([...cluster.gateways.keys()])),
+} satisfies Record<string, Fault>;
+
+const SERVICE_FAULTS = {
   'kill-postgres': (cluster) => cluster.killService('postgres'),
-  'silence-postgres': async (cluster, random) => {
+  // No connection is closed. Afterwards the old ones carry on late, or stay dead for good, as after a failover.
+  'silence-postgres': async ({ network }, random) => {
     const seconds = random.pick([2, SILENCE_SECONDS + 2]);
     const ending = random.pick(['resume', 'abandon'] as const);
-    await cluster.silencePostgres(seconds, ending);
+    network.silence();
+    await sleep(seconds * 1000);
+    network[ending]();
     return `for ${seconds} s, then ${ending}`;
   },
   'kill-temporal': (cluster) => cluster.killService('temporal'),
 } satisfies Record<string, Fault>;
 
-export const FAULTS = { ...WORKER_FAULTS, ...OTHER_FAULTS };
+export const FAULTS = { ...WORKER_FAULTS, ...FRONT_FAULTS, ...SERVICE_FAULTS };
 export type FaultName = keyof typeof FAULTS;
 export const FAULT_NAMES = Object.keys(FAULTS) as FaultName[];
 
@@ -102,11 +112,10 @@ function deal(kinds: FaultName[], count: number, random: Random): FaultName[] {
   return dealt;
 }
 
-/** The faults to strike at once, in order. A pair is a fault of the workers and one of something else. */
-export function dealStrikes(kinds: FaultName[], count: number, inPairs: boolean, random: Random): FaultName[][] {
-  const ofWorkers = kinds.filter((kind) => kind in WORKER_FAULTS);
-  const others = kinds.filter((kind) => kind in OTHER_FAULTS);
-  if (!inPairs || !ofWorkers.length || !others.length) return deal(kinds, count, random).map((kind) => [kind]);
-  const seconds = deal(others, Math.floor(count / 2), random);
-  return deal(ofWorkers, count - seconds.length, random).map((first, n) => [first, ...seconds.slice(n, n + 1)]);
+/** The faults to strike at once, in order. Those that come together are each of another part of the cluster. */
+export function dealStrikes(kinds: FaultName[], count: number, together: boolean, random: Random): FaultName[][] {
+  const parts = together ? [WORKER_FAULTS, FRONT_FAULTS, SERVICE_FAULTS] : [FAULTS];
+  const decks = parts.map((part) => kinds.filter((kind) => kind in part)).filter((deck) => deck.length > 0);
+  const hands = decks.map((deck, n) => deal(deck, Math.ceil((count - n) / decks.length), random));
+  return (hands[0] ?? []).map((_, turn) => hands.flatMap((hand) => hand[turn] ?? []));
 }

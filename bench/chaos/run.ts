@@ -21,7 +21,9 @@ export interface Plan {
   seed: string;
   faults: number;
   only: FaultName[];
-  pairs: boolean;
+  together: boolean;
+  /** In seconds. */
+  rest: number;
   minutes?: number;
   without: Guard[];
   logs?: string;
@@ -51,16 +53,21 @@ export interface Report {
 
 const RECOVERY_MS = 90_000;
 const ANSWER_MS = 90_000;
-const LONGEST_GAP_MS = 1500;
+const LONGEST_GAP_MS = 2000;
 
 export async function runChaos(plan: Plan, say: (line: string) => void): Promise<Report> {
   const { seed, without } = plan;
   const random = new Random(seed);
   const mirror = await startHttpBackend();
-  const cluster = new Cluster(without.length > 0 ? buildWithout(without) : undefined, mirror.url, BRANCHED);
+  const cluster = new Cluster(
+    without.length > 0 ? buildWithout(without) : undefined,
+    mirror.url,
+    BRANCHED,
+    plan.together,
+  );
   const branches = new Branches(cluster);
   const trains = new Trains(cluster);
-  const agents = new Agents(cluster, trains);
+  const agents = new Agents(cluster, trains, plan.rest * 1000);
   const problems: Report['problems'] = [];
   const struck: FaultName[] = [];
   await cluster.start();
@@ -73,7 +80,7 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
   const upkeep = new Upkeep(cluster);
   const loops = [agents, branches, movers, upkeep];
   try {
-    for (const names of dealStrikes(plan.only, plan.faults, plan.pairs, random.fork('deal'))) {
+    for (const names of dealStrikes(plan.only, plan.faults, plan.together, random.fork('deal'))) {
       if (process.uptime() > 60 * (plan.minutes ?? Infinity)) break;
       const startedAt = performance.now();
       const what = await strike(cluster, names, random.fork(struck.push(...names)));
@@ -119,15 +126,15 @@ export async function runChaos(plan: Plan, say: (line: string) => void): Promise
   };
 }
 
-/** The second of a pair comes a little later, while the cluster is dealing with the first. Says what was struck. */
+/** All but the first come a little later, while the cluster is dealing with that. Says what was struck. */
 async function strike(cluster: Cluster, names: FaultName[], random: Random): Promise<string> {
   const struck = names.map(async (name, n) => {
     const own = random.fork(name);
-    await sleep(n * own.between(0, LONGEST_GAP_MS));
+    if (n > 0) await sleep(own.between(0, LONGEST_GAP_MS));
     const chosen = await FAULTS[name](cluster, own);
     return chosen ? `${name} (${chosen})` : name;
   });
-  return (await Promise.all(struck)).join(' and ');
+  return (await Promise.all(struck)).join(', ');
 }
 
 /** Waits for a push that begins from now on to be acknowledged. */
