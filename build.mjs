@@ -92,3 +92,8 @@ await unlessUpToDate(
     for (const file of filesIn(['dist/web/assets'], '')) writeFileSync(`${file}.gz`, gzipSync(readFileSync(file)));
   },
 );
+
+// Only a package needs the client's types. Both `npm pack` and an install from a git URL run `prepare`.
+if (process.env.npm_lifecycle_event === 'prepare') {
+  run(process.execPath, 'node_modules/typescript/bin/tsc', '--project', 'tsconfig.client.json');
+}
