@@ -41,6 +41,9 @@ export function useBrowser(server: TestServer) {
         return dialog.dismiss();
       });
       context.on('console', (line) => /Content Security Policy/.test(line.text()) && faults.push(line.text()));
+      // Chromium starts to intercept only some time after a first `route` returns, and lets requests by until then.
+      // So interception is on before the page loads, and a test's own routes hold at once.
+      await context.route('/never', (route) => route.abort());
       if (as !== null) await context.request.post('/api/v1/session', { data: { secret: server.secret(as) } });
       const page = await context.newPage();
       await page.goto(address);
