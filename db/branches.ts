@@ -2,6 +2,7 @@ import type { Branch } from '../core/branches';
 import type { Oid } from '../core/oid';
 import type { RepoPath } from '../core/paths';
 import type { ByteString } from '../core/text';
+import type { Lease } from '../core/policy/leases';
 import { all, json, maybe, one, run, sql, type Db, type Tx } from './sql';
 
 export function findBranches(db: Db, path: RepoPath, refs: ByteString[]): Promise<Branch[]> {
@@ -112,15 +113,16 @@ export function findMovedPolicies(db: Db, directory: RepoPath): Promise<{ former
   );
 }
 
-/** The live exclusive leases on what has moved away from below a directory, for as long as the old place redirects. */
-export function findMovedLeases(
-  db: Db,
-  directory: RepoPath,
-): Promise<{ former: RepoPath; holder: string; expiresAt: Date }[]> {
+/**
+ * The live exclusive leases on what has moved away from below a directory, each with its old place as its scope, for as
+ * long as that place redirects.
+ */
+export function findMovedLeases(db: Db, directory: RepoPath): Promise<Lease[]> {
   return all(
     db,
-    sql`SELECT moved_path(scope, target, path) AS former, holder, expires_at
+    sql`SELECT id, moved_path(scope, target, path) AS scope, mode, holder, reason, expires_at
         FROM redirects JOIN leases ON is_within(scope, target)
-        WHERE starts_with(path, rtrim(${directory}, '/') || '/') AND mode = 'exclusive' AND expires_at > clock_timestamp()`,
+        WHERE starts_with(path, rtrim(${directory}, '/') || '/') AND mode = 'exclusive' AND expires_at > clock_timestamp()
+        ORDER BY id`,
   );
 }

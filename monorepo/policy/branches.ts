@@ -4,7 +4,7 @@ import { ancestorsOf, ROOT, type RepoPath } from '../../core/paths';
 import type { Change } from '../../core/queue';
 import { refusal, type Refusal } from '../../core/refusal';
 import { shellWord } from '../../core/text';
-import { findMovedLeases, findMovedPolicies } from '../../db/branches';
+import { findMovedPolicies } from '../../db/branches';
 import { findCurrentPolicies } from '../../db/policy';
 import type { Db } from '../../db/sql';
 import { changesAt } from '../../git/tree-paths';
@@ -18,32 +18,22 @@ export async function findBranchRules(db: Db, path: RepoPath): Promise<BranchRul
 export const branchOf = (change: Change): string | undefined => ('branch' in change ? change.branch : undefined);
 
 /**
- * A move takes a directory's policies and leases away, while a protected branch above it still has its files in the old
- * place. Neither refusal says where to, since a token that may not read there can be shown it.
+ * A move takes a directory's policies away, while a protected branch above it still has its files in the old place.
+ * The refusal does not say where to, since a token that may not read there can be shown it.
  */
-export async function guardOldPlaces(landing: Landing, rootTree: Oid, pusher: string): Promise<Refusal | undefined> {
+export async function guardOldPlaces(landing: Landing, rootTree: Oid): Promise<Refusal | undefined> {
   const { tx, row, drafts, ledger } = landing;
   const branch = branchOf(row.change);
   if (branch === undefined) return undefined;
-  const [policies, leases] = await Promise.all([findMovedPolicies(tx, row.path), findMovedLeases(tx, row.path)]);
-  const places = [...policies, ...leases].map(({ former }) => former);
-  if (places.length === 0) return undefined;
+  const places = (await findMovedPolicies(tx, row.path)).map(({ former }) => former);
   const changed = await changesAt(drafts, ROOT, [ledger.root.tree], rootTree, places);
-  const bare = policies.find(({ former }) => changed.has(former));
-  if (bare) {
-    return refusal(
-      'POLICY_DENIED',
-      `The policy of ${bare.former} has moved with its directory, so none would judge this change to ${branch}.`,
-      `An admin can set one at the old place too: trunkline policy set ${shellWord(bare.former)} FILE`,
-    );
-  }
-  const held = leases.find(({ former, holder }) => changed.has(former) && holder !== pusher);
+  const bare = places.find((former) => changed.has(former));
   return (
-    held &&
+    bare &&
     refusal(
-      'LEASE_HELD',
-      `${held.former} has moved, and ${held.holder} holds an exclusive lease on it until ${held.expiresAt.toISOString()}.`,
-      'Push again when it has ended.',
+      'POLICY_DENIED',
+      `The policy of ${bare} has moved with its directory, so none would judge this change to ${branch}.`,
+      `An admin can set one at the old place too: trunkline policy set ${shellWord(bare)} FILE`,
     )
   );
 }

@@ -145,7 +145,8 @@ function concerns({ type, data }: EventBody, blocked: Blocked): boolean {
       return isNear(blocked.path) || blocked.missing.some(({ path }) => path === data.path);
     case 'lease.released':
     case 'lease.renewed':
-      return isNear(blocked.path);
+      // On a protected branch, a lease that has moved far away may still guard its old place.
+      return isNear(blocked.path) || Boolean(blocked.branch);
     case 'proposal.reviewed':
     case 'proposal.lifted':
       return isAwaited || blocked.commits.includes(data.head);

@@ -31,7 +31,7 @@ export async function passGates(
   { rootTree, head, commits, fence }: DirectOffer,
 ): Promise<{ refusal?: Refusal; warnings: string[] }> {
   const { drafts, ledger, row, requester } = landing;
-  const guarded = (await guardMounts(landing, rootTree)) ?? (await guardOldPlaces(landing, rootTree, requester.name));
+  const guarded = (await guardMounts(landing, rootTree)) ?? (await guardOldPlaces(landing, rootTree));
   if (guarded) return { refusal: guarded, warnings: [] };
   const treeIn = (root: Oid): Promise<Oid> => subtreeAt(drafts, root, namesOf(row.path));
   const [before, after] = [await treeIn(ledger.root.tree), await treeIn(rootTree)];

@@ -9,6 +9,7 @@ import { isGroup } from '../../core/policy/people';
 import { combine, type Ruling } from '../../core/policy/ruling';
 import type { Candidate } from '../../core/proposals/rules';
 import { isPlain } from '../../core/trains/checks';
+import { findMovedLeases } from '../../db/branches';
 import { findAttested, findLeasesAround, findPoliciesAround } from '../../db/policy';
 import type { Proposal } from '../../db/proposals/proposals';
 import { findPushers } from '../../db/proposals/reviews';
@@ -17,6 +18,7 @@ import { findGroups, findValidTokens } from '../../db/tokens';
 import { treeIdOf } from '../../git/tree';
 import { changesAt } from '../../git/tree-paths';
 import type { Fact, Landing } from '../queue/round';
+import { branchOf } from './branches';
 import { judgeChecks, type Ride } from './checks';
 import { guardNetwork } from './network';
 import { changeOutside } from './scope';
@@ -57,6 +59,13 @@ export const leasesNearby: Fact<Lease[]> = (tx, rows) => {
   return findLeasesAround(tx, pathsOf(rows), fences);
 };
 
+/** A protected branch keeps a moved directory's files in the old place, so there the leases that moved count too. */
+async function leasesFor(landing: Landing): Promise<Lease[]> {
+  const { tx, row } = landing;
+  const moved = branchOf(row.change) === undefined ? [] : findMovedLeases(tx, row.path);
+  return (await Promise.all([landing.fact(leasesNearby), moved])).flat();
+}
+
 /**
  * Compares the root with the candidate root, so it makes no difference which directory a change came through.
  * Undefined if the change is too large to judge under the write lock, and has to be studied outside it first.
@@ -68,7 +77,7 @@ export async function judgeOffer(
 ): Promise<Judgement | undefined> {
   const [policies, leases] = await Promise.all([
     only?.policies ?? landing.fact(policiesNearby),
-    only?.leases ?? landing.fact(leasesNearby),
+    only?.leases ?? leasesFor(landing),
   ]);
   const findings = await findingsOf(landing.tx, landing.drafts, policies, offer.edit);
   if (!findings) return undefined;

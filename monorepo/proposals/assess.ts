@@ -79,7 +79,7 @@ export async function assess(
   const outside = await changeOutside(drafts, owner.paths, ROOT, ledger.root.tree, rootTree);
   const barred = outside
     ? outOfScope(owner, outside)
-    : ((await guardMounts(landing, rootTree)) ?? (await guardOldPlaces(landing, rootTree, owner.name)));
+    : ((await guardMounts(landing, rootTree)) ?? (await guardOldPlaces(landing, rootTree)));
   if (barred) return barred;
 
   const own = subjectOf(proposal, lineage);

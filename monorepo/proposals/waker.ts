@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { findMovedLeases } from '../../db/branches';
 import { TOPICS } from '../../db/notifier';
 import { findLatestAttempt, isAnyAtWork } from '../../db/operations';
 import { findLeasesAround } from '../../db/policy';
@@ -28,10 +29,11 @@ export async function isStillBlocked(repo: Monorepo, proposal: Proposal, signal?
 }
 
 /** No event tells when a lease runs out, so whoever waits for one asks for a look at that time. */
-export async function wakeWhenLeaseEnds(repo: Monorepo, { id, missing }: Proposal): Promise<void> {
+export async function wakeWhenLeaseEnds(repo: Monorepo, { id, path, branch, missing }: Proposal): Promise<void> {
   const scopes = missing.filter(({ kind }) => kind === 'lease' || kind === 'fence').map(({ path }) => path);
   if (scopes.length === 0) return;
-  const leases = (await findLeasesAround(repo.db, scopes)).filter(({ mode }) => mode === 'exclusive');
+  const moved = branch ? await findMovedLeases(repo.db, path) : [];
+  const leases = [...(await findLeasesAround(repo.db, scopes)), ...moved].filter(({ mode }) => mode === 'exclusive');
   const ends = scopes.map((scope) => Number(leases.find((lease) => lease.scope === scope)?.expiresAt ?? 0));
   await wakeInTurn(repo, [id], Math.max(SHORTEST_WAIT_MS, Math.min(...ends) - Date.now()));
 }

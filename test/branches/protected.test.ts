@@ -221,21 +221,41 @@ test('a release moves with its directory, and a move below it is no way round a 
   expect((await commitByApi(server, '/group/lib', { a: '2' })).status).toBe(200);
 });
 
-test('a lease that has moved still guards its old place on a release above it', async () => {
-  const clone = await released(server, '/lent', {}, { 'old/held/a': '1', 'old/free': '1' });
-  const wanted = { scope: '/lent/old/held', mode: 'exclusive', ttlSeconds: 600 };
-  const lease = await server.api('POST', '/leases', wanted, { as: 'other' });
-  expect((await server.api('POST', '/moves', { from: '/lent/old', to: '/unseen', yes: true })).status).toBe(200);
-  await clone.commit({ 'old/free': '2' });
-  await clone.push(`HEAD:refs/heads/${RELEASE}`);
-  await clone.commit({ 'old/held/a': '2' });
+describe('a lease that has moved', () => {
+  /** A release of `path`, whose old/held is leased to `other` and has since moved out of it. */
+  async function leasedAndMoved(path: string) {
+    const clone = await released(server, path, {}, { 'old/held/a': '1', 'old/free': '1' });
+    const wanted = { scope: `${path}/old/held`, mode: 'exclusive', ttlSeconds: 600 };
+    const lease = (await server.api('POST', '/leases', wanted, { as: 'other' })).body;
+    const move = { from: `${path}/old`, to: `/unseen${path}`, yes: true };
+    expect((await server.api('POST', '/moves', move)).status).toBe(200);
+    return { clone, lease };
+  }
 
-  const refused = [await pushBranch(clone, RELEASE), await proposeTo(clone, RELEASE)];
+  test('guards its old place on a release above it, where a proposal waits until it is released', async () => {
+    const { clone, lease } = await leasedAndMoved('/lent');
+    await clone.commit({ 'old/free': '2' });
+    await clone.push(`HEAD:refs/heads/${RELEASE}`);
+    await clone.commit({ 'old/held/a': '2' });
 
-  expect(refused).toMatchObject([{ refusal: 'LEASE_HELD' }, { refusal: 'LEASE_HELD' }]);
-  for (const { stderr } of refused) expect(stderr).not.toContain('unseen');
-  await server.api('DELETE', `/leases/${lease.body.id}`, undefined, { as: 'other' });
-  await clone.push(`HEAD:refs/heads/${RELEASE}`);
+    const [direct, proposed] = [await pushBranch(clone, RELEASE), await proposeTo(clone, RELEASE)];
+
+    expect(direct.refusal).toBe('LEASE_HELD');
+    expect((await proposalOf(server, proposed.id)).missing).toMatchObject([{ kind: 'lease', path: '/lent/old/held' }]);
+    for (const { stderr } of [direct, proposed]) expect(stderr).not.toContain('unseen');
+    await server.api('DELETE', `/leases/${lease.id}`, undefined, { as: 'other' });
+    await untilState(server, proposed.id, 'integrated');
+  });
+
+  test('asks its holder for the fencing token at the old place too', async () => {
+    const { clone, lease } = await leasedAndMoved('/fenced');
+    await clone.git('remote', 'set-url', 'origin', server.gitUrl('/fenced', 'other'));
+    await clone.commit({ 'old/held/a': '2' });
+
+    expect((await pushBranch(clone, RELEASE)).refusal).toBe('FENCE_REQUIRED');
+    await clone.push(`HEAD:refs/heads/${RELEASE}`, '-o', `fence=${lease.id}`);
+    expect((await refsAt(clone))[RELEASE]).toBe(await clone.head());
+  });
 });
 
 test('verify finds a protected branch that was moved from outside the queue', async () => {
