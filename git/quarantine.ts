@@ -4,6 +4,7 @@ import { promisify } from 'node:util';
 import { inflate, inflateSync } from 'node:zlib';
 import type { Oid } from '../core/oid';
 import { CatFile, type ObjectInfo } from './cat-file';
+import { looseName } from './loose';
 import type { GitObject, ObjectReader, ObjectType } from './object';
 import { sizeOfLoose } from './sizes';
 import { PackIndex } from './storage/pack-index';
@@ -66,7 +67,7 @@ export class Quarantine implements ObjectReader {
   }
 
   private fileOf(id: Oid): string {
-    return join(this.area, id.slice(0, 2), id.slice(2));
+    return join(this.area, looseName(id));
   }
 
   private packed(): CatFile {

@@ -11,6 +11,7 @@ import { CloneCache } from './clone-cache';
 import { forgetBriefs } from './commit';
 import { install, type Arrival } from './durable';
 import { createLanes, type Lanes } from './lanes';
+import { looseName } from './loose';
 import { encodeLoose, type Drafts, type GitObject, type ObjectReader } from './object';
 import { encodePack } from './pack';
 import { runGit, tryGit, type GitInput, type GitOptions, type GitResult } from './process';
@@ -107,7 +108,7 @@ export class ObjectStore implements ObjectReader {
     try {
       for (const [id, object] of drafts.objects) {
         const from = `${prefix}-${id}`;
-        arrivals.push({ from, name: `${id.slice(0, 2)}/${id.slice(2)}` });
+        arrivals.push({ from, name: looseName(id) });
         writeFileSync(from, encodeLoose(object), { mode: 0o444 });
       }
       await install(this.objectsDir, arrivals);

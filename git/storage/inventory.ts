@@ -3,6 +3,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isOid, type Oid } from '../../core/oid';
 import type { StoreSize } from '../../core/storage';
+import { SortedIds } from './sorted-ids';
 
 interface StoredFile {
   path: string;
@@ -49,15 +50,39 @@ export function describeFile(path: string): StoredFile | undefined {
   return found && { path, bytes: found.size, writtenAt: found.mtimeMs };
 }
 
-export async function listLoose(objectsDir: string): Promise<LooseObject[]> {
+async function listLoose(objectsDir: string): Promise<LooseObject[]> {
   const loose: LooseObject[] = [];
-  for (const prefix of (await readdir(objectsDir)).filter((name) => /^[0-9a-f]{2}$/.test(name))) {
-    for (const rest of await readdir(join(objectsDir, prefix))) {
-      const file = isOid(prefix + rest) && describeFile(join(objectsDir, prefix, rest));
-      if (file) loose.push({ ...file, id: prefix + rest });
-    }
-  }
+  for await (const some of looseByDirectory(objectsDir)) for (const object of some) loose.push(object);
   return loose;
+}
+
+export interface LooseSummary {
+  objects: SortedIds;
+  bytes: number;
+  /** That of the newest. */
+  writtenAt: number;
+}
+
+/** It takes a twentieth of the memory that a list would. A busy server makes 100,000 between two repacks. */
+export async function summarizeLoose(objectsDir: string): Promise<LooseSummary> {
+  const tables: Buffer[] = [];
+  let [bytes, writtenAt] = [0, 0];
+  for await (const some of looseByDirectory(objectsDir)) {
+    tables.push(Buffer.from(some.map(({ id }) => id).join(''), 'hex'));
+    bytes += bytesOf(some);
+    writtenAt = Math.max(writtenAt, newestOf(some));
+  }
+  return { objects: new SortedIds(Buffer.concat(tables)), bytes, writtenAt };
+}
+
+/** In the order of their ids. */
+async function* looseByDirectory(objectsDir: string): AsyncGenerator<LooseObject[]> {
+  for (const prefix of (await readdir(objectsDir)).filter((name) => /^[0-9a-f]{2}$/.test(name)).sort()) {
+    yield (await readdir(join(objectsDir, prefix))).sort().flatMap((rest) => {
+      const file = isOid(prefix + rest) && describeFile(join(objectsDir, prefix, rest));
+      return file ? { ...file, id: prefix + rest } : [];
+    });
+  }
 }
 
 /** Like git, it counts a pack only if both the pack and its index are there. */

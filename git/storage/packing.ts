@@ -7,8 +7,9 @@ import { install } from '../durable';
 import { runGit } from '../process';
 import type { ObjectStore } from '../store';
 import { alternatesOf } from '../unpackers';
-import { newestOf, type LooseObject, type Pack } from './inventory';
+import { newestOf, type LooseSummary, type Pack } from './inventory';
 import { PackIndex } from './pack-index';
+import type { SortedIds } from './sorted-ids';
 import { chunksOf, gitLines, type Lines } from './stream';
 
 const CONFIG = {
@@ -61,26 +62,32 @@ export function writePack(store: ObjectStore, order: PackOrder, signal: AbortSig
   });
 }
 
-export async function packLoose(store: ObjectStore, loose: LooseObject[], signal: AbortSignal): Promise<void> {
-  const ids = loose.map(({ id }) => id);
-  await writePack(store, { input: withPaths(store, ids, signal), mustHold: ids, writtenAt: newestOf(loose) }, signal);
+export function packLoose(
+  store: ObjectStore,
+  { objects, writtenAt }: LooseSummary,
+  signal: AbortSignal,
+): Promise<void> {
+  return writePack(store, { input: withPaths(store, objects, signal), mustHold: objects.ids(), writtenAt }, signal);
 }
 
 /** Paths bring the versions of one file together, which is how git finds good deltas. */
-async function* withPaths({ gitDir }: ObjectStore, ids: Oid[], signal: AbortSignal): AsyncGenerator<string> {
+async function* withPaths({ gitDir }: ObjectStore, objects: SortedIds, signal: AbortSignal): AsyncGenerator<string> {
   const options = { gitDir, signal };
-  const commits: Oid[] = [];
-  for await (const line of gitLines(
-    ['cat-file', '--batch-check=%(objecttype) %(objectname)', '--buffer'],
-    options,
-    ids,
-  )) {
-    if (line.startsWith('commit ')) commits.push(line.slice('commit '.length));
+  async function* commits(): AsyncGenerator<Oid> {
+    const types = ['cat-file', '--batch-check=%(objecttype) %(objectname)', '--buffer'];
+    for await (const line of gitLines(types, options, objects.ids())) {
+      if (line.startsWith('commit ')) yield line.slice('commit '.length);
+    }
   }
-  const unnamed = new Set(ids);
+  const isNamed = new Uint8Array(objects.count);
   const walk = ['rev-list', '--objects', '--no-walk', '--missing=allow-any', '--stdin'];
-  for await (const line of gitLines(walk, options, commits)) if (unnamed.delete(line.slice(0, 40))) yield line;
-  yield* unnamed;
+  for await (const line of gitLines(walk, options, commits())) {
+    const position = objects.positionOf(line.slice(0, 40));
+    if (position === undefined) continue;
+    isNamed[position] = 1;
+    yield line;
+  }
+  for (let at = isNamed.indexOf(0); at >= 0; at = isNamed.indexOf(0, at + 1)) yield objects.idAt(at);
 }
 
 export async function mergePacks(

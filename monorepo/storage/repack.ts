@@ -1,9 +1,11 @@
-import { rm } from 'node:fs/promises';
+import { unlink } from 'node:fs/promises';
+import { join } from 'node:path';
 import { isRefusal, type Refusal } from '../../core/refusal';
 import { packsToMerge, type RepackOptions, type RepackReport } from '../../core/storage';
 import { findHistoryTips } from '../../db/storage';
 import { DISK_FULL } from '../../git/ingest';
-import { bytesOf, listLoose, listPacks } from '../../git/storage/inventory';
+import { looseName } from '../../git/loose';
+import { bytesOf, listPacks, summarizeLoose } from '../../git/storage/inventory';
 import { clearLeftovers } from '../../git/storage/leftovers';
 import { extendCommitGraph, mergePacks, packLoose, retire } from '../../git/storage/packing';
 import type { ObjectStore } from '../../git/store';
@@ -35,19 +37,20 @@ export function hasRoomFor(store: ObjectStore, bytes: number): boolean {
 }
 
 async function packLooseObjects(store: ObjectStore, fewest: number, upkeep: Upkeep): Promise<number | Refusal> {
-  const loose = await listLoose(store.objectsDir);
-  if (loose.length < fewest) return 0;
-  if (!hasRoomFor(store, bytesOf(loose))) return DISK_FULL;
-  upkeep.progress(`packing ${loose.length} loose objects`);
+  const loose = await summarizeLoose(store.objectsDir);
+  const { objects } = loose;
+  if (objects.count < fewest) return 0;
+  if (!hasRoomFor(store, loose.bytes)) return DISK_FULL;
+  upkeep.progress(`packing ${objects.count} loose objects`);
   await failpoint('repack.beforePack');
   await packLoose(store, loose, upkeep.signal);
   await failpoint('repack.afterPack');
-  for (const [index, { path }] of loose.entries()) {
-    if (index % 1000 === 0) await upkeep.confirm();
+  for (let at = 0; at < objects.count; at++) {
+    if (at % 1000 === 0) await upkeep.confirm();
     // Its directory stays, since a push may be about to move an object into it.
-    await rm(path, { force: true });
+    await unlink(join(store.objectsDir, looseName(objects.idAt(at))));
   }
-  return loose.length;
+  return objects.count;
 }
 
 async function mergeSmallPacks(store: ObjectStore, upkeep: Upkeep): Promise<number | Refusal> {

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, utimesSync, w
 import { join } from 'node:path';
 import { packsToMerge } from '../../core/storage';
 import { PackIndex } from '../../git/storage/pack-index';
+import { SortedIds } from '../../git/storage/sorted-ids';
 import { run, until, useServer } from '../support';
 import { manyFiles, startAgents, Store, unique } from './support';
 import fc from 'fast-check';
@@ -65,6 +66,20 @@ test('a pack index lists what git lists, in the order of the pack', async () => 
   expect(rows.map(([, id]) => index.positionOf(id))).toEqual([...rows.keys()]);
   expect([...index.ids()]).toEqual(rows.sort((a, b) => Number(a[0]) - Number(b[0])).map(([, id]) => id));
   for (const id of ['0'.repeat(40), 'f'.repeat(40), unique().trim()]) expect(index.has(id)).toBe(false);
+});
+
+test('ids are found among sorted ones, even those that begin alike', () => {
+  const id = fc
+    .tuple(fc.constantFrom('00000000', '7fffffff', '80000000', 'ffffffff'), fc.stringMatching(/^[09af]{2}$/))
+    .map(([lead, end]) => lead.padEnd(38, '0') + end);
+  fc.assert(
+    fc.property(fc.uniqueArray(id, { maxLength: 40 }), id, (ids, wanted) => {
+      const sorted = new SortedIds(Buffer.from(ids.sort().join(''), 'hex'));
+      expect([...sorted.ids()]).toEqual(ids);
+      expect(sorted.positionOf(wanted) ?? -1).toBe(ids.indexOf(wanted));
+    }),
+    { seed: 1, numRuns: 500 },
+  );
 });
 
 test('pushes and clones go on while it runs again and again', async () => {
