@@ -25,6 +25,8 @@ const SETTINGS = [
   `port=${PORT}`,
   'unix_socket_permissions=0700',
   'max_connections=200',
+  // Half the default. What is in use fits, and the kernel caches the rest without holding on to it.
+  'shared_buffers=64MB',
   'jit=off',
 ];
 
