@@ -1,7 +1,21 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { contentOf, TRACK } from '../lfs/support';
-import { Clone, GITS, MAIN_JS, newAccount, noise, run, scratch, useGit, type RunOptions } from '../support';
+import {
+  CLEAN_ENV,
+  Clone,
+  GITS,
+  MAIN_JS,
+  newAccount,
+  noise,
+  run,
+  scratch,
+  until,
+  useGit,
+  type RunOptions,
+} from '../support';
 import { useWorktrees } from '../worktrees/support';
 
 /** Somebody with an account of their own, and no Trunkline variable. */
@@ -18,7 +32,7 @@ async function newUser() {
   const whoami = async (options?: RunOptions) =>
     JSON.parse((await trunkline(['whoami', '--json'], options)).stdout).name;
   await sh('git lfs install --skip-repo && git config --global credential.helper store');
-  return { home: account.HOME, settings: account.GIT_CONFIG_GLOBAL, start, trunkline, sh, whoami };
+  return { account, home: account.HOME, settings: account.GIT_CONFIG_GLOBAL, start, trunkline, sh, whoami };
 }
 
 describe.each(GITS)('with %s', (git) => {
@@ -101,6 +115,23 @@ describe.each(GITS)('with %s', (git) => {
     for (const [args, input, cause] of attempts) {
       expect(await trunkline(args, { input })).toMatchObject({ ok: false, stderr: expect.stringContaining(cause) });
     }
+    expect(await whoami()).toBe('one');
+  });
+
+  test('at a terminal, login asks for the token and does not show it', async () => {
+    const { account, whoami } = await newUser();
+    const command = `'${process.execPath}' '${MAIN_JS}' login --url ${server.url}`;
+    const env = { ...CLEAN_ENV, ...account };
+    const terminal = spawn('script', ['--quiet', '--return', '--command', command, '/dev/null'], { env });
+    let shown = '';
+    terminal.stdout.on('data', (bytes) => (shown += bytes));
+    await until(() => shown.includes(`Token for ${server.url}: `));
+
+    terminal.stdin.write(`${server.secret('one')}\r`);
+
+    expect(await once(terminal, 'close')).toEqual([0, null]);
+    expect(shown).toContain('as one');
+    expect(shown).not.toContain(server.secret('one'));
     expect(await whoami()).toBe('one');
   });
 
