@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { open, rename, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Writable } from 'node:stream';
@@ -34,6 +34,11 @@ export class CloneCache {
     /** How many more bytes the disk can spare. */
     private readonly room: () => number,
   ) {}
+
+  /** Whether this answer is kept, or git is making it. */
+  has(key: string): boolean {
+    return this.making.has(key) || existsSync(join(this.directory, key));
+  }
 
   /** Sends the kept answer, and leaves `output` open. False if there is none. It throws if the client hangs up. */
   async send(key: string, output: Writable): Promise<boolean> {

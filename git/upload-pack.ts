@@ -44,29 +44,44 @@ export async function uploadPack(
 ): Promise<Refusal | undefined> {
   const isClone = !request.body.includes('0032have ');
   const key = isClone ? cloneKey(list, request) : undefined;
-  if (key && (await store.clones.send(key, output))) return undefined;
-  return Spool.serve(store, isClone ? store.lanes.long : store.lanes.reads, output, async (spool) => {
-    const ask = async ({ gitDir = store.gitDir, env }: GitOptions, copy?: Copy): Promise<Exit> => {
-      const git = startGit(['upload-pack', '--stateless-rpc', '--', gitDir], {
-        config: CONFIG,
-        env: { ...env, GIT_PROTOCOL: `version=${request.version}` },
-      });
-      await failpoint('fetch.started');
-      git.child.stdin.end(request.body);
-      return spool.takeFrom(git, copy);
-    };
-    try {
-      return explain(
-        await withRefs(store, list, (refs) => (key ? store.clones.keep(key, (copy) => ask(refs, copy)) : ask(refs))),
-      );
-    } catch (error) {
-      if (!isDiskFull(error)) throw error;
-      // There is no room even for the refs. A client names what it wants by id, so most requests can do without them.
-      return request.lines.some((line) => /^deepen-not |\bdeepen-relative\b/.test(line))
-        ? DISK_FULL
-        : explain(await ask({}));
-    }
-  });
+  const lane = isClone ? store.lanes.long : store.lanes.reads;
+  // Of identical clones that come together, the first to get its turn asks git. The others give theirs up, once, and wait.
+  for (let mayYield = true; ; mayYield = false) {
+    if (key && (await store.clones.send(key, output))) return undefined;
+    const outcome = await Spool.serve(store, lane, output, async (spool) =>
+      key && mayYield && store.clones.has(key) ? 'yielded' : askGit(store, list, request, spool, key),
+    );
+    if (outcome !== 'yielded') return outcome;
+  }
+}
+
+/** With a key, the clone cache knows of this answer before anything is awaited. */
+async function askGit(
+  store: ObjectStore,
+  list: RefList,
+  request: FetchRequest,
+  spool: Spool,
+  key?: string,
+): Promise<Refusal | undefined> {
+  const ask = async ({ gitDir = store.gitDir, env }: GitOptions, copy?: Copy): Promise<Exit> => {
+    const git = startGit(['upload-pack', '--stateless-rpc', '--', gitDir], {
+      config: CONFIG,
+      env: { ...env, GIT_PROTOCOL: `version=${request.version}` },
+    });
+    await failpoint('fetch.started');
+    git.child.stdin.end(request.body);
+    return spool.takeFrom(git, copy);
+  };
+  const askWithRefs = (copy?: Copy): Promise<Exit> => withRefs(store, list, (refs) => ask(refs, copy));
+  try {
+    return explain(await (key ? store.clones.keep(key, askWithRefs) : askWithRefs()));
+  } catch (error) {
+    if (!isDiskFull(error)) throw error;
+    // There is no room even for the refs. A client names what it wants by id, so most requests can do without them.
+    return request.lines.some((line) => /^deepen-not |\bdeepen-relative\b/.test(line))
+      ? DISK_FULL
+      : explain(await ask({}));
+  }
 }
 
 /** Names a request whose answer is worth keeping: one for the tips of refs, as every clone is. */

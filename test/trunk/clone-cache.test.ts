@@ -1,6 +1,10 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { Writable } from 'node:stream';
 import { CloneCache } from '../../git/clone-cache';
+import { ObjectStore } from '../../git/store';
+import { uploadPack } from '../../git/upload-pack';
+import { loadSettings } from '../../runtime/settings';
 import { noise, scratch, useServer } from '../support';
 
 const KIB = 1024;
@@ -31,6 +35,30 @@ test.each(['2', '0'])('clones in protocol %s share one answer until a ref moves'
   expect(await (await clone()).git('tag')).toBe('v1');
   await author.commitAndPush({ later: 'later' });
   expect(await (await clone()).git('ls-files')).toBe('large\nlater');
+});
+
+test('identical clones that come at the same moment, more than have a turn, start git once', async () => {
+  const id = await (await server.seed('/crowded', { large: noise(300 * KIB) })).head();
+  // A store in this process, so that all 30 begin in one tick.
+  const store = await ObjectStore.open(loadSettings({ data: server.dataDir }, '', {}));
+  const list = { head: 'refs/heads/main', refs: [{ name: 'refs/heads/main', id }] };
+  const request = { body: Buffer.from(`0032want ${id}\n00000009done\n`), lines: [`want ${id}`], version: 0 as const };
+  const started = jest.spyOn(store, 'withScratch');
+  const clone = async () => {
+    const pieces: Buffer[] = [];
+    const write = (piece: Buffer, _: unknown, done: () => void) => {
+      pieces.push(Buffer.from(piece));
+      done();
+    };
+    await uploadPack(store, list, request, new Writable({ write }));
+    return Buffer.concat(pieces);
+  };
+
+  const answers = await Promise.all(Array.from({ length: 30 }, clone)).finally(() => store.close());
+
+  expect(started).toHaveBeenCalledTimes(1);
+  expect(answers[0].length).toBeGreaterThan(300 * KIB);
+  for (const answer of answers) expect(answer.equals(answers[0])).toBe(true);
 });
 
 test('a shallow clone does not get the answer to a whole one', async () => {
