@@ -23,7 +23,7 @@ export function indexFollower(repo: Monorepo): Follower {
   return {
     workflow: 'fileIndex',
     topic: TOPICS.round,
-    restMs: 500,
+    restMs: () => 500,
     isBehind,
     async pass(signal) {
       if (!(await isBehind())) return 'nothing';

@@ -13,8 +13,8 @@ export interface Follower {
   name?: string;
   /** News on this topic means that it may be behind. */
   topic: string;
-  /** The rest after a pass, in which the next batch gathers. */
-  restMs: number;
+  /** The rest after a pass that took this long. The next batch gathers in it. */
+  restMs?(passMs: number): number;
   isBehind(): Promise<boolean>;
   pass(signal: AbortSignal): Promise<Pass>;
 }
@@ -50,11 +50,14 @@ export function workShift(repo: Monorepo, follower: Follower, signal: AbortSigna
   return watching(repo, follower.topic, signal, async (watch) => {
     for (let idleAt = Date.now() + lingerMs; !signal.aborted;) {
       if (Date.now() >= endAt) return { pauseMs: 0 };
+      const beganAt = Date.now();
       const pass = await follower.pass(signal);
       if (typeof pass === 'object') return pass;
       if (pass !== 'nothing') idleAt = Date.now() + lingerMs;
       else if (Date.now() >= idleAt) break;
-      if (pass === 'finished') await sleep(follower.restMs);
+      if (pass === 'finished' && follower.restMs) {
+        await sleep(follower.restMs(Date.now() - beganAt), undefined, { signal }).catch(() => undefined);
+      }
       if (pass !== 'more') await watch.next(Math.min(BUSY_POLL_MS, idleAt - Date.now()));
     }
     return { idle: true };

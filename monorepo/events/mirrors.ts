@@ -20,8 +20,9 @@ import type { Follower, Pass } from './follower';
 
 /** Each ref takes two of git's arguments. */
 const REFS_IN_A_PUSH = 200;
-/** One push carries all that landed in this time, so a busy trunk costs the mirror no more than a quiet one. */
-const REST_MS = 2000;
+/** It rests this many times as long as its push took, so it makes way on a busy server. The next carries all that landed. */
+const RESTS_PER_PUSH = 20;
+const LONGEST_REST_MS = 5000;
 
 const pushes = counter('mirror_pushes_total', 'Tries at bringing a mirror up to date', ['outcome']);
 const mirrorLag = gauge('mirror_lag_seconds', 'Age of the oldest change that some mirror lacks');
@@ -39,7 +40,7 @@ export function mirrorFollower(repo: Monorepo, mirror: Mirror): Follower {
     workflow: 'mirror',
     name: mirror.name,
     topic: EVENTS_TOPIC,
-    restMs: REST_MS,
+    restMs: (passMs) => Math.min(RESTS_PER_PUSH * passMs, LONGEST_REST_MS),
     isBehind: async () => (await standingOf(repo, mirror)).due.length > 0,
     pass: (signal) => catchUp(repo, mirror, signal),
   };

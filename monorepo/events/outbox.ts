@@ -25,7 +25,7 @@ export function outboxFollower(repo: Monorepo): Follower {
   return {
     workflow: 'outbox',
     topic: TOPICS.outbox,
-    restMs: 200,
+    restMs: () => 200,
     isBehind: () => outboxHasWork(repo.db),
     pass: () => drain(repo),
   };

@@ -23,7 +23,6 @@ export function webhookFollower(repo: Monorepo, receiver: Receiver): Follower {
     workflow: 'webhook',
     name: receiver.name,
     topic: EVENTS_TOPIC,
-    restMs: 0,
     async isBehind() {
       const state = await findWebhook(repo.db, receiver.name);
       return Boolean(state?.behind && !state.stopped);

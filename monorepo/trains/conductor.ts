@@ -38,7 +38,6 @@ export function trainFollower(repo: Monorepo): Follower {
   return {
     workflow: 'trains',
     topic: TRAINS_TOPIC,
-    restMs: 0,
     async isBehind() {
       const { news, batch } = await readTrainState(repo.db);
       return news.length > 0 || batch !== null;
