@@ -63,7 +63,7 @@ export interface LooseSummary {
   writtenAt: number;
 }
 
-/** It takes a twentieth of the memory that a list would. A busy server makes 100,000 between two repacks. */
+/** It takes a twentieth of the memory that a list would, and a busy server makes tens of thousands between two repacks. */
 export async function summarizeLoose(objectsDir: string): Promise<LooseSummary> {
   const tables: Buffer[] = [];
   let [bytes, writtenAt] = [0, 0];

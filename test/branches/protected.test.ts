@@ -247,6 +247,17 @@ describe('a lease that has moved', () => {
     await untilState(server, proposed.id, 'integrated');
   });
 
+  test('lets a proposal land at the old place when it runs out', async () => {
+    const { clone, lease } = await leasedAndMoved('/lapsed');
+    await clone.commit({ 'old/held/a': '2' });
+    const { id } = await proposeTo(clone, RELEASE);
+    expect((await proposalOf(server, id)).state).toBe('blocked');
+
+    await server.api('POST', `/leases/${lease.id}/renew`, { ttlSeconds: 1 }, { as: 'other' });
+
+    await untilState(server, id, 'integrated');
+  });
+
   test('asks its holder for the fencing token at the old place too', async () => {
     const { clone, lease } = await leasedAndMoved('/fenced');
     await clone.git('remote', 'set-url', 'origin', server.gitUrl('/fenced', 'other'));
