@@ -62,7 +62,10 @@ export async function markAlone(tx: Tx, operationId: string): Promise<void> {
   await run(tx, sql`UPDATE riders SET alone = true WHERE operation_id = ${operationId}`);
 }
 
-/** Whether a rider of one of these checks is ahead of this proposal, on its way to the same branch. All are ahead of one that has not boarded. */
+/**
+ * Whether a rider of one of these checks is ahead of this proposal, on its way to the same branch. All are ahead of one
+ * that has not boarded, except those that stand aside for their parents.
+ */
 export async function hasRiderAhead(
   db: Db,
   checks: string[],
@@ -72,6 +75,7 @@ export async function hasRiderAhead(
   const query = sql`SELECT FROM riders
                     WHERE checks && ${checks} AND place < coalesce(
                       (SELECT max(place) FROM riders WHERE proposal_id = ${proposalId}), ${Number.MAX_SAFE_INTEGER})
+                      AND standing->>'state' IS DISTINCT FROM 'parent'
                       AND (SELECT branch IS NOT DISTINCT FROM ${branch} AND (branch IS NULL OR path = ${path})
                            FROM proposals WHERE id = proposal_id)
                     LIMIT 1`;
@@ -83,7 +87,7 @@ export function listRiders(db: Db): Promise<RiderRow[]> {
   return all(
     db,
     sql`SELECT operation_id, attempt, proposal_id, checks, place, alone, early, standing, since,
-               (SELECT id FROM proposals WHERE id = parent_id AND stage = 'active') AS parent,
+               (SELECT id FROM proposals WHERE id = riders.parent_id AND stage = 'active') AS parent,
                (SELECT json_build_object('id', branches.id, 'path', branches.path, 'name', branch, 'commit', refs.id,
                                          'startRoot', start_root)
                 FROM proposals JOIN branches ON branches.path = proposals.path AND branches.name = branch AND is_protected

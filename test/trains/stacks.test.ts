@@ -51,6 +51,25 @@ test('a stack rides in order, is tested all at once, and lands in order whicheve
   expect(await runsAt(server, '/order')).toHaveLength(4);
 });
 
+test('a child that boarded before its parent still rides behind it', async () => {
+  const runner = await checked(server, '/early', {}, { policy: { approvals: { min: 1 } } });
+  const { ids } = await pushStack('/early', 'a', 'b', 'c');
+  const approve = async (id: number) => review(server, await proposalOf(server, id), 'lead');
+  await approve(ids[2]);
+  await until(async () => (await trainAt(server, '/early')).riders.length === 1);
+  await untilPlanned(server);
+  expect((await trainAt(server, '/early')).riders).toMatchObject([{ proposalId: ids[2], state: 'parent' }]);
+
+  await approve(ids[0]);
+  await until(async () => (await ridersAt('/early')).length === 2);
+  await approve(ids[1]);
+  await until(async () => (await ridersAt('/early')).length === 3);
+
+  expect(await ridersAt('/early')).toEqual(ids);
+  expect(await runner.settle(ids)).toEqual(['integrated', 'integrated', 'integrated']);
+  expect(await landedAt('/early')).toEqual(['first', 'a', 'b', 'c']);
+});
+
 test('a failure in the middle holds back those above, until the printed command has mended it', async () => {
   const runner = await checked(server, '/middle');
   const { clone, ids } = await pushStack('/middle', 'a', 'bad', 'c');
@@ -74,7 +93,12 @@ test('an approved child does not ride ahead of a parent that waits for its revie
   const runner = await checked(server, '/reviewed', { batch: 4 }, { jobs: 1, policy: { approvals: { min: 1 } } });
   const { clone, ids } = await pushStack('/reviewed', 'a', 'b');
   await review(server, await proposalOf(server, ids[1]), 'lead');
-  await runner.end(await runner.take(), 0);
+  // The child's early run may come before the parent's.
+  for (let names = ''; names !== 'a first';) {
+    const early = await runner.take();
+    await runner.end(early, 0);
+    names = namesIn(early);
+  }
   await until(async () => (await proposalOf(server, ids[0])).checks.length > 0);
   expect(await statesOf(server, ids)).toEqual(['blocked', 'blocked']);
 
