@@ -245,6 +245,9 @@ describe('a lease that has moved', () => {
     for (const { stderr } of [direct, proposed]) expect(stderr).not.toContain('unseen');
     await server.api('DELETE', `/leases/${lease.id}`, undefined, { as: 'other' });
     await untilState(server, proposed.id, 'integrated');
+    await clone.git('pull', '--quiet', '--rebase', 'origin', RELEASE);
+    await clone.commit({ 'old/held/a': '3' });
+    await clone.push(`HEAD:refs/heads/${RELEASE}`);
   });
 
   test('lets a proposal land at the old place when it runs out', async () => {
