@@ -1,4 +1,4 @@
-import { EMPTY_TREE, type Oid } from '../core/oid';
+import { EMPTY_TREE, ID_BYTES, type Oid } from '../core/oid';
 import type { ByteString } from '../core/text';
 import { breathe } from '../runtime/breathe';
 import { collectGarbage, LARGE_BYTES } from '../runtime/garbage';
@@ -21,7 +21,6 @@ export interface EntryChange {
 }
 
 export const TREE_MODE = '40000';
-const ID_BYTES = 20;
 const ENTRIES_PER_BREATH = 512;
 const CHANGES_PER_BATCH = 4096;
 const KINDS: Record<number, EntryKind> = { 0o04: 'tree', 0o10: 'file', 0o12: 'symlink' };

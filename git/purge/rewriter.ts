@@ -1,4 +1,4 @@
-import type { Oid } from '../../core/oid';
+import { ID_BYTES, type Oid } from '../../core/oid';
 import { cannotPurge, REMOVED, type Leak } from '../../core/purge';
 import { RefusedError } from '../../core/refusal';
 import { printable } from '../../core/text';
@@ -33,7 +33,6 @@ export interface RewriteOrder {
 const TREES_AT_ONCE = 16;
 const MOST_DRAFT_BYTES = 4 * 1024 * 1024;
 const MOST_FILE_NAMES = 20;
-const ID_BYTES = 20;
 const DIRECTORY = /^0*40000$/;
 
 /**

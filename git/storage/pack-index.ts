@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import type { Oid } from '../../core/oid';
-import { ID_BYTES, SortedIds } from './sorted-ids';
+import { ID_BYTES, type Oid } from '../../core/oid';
+import { SortedIds } from './sorted-ids';
 
 /** Something that the store should hold cannot be read, or is not what its name says. */
 export class DamageError extends Error {}

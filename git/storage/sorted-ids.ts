@@ -1,6 +1,4 @@
-import type { Oid } from '../../core/oid';
-
-export const ID_BYTES = 20;
+import { ID_BYTES, type Oid } from '../../core/oid';
 
 /** Object ids in rising order. They stay as bytes: a set of millions of strings would take five times the memory. */
 export class SortedIds {
